@@ -147,7 +147,7 @@ def export(bench: Bench) -> None:
     from affordant.grounding.methods.base import TrainingData
     from affordant.grounding.metrics import score_map
     from affordant.io.images import read_photo
-    from affordant.models.folder import NETWORK_FILE, ModelConfig, Preprocessing
+    from affordant.models.folder import ModelConfig, Preprocessing
     from affordant.progress import silent
     from affordant.training.loop import fit, start
 
@@ -165,7 +165,7 @@ def export(bench: Bench) -> None:
     fit(network, samples, settings, accelerator=start(), validate=lambda: None, checkpoint=checkpoint, run="export")
     photos = [read_photo(each.photo).resized((224, 224)) for each in examples if each.view == "egocentric"][::2]
     config = ModelConfig(method=OURS, labels=tuple(actions), preprocessing=Preprocessing(224), encoder=None)
-    exported = affordant.GroundingModel(config, network.export(photos)[NETWORK_FILE], OURS)
+    exported = affordant.GroundingModel(config, network.export(photos), OURS)
     (evaluation,) = evaluate([exported], data.marked("test"), {})
     network.to(memory_format=torch.channels_last)  # like its input; the faster layout
     with torch.inference_mode():

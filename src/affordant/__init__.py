@@ -9,8 +9,9 @@ from affordant.errors import AffordantError, ModelError, require_extra
 from affordant.grounding.regions import Region
 from affordant.grounding.result import Affordance, Grounding
 from affordant.grounding.runtime import GroundingModel
-from affordant.models.encoder import Precision
-from affordant.models.folder import NETWORK_FILE, ModelConfig, locate, read_config, read_kind
+from affordant.grounding.teaching.marked import Marked
+from affordant.models.folder import ModelConfig, locate, read_config, read_kind
+from affordant.models.session import Compute, Precision
 
 if TYPE_CHECKING:
     from affordant.recognition.runtime import RecognitionModel
@@ -21,6 +22,7 @@ __all__ = [
     "Camera",
     "Grounding",
     "GroundingModel",
+    "Marked",
     "Region",
     "load",
     "load_grounder",
@@ -31,43 +33,60 @@ __version__ = "0.1.0"
 
 @overload
 def load(
-    model: Literal["accurate", "fast"] = ..., *, threads: int | None = ..., precision: Precision = ...
+    model: Literal["accurate", "fast"] = ...,
+    *,
+    threads: int | None = ...,
+    precision: Precision | None = ...,
+    device: str = ...,
 ) -> GroundingModel: ...
 @overload
 def load(
-    model: str | os.PathLike[str], *, threads: int | None = ..., precision: Precision = ...
+    model: str | os.PathLike[str], *, threads: int | None = ..., precision: Precision | None = ..., device: str = ...
 ) -> "GroundingModel | RecognitionModel": ...
 def load(
-    model: str | os.PathLike[str] = "accurate", *, threads: int | None = None, precision: Precision = "int8"
+    model: str | os.PathLike[str] = "accurate",
+    *,
+    threads: int | None = None,
+    precision: Precision | None = None,
+    device: str = "cpu",
 ) -> "GroundingModel | RecognitionModel":
     """Load a model of either kind.
 
     Args:
         model: "accurate", "fast", or the path of a model folder.
         threads: CPU threads for one photo or clip. By default, one for each core.
-        precision: The encoder's arithmetic. "float32" is slower, and scores about the same.
+        precision: The encoder's arithmetic: by default "int8" on the CPU and "float16" on CUDA. Or "float32".
+        device: "cpu", "cuda" or "cuda:N". A device that isn't there is an error.
     """
     loader = load_recogniser if read_kind(locate(model)) == "recognition" else load_grounder
-    return loader(model, threads=threads, precision=precision)
+    return loader(model, threads=threads, precision=precision, device=device)
 
 
 def load_grounder(
-    model: str | os.PathLike[str], *, threads: int | None = None, precision: Precision = "int8"
+    model: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    precision: Precision | None = None,
+    device: str = "cpu",
 ) -> GroundingModel:
     """`load` for a model that must be for grounding."""
     folder = _folder_of_kind(model, "grounding")
-    return GroundingModel(read_config(folder, ModelConfig), folder / NETWORK_FILE, Path(model), threads, precision)
+    return GroundingModel(read_config(folder, ModelConfig), folder, Path(model), Compute(threads, precision, device))
 
 
 def load_recogniser(
-    model: str | os.PathLike[str], *, threads: int | None = None, precision: Precision = "int8"
+    model: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    precision: Precision | None = None,
+    device: str = "cpu",
 ) -> "RecognitionModel":
     """`load` for a model that must be for recognition."""
     folder = _folder_of_kind(model, "recognition")
     require_extra("rgbd", "Recognition", "cv2")
     from affordant.recognition.runtime import RecognitionModel
 
-    return RecognitionModel(folder, threads, precision)
+    return RecognitionModel(folder, Compute(threads, precision, device))
 
 
 def _folder_of_kind(model: str | os.PathLike[str], wanted: str) -> Path:

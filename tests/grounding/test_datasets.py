@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from toys import save
 
-from affordant.errors import DatasetError, InputError
+from affordant.errors import DatasetError
 from affordant.grounding.datasets import by_photo, read_dataset
 from affordant.grounding.impossible import read_impossible
 from affordant.grounding.scenes import FULL, SceneMaker, gather_subjects
@@ -60,7 +60,7 @@ def test_yolo_splits(tmp_path, photo, split):
     ("line", "cause"), [("0 50 25 10 10", "fractions"), ("2 .5 .5 .1 .1", "class 2"), ("0 .5 .5", "five numbers")]
 )
 def test_a_wrong_yolo_line_is_named(tmp_path, line, cause):
-    with pytest.raises(InputError, match=rf"a9.txt, line 2.*{cause}"):
+    with pytest.raises(DatasetError, match=rf"a9.txt, line 2.*{cause}"):
         read_dataset(write_yolo(tmp_path, f"\n{line}"))
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from toys import draw_toy, save, write_toy_dataset
 
-from affordant.errors import DatasetError, InputError, UsageError
+from affordant.errors import AffordantError, DatasetError, UsageError
 from affordant.grounding.datasets import hold_out, read_dataset
 from affordant.grounding.datasets.attributes import find_subsets
 
@@ -102,7 +102,7 @@ def test_points_become_gaussians_that_add_up(tmp_path):
     ],
 )
 def test_a_wrong_mark_names_its_file(tmp_path, shape, changes, cause):
-    with pytest.raises(InputError, match=rf"a9.json.*{cause}"):
+    with pytest.raises(AffordantError, match=rf"a9.json.*{cause}"):
         read_dataset(write_labelme(tmp_path, [{"label": "hold", **shape}], **changes)).examples[0].marks.render(SIZE)
 
 

@@ -13,6 +13,7 @@ from affordant.io.images import read_photo
 from affordant.models.backbones import BACKBONES, weights_path
 from affordant.models.encoder import RANGES_FOLDER, Encoder, EncoderSpec
 from affordant.models.preprocessing import TOKEN_STEP
+from affordant.models.session import Compute
 from affordant.models.vit_graph import VitGraph
 
 SMALL = "dinov2-small"
@@ -41,7 +42,9 @@ def test_the_graphs_compute_what_timm_does(coffee, empty_cache):
         blocks = reference.get_intermediate_layers(standardise(torch.tensor(pixels)[None]), [5, 11])
     expected = torch.cat([torch.layer_norm(block[0], [384]) for block in blocks], dim=1).numpy()
     spec = EncoderSpec.of(SMALL, (6, 12))
-    exact, quantised = (Encoder(spec, 224, precision)(pixels)[5:] for precision in ("float32", "int8"))
+    exact, quantised = (
+        Encoder(spec, 224, Compute(precision=precision))(pixels)[5:] for precision in ("float32", "int8")
+    )
     assert np.abs(exact * TOKEN_STEP - expected).mean() < TOKEN_STEP / 3
     assert cosine(quantised, expected) > 0.98
 

@@ -18,6 +18,7 @@ from affordant.cli.evaluate import evaluate
 from affordant.cli.ground import demo, ground
 from affordant.cli.prepare import prepare
 from affordant.cli.recognize import recognize
+from affordant.cli.teach import teach
 from affordant.cli.train import train
 from affordant.errors import AffordantError, InputError, OutputError, TrainingError
 
@@ -28,7 +29,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, ground, evaluate, train, dataset, prepare, recognize):
+for command in (demo, ground, teach, evaluate, train, dataset, prepare, recognize):
     app.command(command, sort_key=len(list(app)))
 
 

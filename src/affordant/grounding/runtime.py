@@ -1,23 +1,45 @@
 """A loaded grounding model. Runs on ONNX Runtime alone."""
 
+import copy
 import math
 import os
-from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affordant.camera import Camera
-from affordant.errors import InputError, ModelError, UsageError
+from affordant.errors import InputError, ModelError, OutputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.names import match_action, normalise
 from affordant.grounding.regions import Frame
 from affordant.grounding.result import Affordance, Grounding
 from affordant.io.depth import DepthSource, Unit
 from affordant.io.images import Box, Floats, ImageSource, Photo, Pixels, read_photo
-from affordant.models.encoder import Encoder, Precision
-from affordant.models.folder import ModelConfig
-from affordant.models.session import Session
+from affordant.models.encoder import Encoder
+from affordant.models.folder import (
+    GROUNDING_FILES,
+    NETWORK_FILE,
+    ModelConfig,
+    Taught,
+    check_free,
+    read_files,
+    write_model,
+)
+from affordant.models.session import DEFAULT_COMPUTE, Compute, Session
+
+if TYPE_CHECKING:
+    from affordant.grounding.teaching.marked import Marked
+
+
+class Encoded(NamedTuple):
+    """What the encoder and the network make of one photo."""
+
+    tokens: NDArray[np.int8]  # empty if the network has its own backbone
+    maps: Floats
+    evidence: Floats
 
 
 class GroundingModel:
@@ -26,14 +48,16 @@ class GroundingModel:
     def __init__(
         self,
         config: ModelConfig,
-        network: bytes | os.PathLike[str],
+        source: Path | Mapping[str, bytes],
         name: str | os.PathLike[str],
-        threads: int | None = None,
-        precision: Precision = "int8",
+        compute: Compute = DEFAULT_COMPUTE,
     ) -> None:
-        self.config, self.name = config, os.fspath(name)
-        self._network = Session(network, self.name, threads)
-        self._encoder = config.encoder and Encoder(config.encoder, config.preprocessing.size, precision, threads)
+        """`source` is the model's folder, or its files by name."""
+        self.config, self.name, self.compute = config, os.fspath(name), compute
+        self._folders = [source] if isinstance(source, Path) else []  # this model's, and those it was taught from
+        self._files = read_files(source, GROUNDING_FILES) if isinstance(source, Path) else source
+        self._network = Session(self.file(NETWORK_FILE), self.name, compute)
+        self._encoder = config.encoder and Encoder(config.encoder, config.preprocessing.size, compute)
 
     def __repr__(self) -> str:
         return f"<GroundingModel {self.name}: {', '.join(self.actions)}>"
@@ -73,14 +97,64 @@ class GroundingModel:
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit)
         frame = Frame(photo.size, _clip(corners, photo) if corners else (0, 0, *photo.size), aligned)
         grids, evidence = self.predict(self.preprocess(photo, frame.box))
-        calibration = self.config.calibration
-        scores = (1 + np.tanh((calibration.slope * evidence.astype(float) + calibration.offset) / 2)) / 2
+        return self.result(photo, frame, grids, self.config.calibration.score(evidence), wanted)
+
+    def result(
+        self, photo: Photo, frame: Frame, grids: Floats, scores: NDArray[Any], wanted: Iterable[str]
+    ) -> Grounding:
+        """`grids` and `scores` are those of all the model's actions."""
         affordances = []
         for action in wanted:
             index = 0 if self.config.action_blind else self.actions.index(action)
             score = float(scores[index])
-            affordances.append(Affordance.from_grid(action, grids[index], score, score > calibration.threshold, frame))
+            present = score > self.config.calibration.threshold
+            affordances.append(Affordance.from_grid(action, grids[index], score, present, frame))
         return Grounding(photo, affordances)
+
+    def teach(self, examples: "str | os.PathLike[str] | Iterable[Marked]") -> "GroundingModel":
+        """A new model that knows the examples' actions too. This one is not changed.
+
+        Args:
+            examples: A folder of marked photos (LabelMe, COCO, YOLO or AGD20K's layout), or `affordant.Marked` photos.
+        """
+        from affordant.grounding.teaching.examples import read_examples
+        from affordant.grounding.teaching.teach import Teacher
+
+        marked, orphans = read_examples(examples) if isinstance(examples, str | os.PathLike) else (examples, [])
+        teacher = Teacher(self)
+        shown, unusable = teacher.look(marked)
+        if orphans or unusable:
+            raise InputError("\n".join([*orphans, *unusable]))
+        return teacher.teach(shown)
+
+    @property
+    def taught(self) -> dict[str, Taught]:
+        """For each taught action, its leave-one-out `hit` and `sim`, and the example that fits `worst`."""
+        return {each.action: each for each in self.config.teaching.actions} if self.config.teaching else {}
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model as a folder that `affordant.load` opens."""
+        self.check_destination(Path(folder), overwrite)
+        write_model(Path(folder), self.config, self._files)
+
+    def check_destination(self, folder: Path, overwrite: bool) -> None:
+        if folder.exists() and any(own.exists() and folder.samefile(own) for own in self._folders):
+            raise OutputError(
+                f"{folder}: is the model being taught from, which is never changed; choose another folder"
+            )
+        check_free(folder, overwrite)
+
+    def file(self, name: str) -> bytes:
+        if name not in self._files:
+            raise ModelError(f"{self.name}: has no {name}")
+        return self._files[name]
+
+    def derived(self, config: ModelConfig, files: Mapping[str, bytes]) -> "GroundingModel":
+        """Another network on the same encoder."""
+        model = copy.copy(self)
+        model.config, model._files = config, files
+        model._network = Session(files[NETWORK_FILE], self.name, self.compute)
+        return model
 
     def recognize(self, *arguments: object, **options: object) -> NoReturn:
         raise UsageError(f"{self.name} is a grounding model: it finds places in photos, and can't label clips")
@@ -91,18 +165,23 @@ class GroundingModel:
     def preprocess(self, photo: Photo, box: Box | None = None) -> Pixels:
         return photo.resized((self.config.preprocessing.size,) * 2, box)
 
-    def outputs(self, pixels: Pixels) -> dict[str, Floats]:
-        """All that the network gives for one preprocessed photo, by name."""
-        tokens = self._encoder(pixels)[None] if self._encoder else None
-        return {name: value[0] for name, value in self._network.run(image=pixels[None], features=tokens).items()}
+    def outputs(self, pixels: Pixels) -> dict[str, Any]:
+        """All that the encoder and network give for one preprocessed photo, by name."""
+        tokens = self._encoder(pixels) if self._encoder else np.empty(0, np.int8)
+        outputs = self._network.run(image=pixels[None], features=tokens[None])
+        return {name: value[0] for name, value in outputs.items()} | {"tokens": tokens}
+
+    def encode(self, pixels: Pixels) -> Encoded:
+        outputs, missing = self.outputs(pixels), np.empty(0, np.float32)
+        maps, evidence = outputs.get("maps", missing), outputs.get("evidence", missing)
+        count = 1 if self.config.action_blind else len(self.actions)
+        if maps.ndim != 3 or len(maps) != count or not maps.size or evidence.shape != (count,):
+            raise ModelError(f"{self.name}: the network's outputs don't match its {len(self.actions)} labels")
+        return Encoded(outputs["tokens"], maps, evidence)
 
     def predict(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """Every action's coarse map, scaled from 0 to 1, and its evidence before calibration."""
-        outputs, missing = self.outputs(pixels), np.empty(0, np.float32)
-        grids, evidence = outputs.get("maps", missing), outputs.get("evidence", missing)
-        count = 1 if self.config.action_blind else len(self.actions)
-        if grids.ndim != 3 or len(grids) != count or evidence.shape != (count,):
-            raise ModelError(f"{self.name}: the network's outputs don't match its {len(self.actions)} labels")
+        _, grids, evidence = self.encode(pixels)
         low, high = grids.min(axis=(1, 2), keepdims=True), grids.max(axis=(1, 2), keepdims=True)
         if not np.isfinite(low.sum() + high.sum() + evidence.sum()):
             raise ModelError(f"{self.name}: the network gave values that are not finite")

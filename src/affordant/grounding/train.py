@@ -22,7 +22,7 @@ from affordant.grounding.methods.base import Method, TrainingData
 from affordant.grounding.metrics import score_map
 from affordant.grounding.runtime import GroundingModel
 from affordant.io.images import Pixels, read_photo
-from affordant.models.folder import NETWORK_FILE, ModelConfig, Preprocessing, write_model
+from affordant.models.folder import ModelConfig, Preprocessing, write_model
 from affordant.progress import Track, silent
 from affordant.training.loop import fit, start
 from affordant.training.settings import choose_settings
@@ -126,7 +126,7 @@ def train(
         },
     )
     # Calibration and the recorded scores come from the exported graph, since that is what users run.
-    model = GroundingModel(config, graphs[NETWORK_FILE], out)
+    model = GroundingModel(config, graphs, out)
     if not network.action_blind:
         config = _calibrate(model, validation or spread(like_test, _CALIBRATION_PHOTOS), impossible)
     if history.validation[-1] is not None:

@@ -1,7 +1,7 @@
 """LabelMe and COCO files. Coordinates are those of the upright photo, which is what labelling tools show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -12,9 +12,11 @@ import numpy as np
 from PIL import Image
 
 from affordant.errors import InputError
-from affordant.io.files import read_text
+from affordant.io.files import read_text, write_json
 from affordant.io.images import MAX_PIXELS, Size, decoding, open_image
 from affordant.io.marks import Extent, Position, Shapes
+
+NEGATIVE_FLAG = "negative"  # on a LabelMe point: this is not the part
 
 _Side: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -24,9 +26,18 @@ class AnnotatedPhoto:
     photo: Path  # as the file names it, relative to some folder
     shapes: dict[str, Shapes] = field(default_factory=dict)  # by label
     objects: dict[str, str] = field(default_factory=dict)  # COCO's supercategory, by label
+    problems: list[str] = field(default_factory=list)  # a message for each mark that was left out
 
     def add(self, label: str, shapes: Shapes) -> None:
         self.shapes[label] = self.shapes.get(label, Shapes()) + shapes
+
+
+@dataclass(frozen=True)
+class Click:
+    label: str
+    x: float
+    y: float
+    negative: bool = False
 
 
 class _LabelMeShape(msgspec.Struct):
@@ -34,6 +45,7 @@ class _LabelMeShape(msgspec.Struct):
     points: list[Position]
     shape_type: str | None = "polygon"
     mask: bytes | None = None
+    flags: dict[str, Any] | None = None
 
 
 class _LabelMe(msgspec.Struct, rename="camel"):
@@ -88,8 +100,31 @@ def read_annotations(path: Path) -> list[AnnotatedPhoto]:
     return []
 
 
+def write_clicks(path: Path, photo_name: str, size: Size, clicks: Iterable[Click]) -> None:
+    """A LabelMe file for the photo beside it."""
+    shapes = [
+        {
+            "label": click.label,
+            "points": [[click.x, click.y]],
+            "group_id": None,
+            "description": "",
+            "shape_type": "point",
+            "flags": {NEGATIVE_FLAG: click.negative},
+        }
+        for click in clicks
+    ]
+    document: dict[str, Any] = {
+        "version": "5.5.0",
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": photo_name,
+        "imageData": None,
+    }
+    write_json(path, document | {"imageWidth": size[0], "imageHeight": size[1]})
+
+
 @dataclass(frozen=True)
-class _Canvas:
+class Canvas:
     """Turns one photo's pixel coordinates into shapes."""
 
     name: str
@@ -119,15 +154,20 @@ class _Canvas:
 
 
 def _from_labelme(path: Path, document: _LabelMe) -> AnnotatedPhoto:
-    canvas = _Canvas(str(path), (document.image_width, document.image_height))
+    canvas = Canvas(str(path), (document.image_width, document.image_height))
     annotated = AnnotatedPhoto(_portable(document.image_path))
     for shape in document.shapes:
-        annotated.add(shape.label, _labelme_shape(canvas, shape))
+        try:
+            annotated.add(shape.label, _labelme_shape(canvas, shape))
+        except InputError as error:
+            annotated.problems.append(str(error))
     return annotated
 
 
-def _labelme_shape(canvas: _Canvas, shape: _LabelMeShape) -> Shapes:
+def _labelme_shape(canvas: Canvas, shape: _LabelMeShape) -> Shapes:
     match shape.shape_type or "polygon", shape.points:
+        case (("point" | "points"), points) if (shape.flags or {}).get(NEGATIVE_FLAG):
+            return canvas.shapes(avoid=canvas.points(points).points)
         case (("point" | "points" | "line" | "linestrip"), points):
             return canvas.points(points)
         case (("polygon" | "oriented_rectangle"), points):
@@ -156,13 +196,16 @@ def _from_coco(path: Path, document: _Coco) -> list[AnnotatedPhoto]:
                 f"{annotation.category_id}, and one of them is not listed"
             )
         (image, annotated), category = images[annotation.image_id], categories[annotation.category_id]
-        canvas = _Canvas(f"{path}, {image.file_name}", (image.width, image.height))
-        annotated.add(category.name, _coco_shape(canvas, annotation))
+        canvas = Canvas(f"{path}, {image.file_name}", (image.width, image.height))
+        try:
+            annotated.add(category.name, _coco_shape(canvas, annotation))
+        except InputError as error:
+            annotated.problems.append(str(error))
         annotated.objects[category.name] = category.supercategory or ""
     return [annotated for _, annotated in images.values()]
 
 
-def _coco_shape(canvas: _Canvas, annotation: _CocoAnnotation) -> Shapes:
+def _coco_shape(canvas: Canvas, annotation: _CocoAnnotation) -> Shapes:
     """The finest mark that the annotation has; its box only encloses the others."""
     if labelled := [(x, y) for x, y, flag in _groups(canvas, annotation.keypoints, 3) if flag]:
         return canvas.points(labelled)
@@ -175,13 +218,13 @@ def _coco_shape(canvas: _Canvas, annotation: _CocoAnnotation) -> Shapes:
     raise InputError(f"{canvas.name}: an annotation has no keypoints, segmentation or bbox")
 
 
-def _groups(canvas: _Canvas, flat: list[float] | None, length: int) -> Iterator[tuple[float, ...]]:
+def _groups(canvas: Canvas, flat: list[float] | None, length: int) -> Iterator[tuple[float, ...]]:
     if len(flat or ()) % length:
         raise InputError(f"{canvas.name}: expected numbers in groups of {length}")
     return zip(*[iter(flat or ())] * length, strict=True)
 
 
-def _as_png(canvas: _Canvas, runs: _RunLengths) -> bytes:
+def _as_png(canvas: Canvas, runs: _RunLengths) -> bytes:
     from pycocotools import mask as coco_mask
 
     height, width = runs.size

@@ -43,6 +43,10 @@ class Photo:
     decoded: Image.Image
     encoded: bytes | None = None
 
+    @property
+    def is_named(self) -> bool:
+        return self.name not in ("PIL image", "image bytes", "image array")
+
     def with_detail(self, fraction: float) -> "Photo":
         """The same photo with at least `fraction` of its full resolution decoded."""
         if self.encoded is None or self.decoded.width >= min(1.0, fraction) * self.size[0]:
@@ -122,12 +126,12 @@ def write_image(path: Path, image: Image.Image) -> None:
         image.save(temporary, quality=92, compress_level=1)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MB")
         with path.open("rb") as file:
-            return file.read(MAX_FILE_BYTES) if not path.is_file() else file.read()
+            return file.read(limit) if not path.is_file() else file.read()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, fields
 from io import BytesIO
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from affordant.errors import InputError
@@ -22,9 +23,26 @@ class MaskFile:
 
     def render(self, size: Size) -> Floats:
         """The mask at `size`, which has the upright photo's shape."""
-        mask = read_mask(self.path)
-        height, width = mask.shape
-        _check_not_turned(str(self.path), (width, height), size)
+        return MaskArray(read_mask(self.path), str(self.path)).render(size)
+
+
+@dataclass(frozen=True, eq=False)
+class MaskArray:
+    values: NDArray[Any]
+    name: str
+
+    def render(self, size: Size) -> Floats:
+        values = self.values
+        if (
+            values.ndim != 2
+            or values.dtype.kind not in "buif"
+            or not values.size
+            or not 0 <= values.min() <= values.max() < np.inf
+        ):
+            raise InputError(f"{self.name}: a mask is height x width, with no negative or missing values")
+        height, width = values.shape
+        _check_not_turned(self.name, (width, height), size)
+        mask = np.divide(values, values.max() or 1, dtype=np.float32)
         return mask if (width, height) == size else resize_map(mask, size)
 
 
@@ -35,6 +53,7 @@ class Shapes:
     boxes: tuple[Extent, ...] = ()
     polygons: tuple[tuple[Position, ...], ...] = ()
     points: tuple[Position, ...] = ()
+    avoid: tuple[Position, ...] = ()  # clicks on what is not the part; only teaching reads them
     bitmaps: tuple[tuple[Extent, bytes], ...] = ()  # a PNG, and the box that it fills
     drawn_on: tuple[str, Size] | None = None  # the file that holds them, and the photo's size as it states it
 
@@ -61,7 +80,7 @@ class Shapes:
         return np.maximum(mask, _point_heatmap(self.points, size)) if self.points else mask
 
 
-Marks: TypeAlias = MaskFile | Shapes
+Marks: TypeAlias = MaskFile | MaskArray | Shapes
 
 
 def _point_heatmap(points: tuple[Position, ...], size: Size) -> Floats:

@@ -1,4 +1,4 @@
-"""YOLO box labels: one text file a photo, each line `class centre_x centre_y width height`."""
+"""YOLO labels: one text file a photo, each line `class centre_x centre_y width height` or `class x y x y x y...`."""
 
 from pathlib import Path
 
@@ -6,8 +6,7 @@ import yaml
 
 from affordant.errors import InputError
 from affordant.io.files import find_child, read_text
-
-FractionBox = tuple[float, float, float, float]
+from affordant.io.marks import Shapes
 
 
 def read_class_names(root: Path) -> list[str] | None:
@@ -26,21 +25,30 @@ def read_class_names(root: Path) -> list[str] | None:
         raise InputError(f"{path}: expected `names`, a list of the classes ({error})") from error
 
 
-def read_boxes(path: Path, class_names: list[str]) -> dict[str, list[FractionBox]]:
-    """Each class's boxes as (left, top, right, bottom) fractions of the photo."""
-    boxes: dict[str, list[FractionBox]] = {}
+def read_shapes(path: Path, class_names: list[str]) -> dict[str, Shapes]:
+    """Each class's boxes and outlines."""
+    shapes: dict[str, Shapes] = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         place = f"{path}, line {number}"
         try:
-            index, x, y, width, height = map(float, line.split())
+            index, *values = map(float, line.split())
+            if len(values) < 4 or len(values) % 2:
+                raise ValueError
         except ValueError as error:
-            raise InputError(f"{place}: expected five numbers, `class x y width height`: {line!r}") from error
+            raise InputError(
+                f"{place}: expected five numbers, `class x y width height`, or an outline: {line!r}"
+            ) from error
         if index not in range(len(class_names)):
             raise InputError(f"{place}: class {index:g} is not among the {len(class_names)} named classes")
-        if not (0 <= x <= 1 and 0 <= y <= 1 and 0 <= width <= 1.01 and 0 <= height <= 1.01):
-            raise InputError(f"{place}: a box must be in fractions of the photo, from 0 to 1: {line!r}")
-        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        boxes.setdefault(class_names[int(index)], []).append(box)
-    return boxes
+        if not all(0 <= value <= 1.01 for value in values):
+            raise InputError(f"{place}: the mark is outside the photo; it must be in fractions, from 0 to 1: {line!r}")
+        if len(values) == 4:
+            x, y, width, height = values
+            shape = Shapes(boxes=((x - width / 2, y - height / 2, x + width / 2, y + height / 2),))
+        else:
+            shape = Shapes(polygons=(tuple(zip(values[::2], values[1::2], strict=True)),))
+        name = class_names[int(index)]
+        shapes[name] = shapes.get(name, Shapes()) + shape
+    return shapes

@@ -3,23 +3,21 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import ModelError, UsageError
 from affordant.io.files import cache_folder, write_bytes
-from affordant.io.images import Pixels
+from affordant.io.images import Floats, Pixels
 from affordant.models.backbones import BACKBONES, weights_path
-from affordant.models.preprocessing import PATCH
-from affordant.models.session import Session
-
-Precision: TypeAlias = Literal["int8", "float32"]
+from affordant.models.preprocessing import PATCH, TOKEN_STEP
+from affordant.models.session import DEFAULT_COMPUTE, Compute, Precision, Session
 
 RANGES_FOLDER = Path(__file__).with_name("ranges")
 BLOCKS = 12
 WIDTHS = {"dinov2-small": 384, "dinov2-base": 768}  # channels in each tap
+_WHOLE_PHOTO_TOKENS = 5  # the class token and the registers
 _GRAPH_VERSION = 1  # raise it when vit_graph.py or the ranges change, so that cached graphs are rebuilt
 
 
@@ -51,31 +49,35 @@ class EncoderSpec:
 
 
 class Encoder:
-    def __init__(self, spec: EncoderSpec, size: int, precision: Precision = "int8", threads: int | None = None) -> None:
+    def __init__(self, spec: EncoderSpec, size: int, compute: Compute = DEFAULT_COMPUTE) -> None:
         if size % PATCH or size < PATCH:
             raise UsageError(f"the input size must be a multiple of {PATCH}, not {size}")
-        if precision not in ("int8", "float32"):
-            raise UsageError(f"precision must be int8 or float32, not {precision!r}")
+        precision = compute.arithmetic
         taps = "_".join(map(str, spec.taps))
         self.name = f"{spec.backbone}-{spec.revision[:8]}-{size}-{taps}-{precision}-v{_GRAPH_VERSION}"
         path = cache_folder() / "encoders" / f"{self.name}.onnx"
         with suppress(ModelError):  # not built yet, or damaged
-            self._session = Session(path, str(path), threads)
+            self._session = Session(path, str(path), compute)
             return
         # Two first runs may both get here. Each writes the same bytes under its own temporary name.
-        write_bytes(path, _build(spec, size, precision))
-        self._session = Session(path, str(path), threads)
+        write_bytes(path, build_graph(spec, size, precision))
+        self._session = Session(path, str(path), compute)
 
     def __call__(self, image: Pixels) -> NDArray[np.int8]:
         """Tokens x channels; see `VitGraph`."""
         return self._session.run(image=image)["tokens"][0]
 
 
-def _build(spec: EncoderSpec, size: int, precision: Precision) -> bytes:
+def patch_tokens(tokens: NDArray[np.int8]) -> Floats:
+    """The patches alone, row by row, with unit variance."""
+    return tokens[_WHOLE_PHOTO_TOKENS:] * np.float32(TOKEN_STEP)
+
+
+def build_graph(spec: EncoderSpec, size: int, precision: Precision) -> bytes:
     from safetensors.numpy import load_file
 
     from affordant.models.vit_graph import VitGraph
 
     weights = load_file(weights_path(spec.backbone))
     ranges = load_file(RANGES_FOLDER / f"{spec.backbone}.safetensors") if precision == "int8" else None
-    return VitGraph(weights, size, spec.taps, ranges).serialise()
+    return VitGraph(weights, size, spec.taps, ranges, half=precision == "float16").serialise()

@@ -1,15 +1,18 @@
 """The model folder: `config.json` beside `network.onnx`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from affordant.errors import ModelError
-from affordant.io.files import write_bytes, write_json
+from affordant.errors import InputError, ModelError, OutputError
+from affordant.io.files import children, write_bytes, write_json
+from affordant.io.images import read_bytes
 from affordant.models.encoder import EncoderSpec
 
 FORMAT_VERSION = 1
@@ -17,10 +20,15 @@ CONFIG_FILE = "config.json"
 NETWORK_FILE = "network.onnx"
 WEIGHTS_FILE = "network.onnx.data"  # only for a network over ONNX's limit of 2 GB
 INSIGHTS_FILE = "insights.onnx"  # optional: a method's inner maps, for the report
+UNTAUGHT_FILE = "untaught.onnx"  # these two let a taught model be taught again
+LESSONS_FILE = "lessons.safetensors"
+GROUNDING_FILES = (NETWORK_FILE, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
 SHIPPED = ("accurate", "fast")
 MAX_INPUT_SIZE = 1344
+MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
 MAX_CONFIG_BYTES = 2**24
 
+_UNFINISHED_FILE = ".unfinished"
 _Config = TypeVar("_Config")
 
 
@@ -39,6 +47,26 @@ class Calibration:
     offset: float = 0.0
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
 
+    def score(self, evidence: ArrayLike) -> NDArray[np.float64]:
+        return (1 + np.tanh((self.slope * np.asarray(evidence, float) + self.offset) / 2)) / 2
+
+
+@dataclass(frozen=True)
+class Taught:
+    """One taught action. Each of its latest examples was scored as taught by all the others, if there are any."""
+
+    action: str
+    examples: int
+    hit: float | None = None
+    sim: float | None = None
+    worst: str | None = None  # the photo that fits worst
+
+
+@dataclass(frozen=True)
+class Teaching:
+    base_labels: tuple[str, ...]
+    actions: tuple[Taught, ...]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
@@ -50,6 +78,7 @@ class ModelConfig:
     encoder: EncoderSpec | None  # None: the network holds its own backbone
     action_blind: bool = False  # a saliency model: one map, given for any action
     calibration: Calibration = Calibration()
+    teaching: Teaching | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     validation: dict[str, Any] = field(default_factory=dict)
 
@@ -77,7 +106,7 @@ def read_kind(folder: Path) -> str:
 
 
 def read_config(folder: Path, schema: type[_Config]) -> _Config:
-    path = folder / CONFIG_FILE
+    path = own_file(folder, CONFIG_FILE)
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise ModelError(f"{path}: larger than the limit of {MAX_CONFIG_BYTES >> 20} MB")
@@ -91,9 +120,37 @@ def read_config(folder: Path, schema: type[_Config]) -> _Config:
         raise ModelError(f"{path}: not a valid model configuration: {error}") from error
 
 
+def own_file(folder: Path, name: str) -> Path:
+    """A model from a stranger must not reach outside its folder, or hand us a pipe or a device."""
+    path = folder / name
+    if path.exists() and not (path.is_file() and path.resolve().parent == folder.resolve()):
+        raise ModelError(f"{path}: a link out of the model's folder, or not a plain file; put a copy there")
+    return path
+
+
+def read_files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """Those of the named files that the folder has."""
+    try:
+        return {name: read_bytes(path, MAX_GRAPH_BYTES) for name in names if (path := own_file(folder, name)).exists()}
+    except InputError as error:
+        raise ModelError(str(error)) from error
+
+
+def check_free(folder: Path, overwrite: bool, *own: str) -> None:
+    """Refuse to write a model over something else. What a killed run left behind, or `own`, is no obstacle."""
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"{folder}: a file, where a folder for the model is needed")
+    names = {child.name for child in children(folder)} if folder.exists() and not overwrite else set()
+    if CONFIG_FILE in names:
+        raise OutputError(f"{folder}: already holds a model; choose another folder, or pass --overwrite")
+    if names - set(own) and not (folder / _UNFINISHED_FILE).exists():
+        raise OutputError(f"{folder}: not empty; choose another folder, or pass --overwrite")
+
+
 def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path]) -> None:
     """Write or move the files in. The configuration goes first and returns last, so a folder with one is whole."""
-    for name in (CONFIG_FILE, INSIGHTS_FILE, WEIGHTS_FILE):
+    write_bytes(folder / _UNFINISHED_FILE, b"")
+    for name in (CONFIG_FILE, WEIGHTS_FILE, *GROUNDING_FILES):
         (folder / name).unlink(missing_ok=True)
     for name, content in files.items():
         if isinstance(content, Path):
@@ -101,3 +158,4 @@ def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path])
         else:
             write_bytes(folder / name, content)
     write_json(folder / CONFIG_FILE, config)
+    (folder / _UNFINISHED_FILE).unlink()

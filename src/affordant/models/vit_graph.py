@@ -27,12 +27,18 @@ class VitGraph:
 
     The tokens are the class token, four registers and the patches, row by row. Their channels are the
     normalised outputs of the `taps` blocks, side by side. `ranges` gives each linear layer's largest input by
-    channel; without it the graph is float.
+    channel; without it the graph is float32, or with `half` float16.
     """
 
     def __init__(
-        self, weights: Mapping[str, Floats], size: int, taps: Sequence[int], ranges: Mapping[str, Floats] | None
+        self,
+        weights: Mapping[str, Floats],
+        size: int,
+        taps: Sequence[int],
+        ranges: Mapping[str, Floats] | None,
+        half: bool = False,
     ) -> None:
+        self._halves: set[str] = set()  # the tensors that are float16
         self._weights, self._size, self._ranges = weights, size, ranges
         self._width = weights["cls_token"].shape[-1]
         self._nodes: list[Any] = []
@@ -40,12 +46,14 @@ class VitGraph:
         self.layer_inputs: dict[str, str] = {}  # layer name -> tensor name, for measuring `ranges`
 
         tokens = self._embed()
+        tokens = self._op("Cast", tokens, to=TensorProto.FLOAT16) if half else tokens
         tapped = []
         for index in range(max(taps)):
             tokens = self._op("Add", tokens, self._attention(tokens, f"blocks.{index}"))
             tokens = self._op("Add", tokens, self._mlp(tokens, f"blocks.{index}"))
             if index + 1 in taps:
-                unit = self._op("LayerNormalization", tokens, np.ones(self._width, np.float32), epsilon=1e-6)
+                tap = self._op("Cast", tokens, to=TensorProto.FLOAT) if half else tokens
+                unit = self._op("LayerNormalization", tap, np.ones(self._width, np.float32), epsilon=1e-6)
                 tapped.append(self._op("QuantizeLinear", unit, np.float32(TOKEN_STEP), np.int8(0)))
         self._nodes.append(helper.make_node("Concat", tapped, ["tokens"], axis=2))
 
@@ -127,14 +135,17 @@ class VitGraph:
         return self._op_with_outputs(1, kind, *inputs, **attributes)[0]
 
     def _op_with_outputs(self, count: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        is_half = kind != "Cast" and isinstance(inputs[0], str) and inputs[0] in self._halves
+        names = [value if isinstance(value, str) else self._constant(value, is_half) for value in inputs]
         outputs = [f"{kind}_{len(self._nodes)}_{index}" for index in range(count)]
         self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
+        if is_half or attributes.get("to") == TensorProto.FLOAT16:
+            self._halves.update(outputs)
         return outputs
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: Any, half: bool) -> str:
         name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        self._constants.append(numpy_helper.from_array(np.asarray(value, np.float16 if half else None), name))
         return name
 
 

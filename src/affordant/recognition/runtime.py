@@ -17,9 +17,9 @@ from affordant.errors import InputError, ModelError, UsageError
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.images import Floats
-from affordant.models.encoder import Encoder, Precision
+from affordant.models.encoder import Encoder
 from affordant.models.folder import NETWORK_FILE, read_config
-from affordant.models.session import Session
+from affordant.models.session import DEFAULT_COMPUTE, Compute, Session
 from affordant.recognition.config import BY_APPEARANCE, FAMILIAR_FILE, RecognitionConfig
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.features import VIEW_SIZE, describe
@@ -65,11 +65,11 @@ class Recognition:
 class RecognitionModel:
     """Made by `affordant.load`."""
 
-    def __init__(self, folder: Path, threads: int | None = None, precision: Precision = "int8") -> None:
+    def __init__(self, folder: Path, compute: Compute = DEFAULT_COMPUTE) -> None:
         self.name, self.config = str(folder), read_config(folder, RecognitionConfig)
         # From its path, since a large graph keeps its weights in a file beside it.
-        self._network = Session(folder / NETWORK_FILE, self.name, threads)
-        self._encoder = self.config.encoder and Encoder(self.config.encoder, VIEW_SIZE, precision, threads)
+        self._network = Session(folder / NETWORK_FILE, self.name, compute)
+        self._encoder = self.config.encoder and Encoder(self.config.encoder, VIEW_SIZE, compute)
         try:
             self._familiar = load_file(folder / FAMILIAR_FILE)["embeddings"]
         except (OSError, SafetensorError, KeyError) as error:

@@ -12,9 +12,7 @@ import torch
 
 import affordant.models.session  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
 from affordant.errors import OutputError
-from affordant.models.folder import NETWORK_FILE, WEIGHTS_FILE
-
-_MAX_GRAPH_BYTES = 1.9e9  # protobuf, and so one ONNX file, ends at 2 GB
+from affordant.models.folder import MAX_GRAPH_BYTES, NETWORK_FILE, WEIGHTS_FILE
 
 
 def export_onnx(
@@ -31,7 +29,7 @@ def export_files(
     size = sum(value.const_value.nbytes for value in program.model.graph.initializers.values())
     try:
         scratch.mkdir(parents=True, exist_ok=True)
-        program.save(scratch / NETWORK_FILE, external_data=size > _MAX_GRAPH_BYTES)
+        program.save(scratch / NETWORK_FILE, external_data=size > MAX_GRAPH_BYTES)
     except OSError as error:
         raise OutputError(f"{scratch}: can't be written: {error.strerror}") from error
     return {name: scratch / name for name in (NETWORK_FILE, WEIGHTS_FILE) if (scratch / name).exists()}

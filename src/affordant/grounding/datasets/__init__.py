@@ -37,8 +37,9 @@ def read_dataset(
         or read_saliency(root)
         or read_annotated(root, labels or {})
     )
+    if dataset and dataset.orphans and not dataset.examples:
+        raise DatasetError("\n".join([f"{root}: no labelled photo can be used.", *dataset.orphans[:20]]))
     if dataset is None or not dataset.examples:
         found = ", ".join(child.name for child in children(root)[:12]) or "nothing"
-        orphans = "".join(f"\n{orphan}" for orphan in dataset.orphans[:3]) if dataset else ""
-        raise DatasetError(f"{root}: no labelled photos. Found: {found}. {_EXPECTED}{orphans}")
+        raise DatasetError(f"{root}: no labelled photos. Found: {found}. {_EXPECTED}")
     return dataset

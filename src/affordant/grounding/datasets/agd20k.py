@@ -26,6 +26,8 @@ def read_agd20k(root: Path, test_set: TestSet) -> Dataset | None:
     for folder in subfolders(setting):
         if folder.name.lower() != _EXTENDED and (split := split_of(Path(folder.name))):
             examples += _read_split(folder, split, orphans)
+    if not examples and find_child(setting, "egocentric"):  # one split, with no folder round it
+        examples += _read_split(setting, "train", orphans)
     extended = _extended_test_set(setting.resolve())
     if not examples and not extended:
         return None
@@ -58,7 +60,7 @@ def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Exam
     used = set()
     for action, name, photo in _filed(find_child(folder, "egocentric")):
         mask = masks.get((action, name, photo.stem))
-        marks = MaskFile(mask) if mask else _sidecar_marks(photo, action)
+        marks = MaskFile(mask) if mask else _sidecar_marks(photo, action, orphans)
         used.add(mask)
         if marks is None and split != "train":
             orphans.append(f"{photo}: a {split} photo with no mask")
@@ -68,11 +70,12 @@ def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Exam
         yield Example(photo, action, name, split, "exocentric")
 
 
-def _sidecar_marks(photo: Path, action: str) -> Marks | None:
+def _sidecar_marks(photo: Path, action: str, problems: list[str]) -> Marks | None:
     """The LabelMe file beside a photo: its shapes for this action, or all of them if it has just one label."""
     sidecar = photo.with_suffix(".json")
     for annotated in read_annotations(sidecar) if sidecar.is_file() else ():
         shapes = annotated.shapes
+        problems += annotated.problems
         if chosen := [shapes[label] for label in shapes if len(shapes) == 1 or normalise(label) == action]:
             return sum(chosen, Shapes())
     return None

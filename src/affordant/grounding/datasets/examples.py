@@ -30,6 +30,7 @@ class Example:
     split: Split
     view: View = "egocentric"
     marks: Marks | None = None
+    split_is_stated: bool = True  # by a folder or file, and not by the photo's name
 
     @cached_property
     def photo_key(self) -> bytes:

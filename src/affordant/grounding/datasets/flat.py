@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from affordant.errors import DatasetError
+from affordant.errors import DatasetError, InputError
 from affordant.grounding.datasets.examples import Dataset, Example, split_by_name
 from affordant.grounding.names import normalise
 from affordant.io import yolo
@@ -29,13 +29,16 @@ def read_yolo(root: Path, labels: Mapping[str, str]) -> Dataset | None:
     label_files = {_key(root, path): path for path in files if path.suffix.lower() == ".txt"}
     photos = {_key(root, path): path for path in files if is_photo(path)}
     examples: list[Example] = []
+    orphans = []
     for key, photo in photos.items():
-        boxes = yolo.read_boxes(label_files[key], class_names) if key in label_files else {}
-        shapes = {name: Shapes(boxes=tuple(found)) for name, found in boxes.items()}
-        annotated = AnnotatedPhoto(photo, shapes, {name: name for name in boxes})
-        examples += _examples(annotated, photo, actions, _split(root, photo))
+        try:
+            shapes = yolo.read_shapes(label_files[key], class_names) if key in label_files else {}
+        except InputError as error:
+            orphans.append(str(error))
+            continue
+        examples += _examples(AnnotatedPhoto(photo, shapes, {name: name for name in shapes}), photo, actions, root)
     unused = (path for key, path in label_files.items() if key not in photos and path.parent != root)
-    orphans = [f"{path}: labels with no photo" for path in unused if path.name.lower() != "classes.txt"]
+    orphans += [f"{path}: labels with no photo" for path in unused if path.name.lower() != "classes.txt"]
     return Dataset(root, tuple(examples), tuple(orphans))
 
 
@@ -67,11 +70,12 @@ def read_annotated(root: Path, labels: Mapping[str, str]) -> Dataset | None:
     examples: list[Example] = []
     orphans = []
     for path, annotated in found:
+        orphans += annotated.problems
         # A COCO file may be named for its split; a LabelMe file is named for its photo.
         stated_split = split_of(path.relative_to(root) if annotated.objects else path.parent.relative_to(root))
         candidates = _narrow(by_name[annotated.photo.name.lower()], root, path.parent, annotated.photo, stated_split)
         if len(candidates) == 1:
-            examples += _examples(annotated, candidates[0], actions, stated_split or _split(root, candidates[0]))
+            examples += _examples(annotated, candidates[0], actions, root, stated_split)
         else:
             cause = "matches several photos" if candidates else "is missing"
             orphans.append(f"{path}: its photo {annotated.photo} {cause}")
@@ -88,11 +92,15 @@ def _narrow(namesakes: list[Path], root: Path, beside: Path, stated: Path, split
     return exact or same_split or same_ending
 
 
-def _examples(annotated: AnnotatedPhoto, photo: Path, actions: Mapping[str, str], split: Split) -> Iterator[Example]:
+def _examples(
+    annotated: AnnotatedPhoto, photo: Path, actions: Mapping[str, str], root: Path, split: Split | None = None
+) -> Iterator[Example]:
+    split = split or split_of(photo.parent.relative_to(root))
     for action in sorted({actions[label] for label in annotated.shapes if label in actions}):
         own = [label for label in annotated.shapes if actions.get(label) == action]
         marks = sum((annotated.shapes[label] for label in own), Shapes())
-        yield Example(photo, action, normalise(annotated.objects.get(own[0], "")), split, marks=marks)
+        name = normalise(annotated.objects.get(own[0], ""))
+        yield Example(photo, action, name, split or split_by_name(photo), marks=marks, split_is_stated=bool(split))
 
 
 def _actions(root: Path, classes: Collection[str], labels: Mapping[str, str]) -> dict[str, str]:

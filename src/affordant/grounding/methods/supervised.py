@@ -18,6 +18,7 @@ from affordant.io.files import write_bytes
 from affordant.io.images import Pixels
 from affordant.models.encoder import WIDTHS, Encoder, EncoderSpec
 from affordant.models.preprocessing import PATCH, TOKEN_STEP
+from affordant.models.session import ONE_THREAD
 from affordant.parallel import in_order, usable_cores
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
@@ -140,7 +141,7 @@ class Supervised(Method):
     def samples(self, data: TrainingData) -> "_StoredScenes":
         assert self.encoder
         size = self.settings.size
-        encoder = Encoder(self.encoder, size, threads=1)
+        encoder = Encoder(self.encoder, size, ONE_THREAD)
         self._features = FeatureCache(data.features, encoder.name, encoder)
         subjects = gather_subjects(data.examples, data.actions, data.impossible)
         masks = torch.bincount(torch.tensor([action for each in subjects for action in each.marks])).float()

@@ -15,6 +15,7 @@ from torch.nn import functional
 from affordant.errors import DatasetError, UsageError
 from affordant.io.images import Floats
 from affordant.models.encoder import Encoder, EncoderSpec
+from affordant.models.session import ONE_THREAD
 from affordant.parallel import in_order, usable_cores
 from affordant.recognition.config import BY_APPEARANCE
 from affordant.recognition.datasets import LabelledClip
@@ -54,7 +55,7 @@ class Sensorimotor(Recogniser):
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)
         self.settings, self.encoder = settings, EncoderSpec.of("dinov2-small", TAPS)
-        self._encode = Encoder(self.encoder, VIEW_SIZE, threads=1)
+        self._encode = Encoder(self.encoder, VIEW_SIZE, ONE_THREAD)
         self._cache = FeatureCache(data.features, f"{self._encode.name}-sensorimotor", self._extract)
         variants = min(settings.variants, max(1, _ENOUGH_ROWS // len(data.clips)))
         jobs = [(clip, variant) for variant in range(variants) for clip in data.clips]

@@ -19,6 +19,7 @@ from affordant.io.images import Pixels
 from affordant.models.backbones import BACKBONES
 from affordant.models.encoder import Encoder
 from affordant.models.folder import NETWORK_FILE
+from affordant.models.session import ONE_THREAD
 from affordant.training.export import export_onnx, quantise_convolutions
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Samples
@@ -99,7 +100,7 @@ class PublishedMethod(Method):
         if not settings.frozen:
             return CropReader(settings.size)
         if self.encoder:
-            encoder = Encoder(self.encoder, settings.size, threads=1)
+            encoder = Encoder(self.encoder, settings.size, ONE_THREAD)
             self._features = FeatureCache(data.features, encoder.name, encoder)
         else:
             name = f"{settings.backbone}-{BACKBONES[settings.backbone].revision[:8]}-{int(self.stack_conv5)}"
