@@ -21,8 +21,8 @@ from affordant.grounding.datasets import Example, read_dataset
 from affordant.grounding.impossible import read_impossible
 from affordant.grounding.metrics import score_map
 from affordant.grounding.teaching.teach import Teacher
-from affordant.io.annotations import Click, write_clicks
 from affordant.io.images import read_mask, read_photo
+from affordant.io.labelme import Click, write_clicks
 
 DRAWS, SHOTS = 10, 5
 SPLIT = "val" if "val" in sys.argv else "test"
@@ -78,7 +78,7 @@ def write_five(folder: Path) -> Path:
         photo = folder / example.photo.name
         photo.write_bytes(example.photo.read_bytes())
         click = Click("slice", *click_on(example, random))
-        write_clicks(photo.with_suffix(".json"), photo.name, read_photo(photo).size, [click])
+        write_clicks(photo, read_photo(photo).size, [click])
     return folder
 
 

@@ -10,6 +10,7 @@ from affordant.grounding.regions import Region
 from affordant.grounding.result import Affordance, Grounding
 from affordant.grounding.runtime import GroundingModel
 from affordant.grounding.teaching.marked import Marked
+from affordant.io.frames import Frame, Topics
 from affordant.models.folder import ModelConfig, locate, read_config, read_kind
 from affordant.models.session import Compute, Precision
 
@@ -20,10 +21,12 @@ __all__ = [
     "Affordance",
     "AffordantError",
     "Camera",
+    "Frame",
     "Grounding",
     "GroundingModel",
     "Marked",
     "Region",
+    "Topics",
     "load",
     "load_grounder",
     "load_recogniser",

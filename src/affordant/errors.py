@@ -41,9 +41,13 @@ class MissingExtraError(AffordantError, ImportError):
     """The job needs an optional part of the package."""
 
 
+def has_modules(*modules: str) -> bool:
+    return all(find_spec(module) for module in modules)
+
+
 def require_extra(extra: str, job: str, *modules: str) -> None:
     """Raise with the install line unless all of `modules` can be imported."""
-    if not all(find_spec(module) for module in modules):
+    if not has_modules(*modules):
         raise MissingExtraError(
             f"{job} needs the '{extra}' extra. In the affordant checkout, run: pip install \".[{extra}]\""
         )

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -29,6 +29,46 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[Item], count: int, drop_stale: bool = False) -> Generator[Item, None, None]:
+    """Iterate on another thread, up to `count` items ahead. With `drop_stale`, a new item pushes the oldest out."""
+    ready: deque[Item] = deque(maxlen=count)
+    changed, ended, stopped = threading.Condition(), Future[None](), threading.Event()
+
+    def produce() -> None:
+        iterator = iter(items)
+        try:
+            for item in iterator:
+                with changed:
+                    changed.wait_for(lambda: drop_stale or len(ready) < count or stopped.is_set())
+                    ready.append(item)
+                    changed.notify()
+                if stopped.is_set():
+                    break
+            getattr(iterator, "close", bool)()
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+        with changed:
+            changed.notify()
+
+    thread = threading.Thread(target=produce, daemon=True)
+    thread.start()
+    try:
+        while True:
+            with changed:
+                changed.wait_for(lambda: ready or ended.done())
+                if not ready:
+                    return ended.result()
+                item = ready.popleft()
+                changed.notify()
+            yield item
+    finally:
+        with changed:
+            stopped.set()
+            changed.notify()
+        thread.join(1)  # a live source may be waiting for a frame that never comes
 
 
 def in_processes(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affordant.grounding.calibration import fit_calibration
-from affordant.grounding.regions import Frame
+from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance
 
 
@@ -11,7 +11,7 @@ from affordant.grounding.result import Affordance
 def frames(draw):
     size = draw(st.tuples(st.integers(1, 200), st.integers(1, 200)))
     left, top = (draw(st.integers(0, side - 1)) for side in size)
-    return Frame(size, (left, top, draw(st.integers(left + 1, size[0])), draw(st.integers(top + 1, size[1]))))
+    return Window(size, (left, top, draw(st.integers(left + 1, size[0])), draw(st.integers(top + 1, size[1]))))
 
 
 @given(frames(), st.integers(0, 999))
@@ -33,7 +33,7 @@ def test_point_heatmap_and_regions_agree(frame, seed):
 def test_three_handles_are_three_regions_and_an_absent_action_has_none():
     grid = np.zeros((20, 20), np.float32)
     grid[2:4, 2:4], grid[10:12, 15:17], grid[16:18, 5:7], grid[0, 19] = 0.7, 1, 0.5, 0.21
-    frame = Frame((200, 100), (0, 0, 200, 100))
+    frame = Window((200, 100), (0, 0, 200, 100))
     regions = Affordance.from_grid("open", grid, 0.8, True, frame).regions
     assert [region.box for region in regions] == [(150, 50, 170, 60), (20, 10, 40, 20), (50, 80, 70, 90)]
     assert [round(region.score, 2) for region in regions] == [0.8, 0.56, 0.4]

@@ -10,7 +10,7 @@ from toys import draw_toy, save
 import affordant
 from affordant import Marked
 from affordant.errors import InputError, OutputError
-from affordant.io.annotations import Click, write_clicks
+from affordant.io.labelme import Click, write_clicks
 
 SIZE = (160, 120)
 
@@ -32,7 +32,7 @@ def finds(model, action, kind):
 def write_labelme(folder, action="roll", count=3):
     for index, (photo, mask) in enumerate(toys("hold", count)):
         save(photo, folder / f"{index}.png")
-        write_clicks(folder / f"{index}.json", f"{index}.png", SIZE, [Click(action, *middle(mask))])
+        write_clicks(folder / f"{index}.png", SIZE, [Click(action, *middle(mask))])
     return folder
 
 
@@ -125,7 +125,7 @@ def test_a_bad_example_is_named(fast, marks, cause):
 def test_the_command_names_each_bad_example_and_teaches_with_the_rest(cli, tmp_path):
     folder = write_labelme(tmp_path / "in", count=5)
     (folder / "0.png").unlink()
-    write_clicks(folder / "1.json", "1.png", SIZE, [Click("roll", 900, 5)])
+    write_clicks(folder / "1.png", SIZE, [Click("roll", 900, 5)])
     code, out, err = cli("teach", folder, "--model", "fast", "--out", tmp_path / "out", "--json")
     assert (code, json.loads(out)["examples"]) == (1, 3)
     assert "0.png is missing" in err
@@ -154,7 +154,7 @@ def test_marks_on_a_rotated_photo_land_where_they_were_shown(fast, tmp_path, lay
     place = tmp_path / ("egocentric/roll" if layout == "agd20k" else "images") / "a1.jpg"
     save(photo.rotate({3: 180, 6: 90}[orientation], expand=True), place, exif=exif)
     if layout == "labelme":
-        write_clicks(place.with_suffix(".json"), place.name, SIZE, [Click("roll", *middle(mask))])
+        write_clicks(place, SIZE, [Click("roll", *middle(mask))])
     elif layout == "coco":
         document = {
             "images": [{"id": 1, "file_name": "a1.jpg", "width": 160, "height": 120}],

@@ -15,9 +15,11 @@ from affordant import __version__
 from affordant.cli.console import MessageHandler, say
 from affordant.cli.dataset import dataset
 from affordant.cli.evaluate import evaluate
+from affordant.cli.export import export
 from affordant.cli.ground import demo, ground
 from affordant.cli.prepare import prepare
 from affordant.cli.recognize import recognize
+from affordant.cli.serve import serve
 from affordant.cli.teach import teach
 from affordant.cli.train import train
 from affordant.errors import AffordantError, InputError, OutputError, TrainingError
@@ -29,7 +31,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, ground, teach, evaluate, train, dataset, prepare, recognize):
+for command in (demo, ground, teach, serve, evaluate, train, dataset, prepare, recognize, export):
     app.command(command, sort_key=len(list(app)))
 
 

@@ -24,8 +24,10 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def print_json(record: Any) -> None:
-    print(json.dumps(record), flush=True)
+def print_json(*records: Any) -> None:
+    """In one write, so that Ctrl-C can't come between a line and its end."""
+    sys.stdout.write("".join(f"{json.dumps(record)}\n" for record in records))
+    sys.stdout.flush()
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -64,7 +66,7 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
             if time.monotonic() > due and on_terminal:
                 progress.start()
             elif time.monotonic() > due:
-                say(f"{description}: {done}/{total or '?'}")
+                say(f"{description}: {done}" + (f"/{total}" if total else ""))
                 due = time.monotonic() + _LOG_SECONDS
     finally:
         if progress.live.is_started:

@@ -11,6 +11,7 @@ from affordant.cli.options import (
     CameraSource,
     DatasetOptions,
     DepthUnit,
+    Device,
     ImpossibleFile,
     read_camera_options,
 )
@@ -31,6 +32,7 @@ def evaluate(
     impossible: ImpossibleFile = None,
     camera: CameraSource = None,
     depth_unit: DepthUnit = None,
+    device: Device = "cpu",
     options: DatasetOptions = WHOLE_DATASET,
 ) -> int:
     """Score models, with 95% intervals: KLD, SIM, NSS and hit on photos, or accuracy on clips.
@@ -58,10 +60,12 @@ def evaluate(
     if names[0] != evaluation.CENTRE_GAUSSIAN and read_kind(locate(names[0])) == "recognition":
         from affordant.cli.evaluate_clips import evaluate_clips
 
-        return evaluate_clips(dataset, names, split, *read_camera_options(camera, depth_unit), json, report)
+        return evaluate_clips(dataset, names, split, *read_camera_options(camera, depth_unit), json, report, device)
 
     (data,) = options.read(dataset)
-    models = [None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name) for name in names]
+    models = [
+        None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name, device=device) for name in names
+    ]
     evaluations = evaluation.evaluate(models, data.marked(split), read_impossible(impossible), track)
     for scored in evaluations:
         (print_json if json else _print_summary)(scored.summary())

@@ -17,8 +17,9 @@ def evaluate_clips(
     unit: float | None,
     json: bool,
     report: Path | None,
+    device: str,
 ) -> int:
-    models = [affordant.load_recogniser(name) for name in names]
+    models = [affordant.load_recogniser(name, device=device) for name in names]
     from affordant.recognition.datasets import read_clips
     from affordant.recognition.evaluation import evaluate
 

@@ -1,29 +1,47 @@
 """`affordant ground` and `affordant demo`."""
 
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from difflib import get_close_matches
 from importlib.resources import files
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import affordant
-from affordant.batch import depth_finder, find_photos, write_outputs
-from affordant.cli.console import print_json, print_table, say, track
-from affordant.cli.options import CameraSource, DepthUnit, read_camera_options
-from affordant.errors import AffordantError, InputError, MissingExtraError, OutputError, UsageError
-from affordant.grounding.result import Affordance, Grounding
-from affordant.grounding.runtime import check_box
+from affordant.batch.finding import depth_finder, find_photos
+from affordant.batch.outputs import is_output, output_stem
+from affordant.batch.photos import Job, Outcome, ground_photos
+from affordant.cli.console import print_json, say, track
+from affordant.cli.options import (
+    ANY_TOPIC,
+    CameraSource,
+    DepthUnit,
+    Device,
+    RayAddress,
+    Threads,
+    TopicOptions,
+    read_camera_options,
+)
+from affordant.cli.results import Summary, print_records
+from affordant.errors import AffordantError, InputError, MissingExtraError, UnknownActionError, UsageError, has_modules
+from affordant.grounding.names import normalise
+from affordant.grounding.runtime import GroundingModel, check_box
 from affordant.io.depth import describe_unit
+from affordant.io.frames import is_bag, is_video
 from affordant.io.images import write_image
-from affordant.parallel import in_order, usable_cores
+from affordant.parallel import usable_cores
 
-_MAX_WORKERS = 8  # each holds a decoded photo
+_MAX_WORKERS = 16  # each holds a decoded photo
 
 
 def ground(
     *inputs: Path,
     action: list[str] | None = None,
+    part: list[str] | None = None,
     model: str = "accurate",
     box: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     depth: Path | None = None,
@@ -31,99 +49,160 @@ def ground(
     depth_unit: DepthUnit = None,
     out: Path | None = None,
     json: bool = False,
-    threads: int | None = None,
+    pictures: Annotated[bool, Parameter(negative="--no-pictures")] = True,
+    parquet: bool = False,
+    coco: bool = False,
+    webcam: int | None = None,
+    follow: Annotated[bool | None, Parameter(negative="--no-follow")] = None,
+    threads: Threads = None,
+    device: Device = "cpu",
+    ray: RayAddress = None,
+    topics: TopicOptions = ANY_TOPIC,
 ) -> int:
-    """Show where each action happens in photos.
+    """Show where each action happens in photos, videos and ROS bags.
 
     Args:
-        inputs: Photos, and folders to search for photos.
-        action: Only this action. Repeat it for more.
+        inputs: Photos, folders to search for photos, videos, and bags.
+        action: Only this action. Repeat it for more. With the phrase extra, one that the model lacks is guessed.
+        part: Guess where a part is, such as "the lid". Needs the phrase extra.
         model: accurate, fast, or a model folder.
         box: Look only at left,top,right,bottom, in pixels of the upright photo.
         depth: The photo's depth file, or a folder of depth files named like the photos. Adds 3D contacts.
-        out: Write each photo's overlay, heatmaps and (with depth) point cloud into this folder.
-        json: Print one JSON line for each photo and action.
-        threads: CPU threads to use. By default, all.
+        out: Write overlays, heatmaps and point clouds here. Run again, only new and changed photos are done.
+        json: Print one JSON line for each photo or frame, and action.
+        pictures: With --no-pictures, --out keeps only the photos' results.
+        parquet: Also write the photos' results as results.parquet.
+        coco: Also write the photos' regions as results.coco.json, with run-length masks.
+        webcam: Ground this camera, such as 0, until Ctrl-C.
+        follow: Keep points steady from frame to frame, and give regions ids. By default on, except for bags.
     """
     if box:  # it is one word or four, and what follows are inputs
         words = 1 if "," in box[0].strip(",") else 4
         box, inputs = box[:words], (*inputs, *map(Path, box[words:]))
     corners = check_box(" ".join(box).replace(",", " ").split()) if box else None
+    recordings: list[Path | int] = [
+        path for path in dict.fromkeys(inputs) if _is_recording(path) and not is_output(path)
+    ]
+    recordings += [] if webcam is None else [webcam]
+    found = find_photos(path for path in inputs if not _is_recording(path))
+    first = list(islice(found, _MAX_WORKERS))
+    if not (first or recordings):
+        raise UsageError("give at least one photo, folder, video or bag (affordant's own outputs don't count)")
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: a file, where a folder is needed")
-    photos = list(find_photos(inputs))
-    if not photos:
-        raise UsageError("give at least one photo or folder (affordant's own outputs don't count)")
-    if bool(depth) != bool(camera) or (depth_unit and not depth):
+    if (parquet or coco) and not (out and first):
+        raise UsageError("--parquet and --coco are for photos, and need --out")
+    if recordings and (depth or ray):
+        raise UsageError("--depth and --ray are for photos; a bag brings its own depth")
+    has_bag = any(isinstance(each, Path) and is_bag(each) for each in recordings)
+    if not has_bag and (bool(depth) != bool(camera) or (depth_unit and not depth)):
         raise UsageError("--depth and --camera go together, and --depth-unit needs them")
     intrinsics, unit = read_camera_options(camera, depth_unit)
-    find_depth = depth and depth_finder(depth, len(photos))
     # Photos side by side use the cores better than one photo split across them.
     cores = usable_cores() if threads is None else threads
-    workers = max(1, min(cores, len(photos), _MAX_WORKERS))
-    grounder = affordant.load_grounder(model, threads=threads if workers == 1 else cores // workers)
-    actions = grounder.match_actions(action)
-
-    def work(photo: Path | InputError) -> Grounding | AffordantError:
-        if isinstance(photo, InputError):
-            return photo
-        try:
-            result = grounder.ground(
-                photo, actions, box=corners, depth=find_depth and find_depth(photo), camera=intrinsics, depth_unit=unit
-            )
-            if out:
-                write_outputs(result, photo, out, corners)
-        except (InputError, MissingExtraError, OutputError) as error:
-            return error
-        return result
+    workers = max(1, min(cores, len(first)))
+    each_gets = 1 if ray else threads if workers == 1 else cores // workers
+    grounder, actions = _with_guesses(affordant.load_grounder(model, threads=each_gets, device=device), action, part)
+    job = Job(grounder, actions, corners, intrinsics, unit, out and out.absolute(), pictures)
 
     failures = 0
+    if first:
+        find_depth = depth_finder(depth, len(first) == 1) if depth else None
+        outcomes = ground_photos(
+            job, chain(first, found), find_depth=find_depth, workers=workers, ray=ray, parquet=parquet, coco=coco
+        )
+        failures += _show_photos(track(outcomes, "Grounding") if len(first) > 1 else outcomes, out, json)
+    for source in recordings:
+        try:
+            _ground_recording(job, source, follow, topics, json)
+        except (InputError, MissingExtraError) as error:
+            say(f"error: {error}")
+            failures += 1
+    return int(bool(failures))
+
+
+def _is_recording(path: Path) -> bool:
+    return is_video(path) or is_bag(path)
+
+
+def _with_guesses(
+    model: GroundingModel, actions: list[str] | None, parts: list[str] | None
+) -> tuple[GroundingModel, list[str]]:
+    unknown = []
+    for action in actions or ():
+        try:
+            model.match_actions(action)
+        except UnknownActionError as error:
+            if get_close_matches(normalise(action), model.actions, cutoff=0.75):  # a slip of the finger
+                raise
+            if not has_modules("torch", "transformers", "sentencepiece"):
+                raise UsageError(
+                    f"{error}. Teach it with `affordant teach`, or install the phrase extra for a guess."
+                ) from error
+            unknown.append(action)
+    if unknown or parts:
+        model = model.with_phrases(unknown, parts or ())
+        say(f"Zero-shot guesses, from the words alone: {', '.join([*unknown, *(parts or ())])}")
+    return model, model.match_actions([*(actions or ()), *(parts or ())])
+
+
+def _show_photos(outcomes: Iterable[Outcome], out: Path | None, json: bool) -> int:
+    done = reused = failures = 0
     units_shown: set[float] = set()
-    results = in_order(work, photos, workers)
-    for result in track(results, "Grounding", len(photos)) if len(photos) > 1 else results:
-        if isinstance(result, AffordantError):
-            say(f"error: {result}")
+    for outcome in outcomes:
+        if isinstance(entry := outcome.result, AffordantError):
+            say(f"error: {entry}")
             failures += 1
             continue
-        if result.depth_unit and result.depth_unit not in units_shown:
-            units_shown.add(result.depth_unit)
-            say(f"Reading depth in units of {describe_unit(result.depth_unit)}.")
+        done, reused = done + 1, reused + outcome.is_reused
+        if entry.depth_unit and entry.depth_unit not in units_shown:
+            units_shown.add(entry.depth_unit)
+            say(f"Reading depth in units of {describe_unit(entry.depth_unit)}.")
         if json:
-            for record in result.records():
-                print_json(record)
+            print_json(*entry.records)
         elif not out:
-            _print_result(result)
-    if out and failures < len(photos):
-        say(f"Wrote the results of {len(photos) - failures} of {len(photos)} photos to {out}")
-    return 1 if failures else 0
+            print_records(entry.records)
+    if out and done:
+        say(
+            f"Wrote the results of {done} of {done + failures} photos to {out}"
+            + f"; {reused} were there already" * bool(reused)
+        )
+    return failures
 
 
-def demo(*, model: str = "accurate", out: Path = Path()) -> None:
+def _ground_recording(job: Job, source: Path | int, follow: bool | None, topics: TopicOptions, json: bool) -> None:
+    from affordant.batch.recordings import record_overlay
+
+    camera = job.camera if isinstance(source, Path) and is_bag(source) else None
+    stream = job.model.stream(
+        source, job.actions, follow=follow, box=job.box, camera=camera, depth_unit=job.depth_unit, topics=topics.chosen
+    )
+    name = source if isinstance(source, Path) else Path(time.strftime(f"webcam{source}-%Y%m%d-%H%M%S"))
+    path = job.out / f"{output_stem(name, job.box)}.overlay.mp4" if job.out and job.pictures else None
+    summary = Summary(str(name))
+    try:
+        with closing(record_overlay(stream, path) if path else stream) as results:
+            for result in track(results, f"Grounding {name}"):
+                summary.add(result)
+                if json:
+                    print_json(*result.records())
+    finally:
+        if summary.frames:
+            summary.show(stream, as_table=not (json or path))
+        if path and summary.frames and path.exists():
+            say(f"Wrote {path}")
+
+
+def demo(*, model: str = "accurate", out: Path = Path(), device: Device = "cpu") -> None:
     """Ground a sample photo and write the picture.
 
     Args:
         model: accurate, fast, or a model folder.
         out: The folder for the picture.
     """
-    result = affordant.load_grounder(model).ground(Path(str(files("skimage") / "data" / "coffee.png")))
-    _print_result(result, "A cup of coffee (Rachel Michetti, CC0, from scikit-image)")
+    result = affordant.load_grounder(model, device=device).ground(Path(str(files("skimage") / "data" / "coffee.png")))
+    print_records(result.records(), "A cup of coffee (Rachel Michetti, CC0, from scikit-image)")
     names = (f"affordant-demo{f'-{number}' if number > 1 else ''}.jpg" for number in count(1))
     path = next(out / name for name in names if not (out / name).exists())
     write_image(path, result.plot())
     say(f"Wrote {path}. Now try your own: affordant ground photo.jpg --out results")
-
-
-def _print_result(result: Grounding, title: str | None = None) -> None:
-    header = ["action", "present", "score", "point (x, y)", "regions"]
-    header += ["3D point (m)", "width (m)"] if result.depth_unit else []
-    rows = [_row(each)[: len(header)] for each in sorted(result.values(), key=lambda each: -each.score)]
-    print_table(title or result.photo.name, header, rows)
-
-
-def _row(each: Affordance) -> list[object]:
-    if not each.present:
-        return [each.action, "no", f"{each.score:.2f}", *"----"]
-    in_3d = (
-        ["{:.3f}, {:.3f}, {:.3f}".format(*each.point_3d), f"{each.width:.3f}"] if each.point_3d else [each.reason, "-"]
-    )
-    return [each.action, "yes", f"{each.score:.2f}", "{}, {}".format(*each.point), len(each.regions), *in_3d]

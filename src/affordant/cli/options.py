@@ -10,6 +10,7 @@ from affordant.camera import Camera
 from affordant.cli.console import parse_pairs
 from affordant.errors import InputError, UsageError
 from affordant.io.depth import parse_unit
+from affordant.io.frames import Topics
 
 if TYPE_CHECKING:
     from affordant.grounding.datasets import Dataset
@@ -27,6 +28,35 @@ DepthUnit = Annotated[
     str | None,
     Parameter(help="Such as mm, m or 0.125mm. By default the camera file's; else integers are mm and floats m."),
 ]
+Device = Annotated[str, Parameter(help="cpu, cuda or cuda:N. A device that isn't there is an error.")]
+Recogniser = Annotated[str | None, Parameter(alias="--recognizer")]
+Threads = Annotated[int | None, Parameter(help="CPU threads to use. By default, all.")]
+RayAddress = Annotated[
+    str | None,
+    Parameter(help="Share the work over the Ray cluster at this address. Its machines must see the same files."),
+]
+
+
+@Parameter(name="*", group="ROS bags")
+@dataclass(frozen=True, kw_only=True)
+class TopicOptions:
+    """
+    Args:
+        colour_topic: The colour images, if a bag has several.
+        depth_topic: The depth images, if it has several; none for no depth.
+        info_topic: The colour camera's camera_info, if that is not clear.
+    """
+
+    colour_topic: Annotated[str | None, Parameter(alias="--color-topic")] = None
+    depth_topic: str | None = None
+    info_topic: str | None = None
+
+    @property
+    def chosen(self) -> Topics:
+        return Topics(self.colour_topic, self.depth_topic, self.info_topic)
+
+
+ANY_TOPIC = TopicOptions()
 
 
 def read_camera_options(camera: str | None, unit: str | None) -> tuple[Camera | None, float | None]:

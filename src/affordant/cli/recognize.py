@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import affordant
 from affordant.cli.console import print_json, print_table, say, track
-from affordant.cli.options import CameraSource, DepthUnit, read_camera_options
+from affordant.cli.options import ANY_TOPIC, CameraSource, DepthUnit, Device, TopicOptions, read_camera_options
 from affordant.errors import DatasetError, InputError
 
 
@@ -17,22 +17,24 @@ def recognize(
     camera: CameraSource = None,
     depth_unit: DepthUnit = None,
     json: bool = False,
+    device: Device = "cpu",
+    topics: TopicOptions = ANY_TOPIC,
 ) -> int:
     """Name the object in each clip, and what is done with it.
 
     Args:
-        clips: Raw clips: folders of frames, multi-page TIFF files, or a CSV of clips.
+        clips: Raw clips: folders of frames, multi-page TIFF files, ROS bags, or a CSV of clips.
         model: A recognition model's folder.
         json: Print one JSON line for each clip.
     """
     from affordant.io.clips import find_clips
 
-    recogniser = affordant.load_recogniser(model)
+    recogniser = affordant.load_recogniser(model, device=device)
     intrinsics, unit = read_camera_options(camera, depth_unit)
     found, rows, failed = [], [], False
     for source in clips:
         try:
-            found += find_clips(source)
+            found += find_clips(source, topics.chosen)
         except (DatasetError, InputError) as error:
             say(f"error: {error}")
             failed = True
@@ -43,6 +45,9 @@ def recognize(
             say(f"error: {error}")
             failed = True
             continue
+        if result.damage:
+            say(f"error: {result.damage}")
+            failed = True
         if json:
             print_json(result.record())
         else:

@@ -8,8 +8,18 @@ from cyclopts import Parameter
 
 import affordant
 from affordant.cli.console import parse_pairs, print_json, print_table, say, track
-from affordant.errors import UsageError
+from affordant.cli.options import (
+    ANY_TOPIC,
+    CameraSource,
+    DepthUnit,
+    Device,
+    Recogniser,
+    TopicOptions,
+    read_camera_options,
+)
+from affordant.errors import UsageError, require_extra
 from affordant.grounding.names import normalise
+from affordant.models.folder import begin_model
 
 
 def teach(
@@ -20,30 +30,56 @@ def teach(
     label: list[str] | None = None,
     json: bool = False,
     overwrite: bool = False,
+    recogniser: Recogniser = None,
+    camera: CameraSource = None,
+    depth_unit: DepthUnit = None,
+    device: Device = "cpu",
+    topics: TopicOptions = ANY_TOPIC,
 ) -> int:
-    """Add actions to a model, or improve them on your own objects, from a few marked photos.
+    """Add actions to a model, or improve them on your own objects, from a few marked photos or demonstrations.
 
     Args:
         examples: Folders of photos with clicks, boxes or masks: LabelMe, COCO, YOLO or AGD20K's layout.
+            Or RGB-D clips or bags of a hand that takes hold of the object.
         out: The new model's folder.
         model: The model to start from: accurate, fast, or a model folder. It is not changed.
-        action: Teach only this action.
+        action: For clips, what they show. For photos, the one action to teach.
         label: CLASS=ACTION: read marks of this class as this action, and leave unnamed classes out.
         json: Print one JSON line for each taught action.
         overwrite: Replace a model in the output folder.
+        recogniser: A recognition model that names each clip's action, in place of --action.
     """
     from affordant.grounding.teaching.examples import read_examples
     from affordant.grounding.teaching.teach import Teacher
+    from affordant.io.clips import find_clips, holds_clips
 
-    base = affordant.load_grounder(model)
+    base = affordant.load_grounder(model, device=device)
     base.check_destination(out, overwrite)
     teacher = Teacher(base)
-    marked, problems = [], []
-    for folder in examples:
+    marked: list[affordant.Marked] = []
+    problems: list[str] = []
+    clips = [path for path in examples if holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")]
+    if clips:
+        require_extra("rgbd", "Teaching from clips", "cv2")
+        from affordant.demonstrations import write_examples
+
+        if bool(action) == bool(recogniser):
+            raise UsageError("for clips, give either --action NAME, or --recogniser DIR to name each clip's action")
+        intrinsics, unit = read_camera_options(camera, depth_unit)
+        naming = teacher.spell(action) if action else affordant.load_recogniser(recogniser or "", device=device)
+        found_clips = [clip for path in clips for clip in find_clips(path, topics.chosen)]
+        begin_model(out)
+        photos, problems = write_examples(
+            found_clips, out / "examples", naming, camera=intrinsics, depth_unit=unit, track=track
+        )
+        if photos:  # an earlier run may have left others there
+            marked = [each for each in read_examples(out / "examples")[0] if each.image in photos]
+            say(f"Check the touches on {out / 'examples' / 'contact-sheet.jpg'}; LabelMe can correct them.")
+    for folder in (path for path in examples if path not in clips):
         found, orphans = read_examples(folder, parse_pairs(label, "--label"))
         marked += found
         problems += orphans
-    if action:
+    if action and marked:
         names = sorted({each.action for each in marked})
         if not (marked := [each for each in marked if each.action == normalise(action)]):
             raise UsageError(f"no mark is for {action!r}; they are for {', '.join(names)}. --label renames one.")

@@ -41,7 +41,7 @@ def train(
     Args:
         datasets: One or more datasets of photos, or one of clips.
         out: The model folder to write.
-        preset: accurate (default) or fast for supervised; laptop (default) or paper for the papers' methods.
+        preset: accurate (default) or fast for supervised and watch; laptop (default) or paper for the papers' methods.
         overrides: NAME=VALUE: change one setting. Repeat it for more.
         seed: The same seed gives the same model on the same machine.
         device: By default, CUDA if there is one.
@@ -50,8 +50,8 @@ def train(
     """
     from affordant.io.clips import holds_clips
 
-    name = (method or ("sensorimotor" if holds_clips(datasets[0]) else "supervised")).lower().replace("_", "-")
-    if name not in FOR_PHOTOS | FOR_CLIPS:
+    name = method.lower().replace("_", "-") if method else "sensorimotor" if holds_clips(datasets[0]) else None
+    if name and name not in FOR_PHOTOS | FOR_CLIPS:
         raise UsageError(f"unknown method {method!r}. {_METHODS}")
     require_extra("train", "Training", "torch", "timm", "accelerate", "onnxscript", "sklearn", "cv2")
     changes = parse_pairs(overrides, "--set") | ({} if seed is None else {"seed": str(seed)})
@@ -62,7 +62,7 @@ def train(
         "cache": cache,
         "overwrite": overwrite,
     }
-    if name in FOR_CLIPS:
+    if name and name in FOR_CLIPS:
         from affordant.recognition import train as recognition
 
         if len(datasets) > 1 or impossible or options != WHOLE_DATASET:

@@ -41,6 +41,10 @@ class RigidTracker:
         self._surface = KDTree(np.concatenate([_thin(points, 3000), _hidden_sides(points, plane)]))
         self.pose, self._last_step = np.eye(4), np.eye(4)
 
+    def displacement(self) -> float:
+        """How far its points are from where they rested, on average."""
+        return float(np.linalg.norm(transform(self.pose, self._seen) - self._seen, axis=1).mean())
+
     def distance(self, points: Array, limit: float) -> Array:
         """From each point to the thing's surface, up to `limit`."""
         at_rest = transform(np.linalg.inv(self.pose), points)

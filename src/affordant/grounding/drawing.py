@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from affordant.grounding.regions import Frame, Region
+from affordant.grounding.regions import Region, Window
 from affordant.io.images import Floats, Photo, Size, fit_within
 
 Layer: TypeAlias = tuple[str, float, Floats, Sequence[Region]]  # action, score, grid, regions
@@ -18,9 +18,9 @@ _COLOURS = ("#56B4E9", "#F0E442", "#00C896", "#E69F00", "#E08FBD", "#FF7A3D", "#
 _OPACITY = 0.7
 
 
-def draw_heat(photo: Photo, frame: Frame, layers: Sequence[Layer], size: Size) -> Image.Image:
+def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size) -> Image.Image:
     picture = photo.full().copy() if size == photo.size else Image.fromarray(photo.resized(size))
-    box = frame.scaled(size).box
+    box = window.scaled(size).box
     # Wide maps go underneath, so that a handle stays visible on its cup.
     for (_, _, grid, _), colour in sorted(zip(layers, cycle(_COLOURS)), key=lambda pair: -pair[0][2].sum()):
         alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
@@ -28,10 +28,10 @@ def draw_heat(photo: Photo, frame: Frame, layers: Sequence[Layer], size: Size) -
     return picture
 
 
-def draw_overlay(photo: Photo, frame: Frame, layers: Sequence[Layer], max_side: int | None = None) -> Image.Image:
+def draw_overlay(photo: Photo, window: Window, layers: Sequence[Layer], max_side: int | None = None) -> Image.Image:
     size = fit_within(photo.size, max_side)
     scale = max(size) / max(photo.size)
-    picture, box = draw_heat(photo, frame, layers, size), frame.scaled(size).box
+    picture, box = draw_heat(photo, window, layers, size), window.scaled(size).box
     coloured = list(zip(layers, cycle(_COLOURS)))
     canvas = ImageDraw.Draw(picture)
     unit = max(11, round(max(size) / 38))

@@ -14,7 +14,6 @@ from affordant.geometry.registration import check_sizes, depth_to_colour
 from affordant.io.depth import DepthSource, Unit, parse_unit, read_depth
 from affordant.io.images import Box, Floats, Photo, Size
 
-NO_DEPTH = Contact(reason="no depth was given")
 _REACH_CELLS = 2  # how far from its part a heatmap's peak may fall
 
 

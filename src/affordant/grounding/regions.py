@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.geometry.contact import Contact
-from affordant.grounding.lifting import NO_DEPTH, AlignedDepth, HasContact
+from affordant.grounding.lifting import AlignedDepth, HasContact
 from affordant.io.images import Box, Floats, Size, resize_map
 
 Point: TypeAlias = tuple[int, int]
@@ -20,12 +20,21 @@ MAX_REGIONS = 32
 
 
 @dataclass(frozen=True)
-class Frame:
+class Window:
     """The part of a photo that a map covers. Boxes are (left, top, right, bottom), ends excluded."""
 
     size: Size
     box: Box
     depth: AlignedDepth | None = None
+    depth_is_missing: bool = False  # its neighbours in a recording have some
+
+    @property
+    def is_3d(self) -> bool:
+        return bool(self.depth or self.depth_is_missing)
+
+    @property
+    def no_contact(self) -> Contact:
+        return Contact(reason="this frame has no depth" if self.depth_is_missing else "no depth was given")
 
     def place(self, x: float, y: float) -> tuple[float, float]:
         """Where fractions of the box fall in the photo."""
@@ -46,12 +55,12 @@ class Frame:
         whole[top:bottom, left:right] = inside
         return whole
 
-    def scaled(self, size: Size) -> "Frame":
-        """The same frame on a resized copy of the photo."""
+    def scaled(self, size: Size) -> "Window":
+        """The same window on a resized copy of the photo."""
         x, y = size[0] / self.size[0], size[1] / self.size[1]
         left, top, right, bottom = self.box
         ends = min(math.ceil(right * x), size[0]), min(math.ceil(bottom * y), size[1])
-        return Frame(size, (int(left * x), int(top * y), *ends))
+        return Window(size, (int(left * x), int(top * y), *ends))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,26 +71,29 @@ class Region(HasContact):
     box: Box
     score: float
     heat: Floats = field(repr=False)  # the coarse map, zero outside this region
-    frame: Frame = field(repr=False)
+    window: Window = field(repr=False)
+    id: int | None = None  # in a stream, the same for the same place from frame to frame
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
         """Height x width, true inside the region."""
-        mask = self.frame.paint((self.heat > 0).astype(np.float32)) > 0.5
+        mask = self.window.paint((self.heat > 0).astype(np.float32)) > 0.5
         mask[self.point[1], self.point[0]] = True  # a photo smaller than the grid could lose the region
         return mask
 
     @cached_property
     def contact(self) -> Contact:
-        depth = self.frame.depth
-        return depth.contact(self.heat, self.frame.box, self.point, self.box) if depth else NO_DEPTH
+        depth = self.window.depth
+        return depth.contact(self.heat, self.window.box, self.point, self.box) if depth else self.window.no_contact
 
     def record(self) -> dict[str, Any]:
-        record = {"point": list(self.point), "box": list(self.box), "score": round(self.score, 4)}
-        return record | self.contact.record() if self.frame.depth else record
+        record: dict[str, Any] = {"point": list(self.point), "box": list(self.box), "score": round(self.score, 4)}
+        if self.id is not None:
+            record["id"] = self.id
+        return record | self.contact.record() if self.window.is_3d else record
 
 
-def find_regions(grid: Floats, frame: Frame, score: float) -> tuple[Region, ...]:
+def find_regions(grid: Floats, window: Window, score: float) -> tuple[Region, ...]:
     from scipy import ndimage  # a tenth of a second, which only callers that want regions should pay
 
     labels, _ = ndimage.label(grid >= EDGE_LEVEL, structure=np.ones((3, 3)))
@@ -92,9 +104,9 @@ def find_regions(grid: Floats, frame: Frame, score: float) -> tuple[Region, ...]
         peak = int(heat.argmax())
         strength = float(grid.flat[peak])
         if strength >= PEAK_LEVEL:
-            left, top = frame.place(columns.start / width, rows.start / height)
-            right, bottom = frame.place(columns.stop / width, rows.stop / height)
+            left, top = window.place(columns.start / width, rows.start / height)
+            right, bottom = window.place(columns.stop / width, rows.stop / height)
             box = (int(left), int(top), math.ceil(right), math.ceil(bottom))
-            point = frame.cell_centre(peak // width, peak % width, grid.shape)
-            found.append((-strength, peak, Region(point, box, score * strength, heat, frame)))
+            point = window.cell_centre(peak // width, peak % width, grid.shape)
+            found.append((-strength, peak, Region(point, box, score * strength, heat, window)))
     return tuple(region for *_, region in sorted(found)[:MAX_REGIONS])

@@ -12,9 +12,9 @@ from PIL import Image
 from affordant.errors import UsageError
 from affordant.geometry.contact import Contact
 from affordant.grounding.drawing import Layer, draw_heat, draw_overlay
-from affordant.grounding.lifting import NO_DEPTH, HasContact
+from affordant.grounding.lifting import HasContact
 from affordant.grounding.names import match_action
-from affordant.grounding.regions import Frame, Point, Region, find_regions
+from affordant.grounding.regions import Point, Region, Window, find_regions
 from affordant.io.images import Floats, Photo, Pixels, Size
 
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
@@ -28,33 +28,42 @@ class Affordance(HasContact):
     score: float
     present: bool
     point: Point
-    grid: Floats = field(repr=False)  # the network's own map of `frame.box`, with a peak of 1
-    frame: Frame = field(repr=False)
+    grid: Floats = field(repr=False)  # the network's own map of `window.box`, with a peak of 1
+    window: Window = field(repr=False)
+    zero_shot: bool = False  # a guess from words, for an action that the model never learnt
+    followed: tuple[Region, ...] = field(default=(), repr=False)  # the regions, if a stream has settled them
 
     @classmethod
-    def from_grid(cls, action: str, grid: Floats, score: float, present: bool, frame: Frame) -> "Affordance":
+    def from_grid(
+        cls, action: str, grid: Floats, score: float, present: bool, window: Window, zero_shot: bool = False
+    ) -> "Affordance":
         row, column = divmod(int(grid.argmax()), grid.shape[1])
-        return cls(action, score, present, frame.cell_centre(row, column, grid.shape), grid, frame)
+        return cls(action, score, present, window.cell_centre(row, column, grid.shape), grid, window, zero_shot)
 
     @cached_property
     def heatmap(self) -> Floats:
         """Height x width, from 0 to 1, with its one peak at `point`."""
-        heatmap = self.frame.paint(self.grid)
+        heatmap = self.window.paint(self.grid)
         # No pixel need fall on the peak cell's exact centre, so interpolation alone could move the peak.
         np.minimum(heatmap, _JUST_UNDER_ONE, out=heatmap)
         heatmap[self.point[1], self.point[0]] = 1
         return heatmap
 
+    def picture(self, size: Size) -> Image.Image:
+        """The heatmap in 8-bit grey, at any size."""
+        sized = Affordance.from_grid(self.action, self.grid, self.score, self.present, self.window.scaled(size))
+        return Image.fromarray(as_grey(sized.heatmap))
+
     @cached_property
     def regions(self) -> tuple[Region, ...]:
         """Each separate place, the strongest first. Empty when the action is not present."""
-        return find_regions(self.grid, self.frame, self.score) if self.present else ()
+        return self.followed or (find_regions(self.grid, self.window, self.score) if self.present else ())
 
     @property
     def contact(self) -> Contact:
         """That of the strongest region."""
-        if self.frame.depth is None:
-            return NO_DEPTH
+        if self.window.depth is None:
+            return self.window.no_contact
         return self.regions[0].contact if self.regions else Contact(reason="the action is not present")
 
     def record(self) -> dict[str, Any]:
@@ -65,14 +74,34 @@ class Affordance(HasContact):
             "point": list(self.point),
             "regions": [region.record() for region in self.regions],
         }
-        return record | self.contact.record() if self.frame.depth else record
+        if self.zero_shot:
+            record["zero_shot"] = True
+        return record | self.contact.record() if self.window.is_3d else record
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where in a stream a result belongs."""
+
+    frame: int  # counted from 0, dropped frames included
+    time: float | None  # seconds from the first frame
+    stamp: int | None = None  # a ROS message's, in nanoseconds
+    frame_id: str | None = None
+
+    def record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"frame": self.frame, "time": self.time and round(self.time, 6)}
+        if self.stamp is not None:  # split as ROS has it, since JSON readers round numbers this large
+            record |= {"stamp": {"sec": self.stamp // 10**9, "nanosec": self.stamp % 10**9}, "frame_id": self.frame_id}
+        return record
 
 
 class Grounding(Mapping[str, Affordance]):
     """A photo's affordances by action name."""
 
+    moment: Moment | None = None  # set in a stream
+
     def __init__(self, photo: Photo, affordances: Sequence[Affordance]) -> None:
-        self.photo, self._frame = photo, affordances[0].frame
+        self.photo, self._window = photo, affordances[0].window
         self._affordances = {affordance.action: affordance for affordance in affordances}
 
     def __getitem__(self, action: str) -> Affordance:
@@ -101,26 +130,31 @@ class Grounding(Mapping[str, Affordance]):
     @property
     def depth_unit(self) -> float | None:
         """The metres that one step of the depth input was read as."""
-        return self._frame.depth.unit if self._frame.depth else None
+        return self._window.depth.unit if self._window.depth else None
 
     def records(self) -> list[dict[str, Any]]:
         """One JSON-ready record for each action, as `affordant ground --json` prints them."""
-        return [{"image": self.photo.name, **affordance.record()} for affordance in self.values()]
+        source = {"image": self.photo.name, **(self.moment.record() if self.moment else {})}
+        return [{**source, **affordance.record()} for affordance in self.values()]
 
     def plot(self, *actions: str, max_side: int | None = None) -> Image.Image:
         """The photo with the present actions (all, or those named) drawn on it, shrunk to fit `max_side`."""
-        return draw_overlay(self.photo, self._frame, self._layers(actions), max_side)
+        return draw_overlay(self.photo, self._window, self._layers(actions), max_side)
 
     def cloud(self, *actions: str) -> tuple[Floats, Pixels]:
         """Points (NaN for holes) and their colours, tinted as in `plot`: both height x width x 3."""
-        depth = self._frame.depth
+        depth = self._window.depth
         if depth is None:
             raise UsageError("a cloud needs depth: pass depth= and camera= to ground()")
-        return depth.points(), np.asarray(draw_heat(self.photo, self._frame, self._layers(actions), depth.size))
+        return depth.points(), np.asarray(draw_heat(self.photo, self._window, self._layers(actions), depth.size))
 
     def _layers(self, actions: Sequence[str]) -> list[Layer]:
         shown = [self[action] for action in actions] or self.offered
-        return [(each.action, each.score, each.grid, each.regions) for each in shown if each.present]
+        return [
+            (each.action + " (guess)" * each.zero_shot, each.score, each.grid, each.regions)
+            for each in shown
+            if each.present
+        ]
 
 
 def as_grey(heatmap: Floats) -> NDArray[np.uint8]:

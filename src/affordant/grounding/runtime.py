@@ -1,9 +1,12 @@
 """A loaded grounding model. Runs on ONNX Runtime alone."""
 
 import copy
+import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -14,9 +17,10 @@ from affordant.camera import Camera
 from affordant.errors import InputError, ModelError, OutputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.names import match_action, normalise
-from affordant.grounding.regions import Frame
+from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance, Grounding
 from affordant.io.depth import DepthSource, Unit
+from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.io.images import Box, Floats, ImageSource, Photo, Pixels, read_photo
 from affordant.models.encoder import Encoder
 from affordant.models.folder import (
@@ -31,6 +35,7 @@ from affordant.models.folder import (
 from affordant.models.session import DEFAULT_COMPUTE, Compute, Session
 
 if TYPE_CHECKING:
+    from affordant.grounding.streaming import Source, Stream
     from affordant.grounding.teaching.marked import Marked
 
 
@@ -62,13 +67,23 @@ class GroundingModel:
     def __repr__(self) -> str:
         return f"<GroundingModel {self.name}: {', '.join(self.actions)}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For the workers of a cluster, which then need no copy of the model's folder."""
+        return _rebuilt, (self.digest, self.config, self._files, self.name, self.compute)
+
+    @property
+    def digest(self) -> str:
+        """Differs for any two models, or releases, that could give different results."""
+        described = ascii((self.config, self.compute.arithmetic, self.compute.device, version("affordant")))
+        return hashlib.sha256(described.encode() + self.file(NETWORK_FILE)).hexdigest()
+
     @property
     def actions(self) -> tuple[str, ...]:
         return self.config.labels
 
     def match_actions(self, actions: str | Iterable[str] | None) -> list[str]:
         """The model's own spelling of each name; all its actions if there are none."""
-        names = [actions] if isinstance(actions, str) else list(() if actions is None else actions)
+        names = _listed(actions)
         matched = (normalise(name) if self.config.action_blind else match_action(name, self.actions) for name in names)
         return list(dict.fromkeys(matched) or self.actions)
 
@@ -95,20 +110,51 @@ class GroundingModel:
         corners = None if box is None else check_box(box)
         photo = self.read(image)
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit)
-        frame = Frame(photo.size, _clip(corners, photo) if corners else (0, 0, *photo.size), aligned)
-        grids, evidence = self.predict(self.preprocess(photo, frame.box))
-        return self.result(photo, frame, grids, self.config.calibration.score(evidence), wanted)
+        return self.look(photo, replace(window_of(photo, corners), depth=aligned), wanted)
+
+    def stream(
+        self,
+        frames: "Source",
+        actions: str | Iterable[str] | None = None,
+        *,
+        live: bool = False,
+        follow: bool | None = None,
+        box: Sequence[float] | None = None,
+        camera: Camera | None = None,
+        depth_unit: Unit | None = None,
+        topics: Topics = ANY_TOPICS,
+    ) -> "Stream":
+        """Ground frame after frame. Each result has a `moment`. A file that is cut short raises after its last frame.
+
+        Args:
+            frames: A video's or bag's path, a webcam's number, or an iterable of images or of `affordant.Frame`.
+            live: Drop the frames that come while the last one is worked on. A webcam always is.
+            follow: Keep points steady and give regions ids. By default on, except for bags.
+            camera: For frames with depth, or in place of a bag's `camera_info`.
+            topics: Which of a bag's topics to read.
+        """
+        from affordant.grounding.streaming import Stream
+
+        wanted = self.match_actions(actions)
+        return Stream(
+            self, frames, wanted, live=live, follow=follow, box=box, camera=camera, depth_unit=depth_unit, topics=topics
+        )
+
+    def look(self, photo: Photo, window: Window, wanted: Iterable[str]) -> Grounding:
+        grids, evidence = self.predict(self.preprocess(photo, window.box))
+        return self.result(photo, window, grids, self.config.calibration.score(evidence), wanted)
 
     def result(
-        self, photo: Photo, frame: Frame, grids: Floats, scores: NDArray[Any], wanted: Iterable[str]
+        self, photo: Photo, window: Window, grids: Floats, scores: NDArray[Any], wanted: Iterable[str]
     ) -> Grounding:
         """`grids` and `scores` are those of all the model's actions."""
         affordances = []
         for action in wanted:
             index = 0 if self.config.action_blind else self.actions.index(action)
             score = float(scores[index])
-            present = score > self.config.calibration.threshold
-            affordances.append(Affordance.from_grid(action, grids[index], score, present, frame))
+            zero_shot = action in self.config.zero_shot  # a guess can say where, but not whether
+            present = zero_shot or score > self.config.calibration.threshold
+            affordances.append(Affordance.from_grid(action, grids[index], score, present, window, zero_shot))
         return Grounding(photo, affordances)
 
     def teach(self, examples: "str | os.PathLike[str] | Iterable[Marked]") -> "GroundingModel":
@@ -126,6 +172,17 @@ class GroundingModel:
         if orphans or unusable:
             raise InputError("\n".join([*orphans, *unusable]))
         return teacher.teach(shown)
+
+    def with_phrases(self, actions: Iterable[str] = (), parts: Iterable[str] = ()) -> "GroundingModel":
+        """A new model that also guesses where these words apply, with no examples. Needs the `phrase` extra.
+
+        Args:
+            actions: Such as "twist off".
+            parts: Such as "the lid". These are far more reliable.
+        """
+        from affordant.grounding.phrases import with_phrases
+
+        return with_phrases(self, _listed(actions), _listed(parts))
 
     @property
     def taught(self) -> dict[str, Taught]:
@@ -149,6 +206,10 @@ class GroundingModel:
             raise ModelError(f"{self.name}: has no {name}")
         return self._files[name]
 
+    def on(self, compute: Compute) -> "GroundingModel":
+        """The same model with other threads, or on another device."""
+        return GroundingModel(self.config, self._files, self.name, compute)
+
     def derived(self, config: ModelConfig, files: Mapping[str, bytes]) -> "GroundingModel":
         """Another network on the same encoder."""
         model = copy.copy(self)
@@ -159,8 +220,13 @@ class GroundingModel:
     def recognize(self, *arguments: object, **options: object) -> NoReturn:
         raise UsageError(f"{self.name} is a grounding model: it finds places in photos, and can't label clips")
 
+    @property
+    def decoded_side(self) -> int:
+        """A large JPEG need not be decoded in more detail than this."""
+        return 2 * self.config.preprocessing.size
+
     def read(self, image: ImageSource | Photo) -> Photo:
-        return read_photo(image, min_side=2 * self.config.preprocessing.size)
+        return read_photo(image, self.decoded_side)
 
     def preprocess(self, photo: Photo, box: Box | None = None) -> Pixels:
         return photo.resized((self.config.preprocessing.size,) * 2, box)
@@ -188,6 +254,23 @@ class GroundingModel:
         return np.divide(grids - low, high - low, out=np.ones_like(grids), where=high > low), evidence
 
 
+_last_rebuilt: dict[tuple[str, Compute], GroundingModel] = {}
+
+
+def _rebuilt(
+    digest: str, config: ModelConfig, files: Mapping[str, bytes], name: str, compute: Compute
+) -> GroundingModel:
+    """A worker gets the same model with each share of the work, and loads it once."""
+    if (digest, compute) not in _last_rebuilt:
+        _last_rebuilt.clear()
+        _last_rebuilt[digest, compute] = GroundingModel(config, files, name, compute)
+    return _last_rebuilt[digest, compute]
+
+
+def _listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
 def check_box(box: Sequence[float | str]) -> Box:
     """The whole pixels that a box touches."""
     try:
@@ -199,7 +282,9 @@ def check_box(box: Sequence[float | str]) -> Box:
     raise UsageError(f"a box is four numbers, left < right and top < bottom: (left, top, right, bottom), not {box}")
 
 
-def _clip(box: Box, photo: Photo) -> Box:
+def window_of(photo: Photo, box: Box | None) -> Window:
+    if box is None:
+        return Window(photo.size, (0, 0, *photo.size))
     width, height = photo.size
     left, top, right, bottom = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
     if right - left < min(2, width) or bottom - top < min(2, height):
@@ -207,4 +292,4 @@ def _clip(box: Box, photo: Photo) -> Box:
             f"{photo.name}: the box {box} covers next to none of this {width} x {height} photo; "
             "a box is in pixels, not fractions"
         )
-    return left, top, right, bottom
+    return Window(photo.size, (left, top, right, bottom))

@@ -21,7 +21,7 @@ from affordant.grounding.methods import METHODS
 from affordant.grounding.methods.base import Method, TrainingData
 from affordant.grounding.metrics import score_map
 from affordant.grounding.runtime import GroundingModel
-from affordant.io.images import Pixels, read_photo
+from affordant.io.images import Pixels, read_photo, read_square
 from affordant.models.folder import ModelConfig, Preprocessing, write_model
 from affordant.progress import Track, silent
 from affordant.training.loop import fit, start
@@ -38,7 +38,7 @@ _CALIBRATION_PHOTOS = 500
 def train(
     datasets: Sequence[Dataset],
     out: Path,
-    method: str = "supervised",
+    method: str | None = None,
     *,
     preset: str | None = None,
     overrides: Mapping[str, object] | None = None,
@@ -52,6 +52,7 @@ def train(
 
     Test splits are never read. Under `accelerate launch`, only the main process returns the configuration.
     """
+    method = method or default_method(datasets)
     method_class = find_method(method)
     settings = choose_settings(method_class.presets, preset, overrides or {})
     impossible = read_impossible() if impossible is None else impossible
@@ -59,10 +60,10 @@ def train(
     with accelerator.main_process_first():
         workspace = Workspace(out, cache, overwrite)
     examples = [each for data in datasets for each in data.examples if each.split != "test"]
-    if not method_class.reads_marks:
-        examples = [replace(each, marks=None) if each.split == "train" else each for each in examples]
+    reads = {"train": method_class.reads_marks, "val": method_class.validates_on_marks}
+    examples = [each if reads[each.split] else replace(each, marks=None) for each in examples]
     examples, problems = sort_out_unusable(examples, track)
-    for problem in (*problems, *(orphan for data in datasets for orphan in data.orphans)):
+    for problem in (*problems, *(orphan for data in datasets if reads["val"] for orphan in data.orphans)):
         log.warning("Skipped %s", problem)
     training, validation = _split(examples, method_class)
     actions = sorted(method_class.learnable_actions(training))
@@ -76,7 +77,7 @@ def train(
     log.info("Training %s on %d samples of %s.", method, len(samples), ", ".join(actions))
 
     def pixels(example: Example) -> Pixels:
-        return read_photo(example.photo, min_side=2 * settings.size).resized((settings.size,) * 2)
+        return read_square(example.photo, settings.size)
 
     def validation_kld() -> float | None:
         divergences = []
@@ -128,12 +129,18 @@ def train(
     # Calibration and the recorded scores come from the exported graph, since that is what users run.
     model = GroundingModel(config, graphs, out)
     if not network.action_blind:
-        config = _calibrate(model, validation or spread(like_test, _CALIBRATION_PHOTOS), impossible)
+        unseen = validation or [each for each in examples if (each.split, each.view) == ("val", "egocentric")]
+        config = _calibrate(model, unseen or spread(like_test, _CALIBRATION_PHOTOS), impossible)
     if history.validation[-1] is not None:
         config = replace(config, validation=summarise(evaluate([model], validation, impossible, track)[0].pairs))
     write_model(out, config, graphs)
     workspace.clean_up()
     return config
+
+
+def default_method(datasets: Sequence[Dataset]) -> str:
+    has_marks = any(each.marks for data in datasets for each in data.select("train"))
+    return "supervised" if has_marks else "watch"
 
 
 def find_method(name: str) -> type[Method]:
@@ -154,7 +161,7 @@ def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Exam
         if held and method.learnable_actions(rest) == method.learnable_actions(training):
             log.info("There is no validation split, so %d training photos are held out as one.", len(held))
             training, validation = rest, [each for each in training if each.photo_key in held and each.marks]
-    if not validation:
+    if not validation and method.validates_on_marks:
         log.info("There are no marked validation photos, so the last epoch is kept.")
     learnable = method.learnable_actions(training)
     if not learnable:

@@ -1,7 +1,7 @@
 """LabelMe and COCO files. Coordinates are those of the upright photo, which is what labelling tools show."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from affordant.errors import InputError
-from affordant.io.files import read_text, write_json
+from affordant.io.files import read_text
 from affordant.io.images import MAX_PIXELS, Size, decoding, open_image
 from affordant.io.marks import Extent, Position, Shapes
 
@@ -30,14 +30,6 @@ class AnnotatedPhoto:
 
     def add(self, label: str, shapes: Shapes) -> None:
         self.shapes[label] = self.shapes.get(label, Shapes()) + shapes
-
-
-@dataclass(frozen=True)
-class Click:
-    label: str
-    x: float
-    y: float
-    negative: bool = False
 
 
 class _LabelMeShape(msgspec.Struct):
@@ -98,29 +90,6 @@ def read_annotations(path: Path) -> list[AnnotatedPhoto]:
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a valid LabelMe or COCO file: {error}") from error
     return []
-
-
-def write_clicks(path: Path, photo_name: str, size: Size, clicks: Iterable[Click]) -> None:
-    """A LabelMe file for the photo beside it."""
-    shapes = [
-        {
-            "label": click.label,
-            "points": [[click.x, click.y]],
-            "group_id": None,
-            "description": "",
-            "shape_type": "point",
-            "flags": {NEGATIVE_FLAG: click.negative},
-        }
-        for click in clicks
-    ]
-    document: dict[str, Any] = {
-        "version": "5.5.0",
-        "flags": {},
-        "shapes": shapes,
-        "imagePath": photo_name,
-        "imageData": None,
-    }
-    write_json(path, document | {"imageWidth": size[0], "imageHeight": size[1]})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,17 +26,30 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 def read_camera(source: str | os.PathLike[str]) -> Camera:
     path = Path(source)
-    try:
+    with _naming(os.fspath(source)):
         if isinstance(source, str) and (numbers := _plain_numbers(source)) and len(numbers) > 1:
             return _from_numbers(numbers)
-        if path.is_dir():
-            return _from_folder(path)
-        document = _read_document(path)
-        return _from_mapping(document) if isinstance(document, dict) else _from_numbers(_numbers(document))
+        return _from_folder(path) if path.is_dir() else _from_document(_read_document(path))
+
+
+def parse_camera(text: str, name: str) -> Camera:
+    """From a camera file's content. It opens no file."""
+    with _naming(name):
+        return _from_document(_parse_document(text))
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, TypeError, OverflowError, yaml.YAMLError, RecursionError) as error:
-        if isinstance(error, InputError) and str(error).startswith(str(path)):
+        if isinstance(error, InputError) and str(error).startswith(str(Path(name))):
             raise
-        raise InputError(f"{os.fspath(source)}: not a usable camera: {error}") from error
+        raise InputError(f"{name}: not a usable camera: {error}") from error
+
+
+def _from_document(document: Any) -> Camera:
+    return camera_from_mapping(document) if isinstance(document, dict) else _from_numbers(_numbers(document))
 
 
 class _Loader(yaml.BaseLoader):
@@ -47,9 +62,12 @@ class _Loader(yaml.BaseLoader):
 
 
 def _read_document(path: Path) -> Any:
-    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+    return _parse_document(read_text(path, MAX_FILE_BYTES))
+
+
+def _parse_document(text: str) -> Any:
+    if len(text := text.strip()) > MAX_FILE_BYTES:
         raise ValueError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-    text = read_text(path).strip()
     if numbers := _plain_numbers(text):
         return numbers
     if text.startswith("{"):  # YAML would take JSON too, but not the tabs that Open3D indents with
@@ -88,7 +106,7 @@ def _from_numbers(numbers: list[float] | NDArray[np.float64]) -> Camera:
     return _from_numbers(matrix[[0, 1, 0, 1], [0, 1, 2, 2]])
 
 
-def _from_mapping(document: dict[str, Any]) -> Camera:
+def camera_from_mapping(document: dict[str, Any]) -> Camera:
     def first(*keys: str) -> Any:
         return next((document[key] for key in keys if key in document), None)
 
@@ -126,9 +144,9 @@ def _from_folder(folder: Path) -> Camera:
     if rotation.size != 9 or translation.size != 3 or not np.linalg.norm(translation) < 2:
         raise ValueError("calib_pose.yaml needs a 3 x 3 rotation, and a translation in metres")
     sensor = DepthSensor(
-        _from_mapping(documents["ir"]),
+        camera_from_mapping(documents["ir"]),
         tuple(map(tuple, rotation.reshape(3, 3).tolist())),
         tuple(translation.tolist()),
         float(documents.get("depth", {}).get("depthshift", 0)) / 1000,
     )
-    return replace(_from_mapping(documents["color"]), depth_sensor=sensor)
+    return replace(camera_from_mapping(documents["color"]), depth_sensor=sensor)

@@ -1,18 +1,21 @@
 """RGB-D clips on disk: raw SOR3D, folders of frames, and a CSV that lists clips."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affordant.camera import Camera
-from affordant.errors import DatasetError, InputError
+from affordant.errors import DatasetError, InputError, require_extra
 from affordant.io.depth import DEPTH_SUFFIXES, choose_unit, count_pages, read_pages, to_metres
 from affordant.io.files import children, find_child, subfolders
-from affordant.io.images import Floats, Pixels, is_photo, read_photo
+from affordant.io.frames import ANY_TOPICS, Topics, is_bag
+from affordant.io.images import Floats, Photo, Pixels, is_photo, read_photo
 from affordant.io.splits import split_of
 from affordant.io.tables import read_table
 
@@ -26,6 +29,7 @@ _COLOUR_FOLDERS = ("rgb", "color", "colour")
 _CAMERA_FILES = ("camera.json", "camera.yaml", "camera_info.yaml", "intrinsics.txt")
 _LABELS = ("object", "affordance", "subject", "recording")
 _MAX_NESTING = 8
+_RawFrames = Callable[[], Iterator[tuple[Path, Path | Photo | None, NDArray[Any]]]]  # file, colour, depth
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,12 @@ class Clip:
     """Where a clip's files are, and its labels. Nothing is read until `ClipFrames`."""
 
     name: str  # unique within its collection, and safe as a relative path
-    depth: Path  # a folder of frames, or one file of many
+    depth: Path  # a folder of frames, one file of many, or a bag
     colour: Path | None = None
     camera: Path | Camera | None = None
     split: str = ""
     labels: dict[str, str] = field(default_factory=dict)
+    topics: Topics = ANY_TOPICS  # of a bag
 
 
 class ClipFrames:
@@ -46,6 +51,34 @@ class ClipFrames:
     def __init__(self, clip: Clip, camera: Camera | None = None, unit: float | None = None) -> None:
         self.name = str(clip.depth)
         self.camera = camera or (Camera.load(clip.camera) if isinstance(clip.camera, Path) else clip.camera)
+        self.damage: str | None = None  # why there are fewer frames than were recorded
+        self._raw = self._open_bag(clip) if is_bag(clip.depth) else self._open_files(clip)
+        # Cameras give empty frames while they start up.
+        first = next((raw for _, _, raw in self._raw() if (raw > 0).any()), np.zeros((1, 1)))
+        self.size = (first.shape[1], first.shape[0])
+        self.unit = choose_unit(first, unit or (self.camera.depth_unit if self.camera else None), self.name)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[tuple[Pixels | None, Floats]]:
+        for path, colour, raw in self._raw():
+            if raw.shape[::-1] != self.size:
+                raise InputError(f"{path}: {raw.shape[1]} x {raw.shape[0]}, unlike the clip's other frames")
+            yield np.asarray(read_photo(colour).decoded) if colour else None, to_metres(raw, self.unit)
+
+    def _open_bag(self, clip: Clip) -> _RawFrames:
+        require_extra("bags", f"{clip.depth}: reading a bag", "rosbags", "mcap")
+        from affordant.io.bags.bag import Bag
+
+        bag = Bag(clip.depth, clip.topics, self.camera)
+        if not bag.pair_count:
+            raise InputError(f"{clip.depth}: no depth frames" + " at the colour frames' times" * bool(bag.depth_topic))
+        self.camera, self.damage, self._count = bag.camera, bag.damage, bag.pair_count
+        self.files = children(clip.depth) if clip.depth.is_dir() else [clip.depth]
+        return lambda: ((clip.depth, *pair) for pair in bag.pairs())
+
+    def _open_files(self, clip: Clip) -> _RawFrames:
         if clip.depth.is_dir():
             self._depth = [path for path in children(clip.depth) if path.suffix.lower() in DEPTH_SUFFIXES]
             self._count = len(self._depth)
@@ -57,24 +90,14 @@ class ClipFrames:
         if clip.colour and len(self._colour) != self._count:
             raise InputError(f"{clip.colour}: {len(self._colour)} colour frames, but {self._count} depth frames")
         self._check_pairing()
-        # Cameras give empty frames while they start up.
-        first = next((raw for path in self._depth for raw in read_pages(path) if (raw > 0).any()), np.zeros((1, 1)))
-        self.size = (first.shape[1], first.shape[0])
-        self.unit = choose_unit(first, unit or (self.camera.depth_unit if self.camera else None), self.name)
+        self.files = [*self._depth, *self._colour]
 
-    @property
-    def files(self) -> list[Path]:
-        return [*self._depth, *self._colour]
+        def frames() -> Iterator[tuple[Path, Path | None, NDArray[Any]]]:
+            pages = ((path, raw) for path in self._depth for raw in read_pages(path))
+            for (path, raw), colour in zip(pages, self._colour or repeat(None, self._count), strict=False):
+                yield path, colour, raw
 
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[tuple[Pixels | None, Floats]]:
-        pages = ((path, raw) for path in self._depth for raw in read_pages(path))
-        for (path, raw), colour in zip(pages, self._colour or repeat(None, self._count), strict=False):
-            if raw.shape[::-1] != self.size:
-                raise InputError(f"{path}: {raw.shape[1]} x {raw.shape[0]}, unlike the clip's other frames")
-            yield np.asarray(read_photo(colour).decoded) if colour else None, to_metres(raw, self.unit)
+        return frames
 
     def _check_pairing(self) -> None:
         """If the two streams share names, a frame that one lacks must not shift the rest."""
@@ -85,11 +108,23 @@ class ClipFrames:
 
 def holds_clips(source: Path) -> bool:
     """Whether a dataset is one of clips, and not of photos."""
-    patterns = (PREPARED_FILE, "clips.csv", "depth", "*/depth", "*/*/depth", "*/*/*/depth")
+    patterns = (
+        PREPARED_FILE,
+        "clips.csv",
+        "depth",
+        "*/depth",
+        "*/*/depth",
+        "*/*/*/depth",
+        "*.bag",
+        "*.mcap",
+        "*.db3",
+        "*/*.mcap",
+        "*/*.db3",
+    )
     return source.is_file() or any(next(source.glob(pattern), None) for pattern in patterns)
 
 
-def find_clips(source: Path) -> list[Clip]:
+def find_clips(source: Path, topics: Topics = ANY_TOPICS) -> list[Clip]:
     """The clips in a CSV, below a folder, or the one clip that `source` is."""
     if not source.exists():
         raise DatasetError(f"{source}: no such file or folder")
@@ -101,30 +136,35 @@ def find_clips(source: Path) -> list[Clip]:
     if not clips:
         raise DatasetError(
             f"{source}: no clips. Expected folders that each hold depth/ (and rgb/ or color/), multi-page TIFF "
-            "files, or a CSV with a depth column."
+            "files, ROS bags, or a CSV with a depth column."
         )
-    return clips
+    return [replace(clip, topics=topics) for clip in clips]
 
 
 def _from_folders(folder: Path, root: Path) -> Iterator[Clip]:
     relative = folder.relative_to(root)
+    name = relative.as_posix() if relative.parts else root.resolve().name
+    if is_bag(folder):
+        yield Clip(name, folder, split=split_of(relative) or "")
+        return
     depth = find_child(folder, "depth")
     if depth and depth.is_dir():
         colour = find_child(folder, *_COLOUR_FOLDERS)
         labels = sor3d_labels(relative)
         is_sor3d = len(relative.parts) == 3 and split_of(Path(relative.parts[0])) and colour and colour.name == "rgb"
         camera = _nearest_camera(folder, root) or (KINECT_V2 if is_sor3d else None)
-        name = relative.as_posix() if relative.parts else root.resolve().name
         yield Clip(name, depth, colour, camera, split_of(relative) or "", labels)
         return
     files = [path for path in children(folder) if path.suffix.lower() in DEPTH_SUFFIXES and path.is_file()]
+    camera, split = _nearest_camera(folder, root) if files else None, split_of(relative) or ""
     if files and _are_frames(files):
-        name = relative.as_posix() if relative.parts else root.resolve().name
-        yield Clip(name, folder, None, _nearest_camera(folder, root), split_of(relative) or "")
+        yield Clip(name, folder, None, camera, split)
     else:
         for path in (path for path in files if path.suffix.lower() != ".png"):
-            name = (relative / path.name).as_posix()
-            yield Clip(name, path, None, _nearest_camera(folder, root), split_of(relative) or "")
+            yield Clip((relative / path.name).as_posix(), path, None, camera, split)
+    for path in children(folder):
+        if path.is_file() and is_bag(path):
+            yield Clip((relative / path.name).as_posix(), path, split=split)
     if len(relative.parts) < _MAX_NESTING:
         for child in subfolders(folder):
             if not (child / PREPARED_FILE).exists():  # our own output

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from affordant.errors import InputError, UsageError
-from affordant.io.images import Floats, check_pixel_count, decoding, open_image_file
+from affordant.io.images import Floats, check_pixel_count, decoding, open_image, open_image_file
 
-DepthSource: TypeAlias = str | os.PathLike[str] | NDArray[Any]
+DepthSource: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any]
 Unit: TypeAlias = str | float
 
 DEPTH_SUFFIXES = frozenset((".png", ".tif", ".tiff", ".pgm", ".npy"))
@@ -43,13 +44,21 @@ def read_depth(source: DepthSource, unit: float | None = None) -> tuple[Floats, 
     """One frame in metres, and the unit that it was read with."""
     if isinstance(source, np.ndarray):
         name, raw = "depth array", _checked(source, "depth array")
+    elif isinstance(source, bytes):
+        with decoding(name := "the depth file"):
+            is_array = source.startswith(np.lib.format.MAGIC_PREFIX)
+            raw = (
+                _checked(np.load(BytesIO(source)), name) if is_array else _page(image := open_image(source, name), name)
+            )
+            if not is_array and getattr(image, "n_frames", 1) > 1:
+                raise InputError(f"{name}: holds several depth frames, where one is needed")
     elif isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         if (count := count_pages(Path(source))) != 1:
             raise InputError(f"{name}: holds {count} depth frames, where one is needed")
         (raw,) = read_pages(Path(source))
     else:
-        raise InputError(f"depth must be a path or an array, not {type(source).__name__}")
+        raise InputError(f"depth must be a path, bytes or an array, not {type(source).__name__}")
     unit = choose_unit(raw, unit, name)
     return to_metres(raw, unit), unit
 

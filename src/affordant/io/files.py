@@ -6,13 +6,17 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO, TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 from platformdirs import user_cache_path
 
 from affordant.errors import InputError, OutputError
 
+MAX_FILE_BYTES = 2**30
 _LITTER = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
 
@@ -44,11 +48,19 @@ def write_json(path: Path, document: object) -> None:
     write_bytes(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MB")
+        with path.open("rb") as file:
+            return file.read() if path.is_file() else file.read(limit)  # a pipe or device states no size
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    try:
+        return TextIOWrapper(BytesIO(read_bytes(path, limit)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
@@ -69,12 +81,15 @@ def is_litter(path: Path) -> bool:
 
 def children(folder: Path) -> list[Path]:
     """A folder's entries in natural order, without hidden files and what file managers leave behind."""
+    return [folder / name for name in sorted(_names(folder), key=natural_key)]
+
+
+def _names(folder: Path) -> Iterator[str]:
     try:
-        names = [entry.name for entry in folder.iterdir()]
+        with os.scandir(folder) as entries:
+            yield from (e.name for e in entries if not e.name.startswith(".") and e.name.lower() not in _LITTER)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    kept = (name for name in names if not name.startswith(".") and name.lower() not in _LITTER)
-    return [folder / name for name in sorted(kept, key=natural_key)]
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -87,23 +102,51 @@ def find_child(folder: Path, *names: str) -> Path | None:
     return next((entries[name.lower()] for name in names if name.lower() in entries), None)
 
 
-def walk(folder: Path, unreadable: list[InputError] | None = None, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file below `folder`. Links are followed, but never round in a circle.
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below `folder`, in natural order. Links are followed, but never round in a circle."""
+    for found in walk_lazily(folder, sort_up_to=None):
+        if isinstance(found, InputError):
+            raise found
+        yield found
 
-    A folder that can't be listed is an error, unless `unreadable` is given to collect it.
-    """
-    real = folder.resolve()
-    if real in _above:
+
+def walk_lazily(
+    folder: Path, sort_up_to: int | None = 50_000, _above: tuple[Path, ...] = ()
+) -> Iterator[Path | InputError]:
+    """`walk` in flat memory: a huge folder comes in the disk's order. One that can't be listed gives its error."""
+    if (real := folder.resolve()) in _above:
         return
     try:
-        entries = children(folder)
+        names = _names(folder)
+        for name in chain(sorted(islice(names, sort_up_to), key=natural_key), names):
+            if os.path.isdir(child := folder / name):  # noqa: PTH112 (Path.is_dir raises on an entry that may not be looked at)
+                yield from walk_lazily(child, sort_up_to, (*_above, real))
+            else:
+                yield child
     except InputError as error:
-        if unreadable is None:
-            raise
-        unreadable.append(error)
-        return
-    for child in entries:
-        if os.path.isdir(child):  # noqa: PTH112 (Path.is_dir raises on an entry that may not be looked at)
-            yield from walk(child, unreadable, (*_above, real))
-        else:
-            yield child
+        yield error
+
+
+def file_safe(name: str) -> str:
+    """A label as part of a file name. Different labels stay different."""
+    escaped = re.sub(r"[^\w-]", lambda match: quote(match[0], safe="").replace(".", "%2E"), name)
+    if len(escaped.encode()) <= 100:
+        return escaped
+    return f"{escaped[:20]}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+
+
+def sweep(folder: Path, before: float) -> None:
+    """Delete the temporary files that killed runs left. One written since `before` may be a running job's."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if re.fullmatch(r"\.[0-9a-f]{16}\.part(\.\w+)?", entry.name) and entry.stat().st_mtime < before:
+                Path(entry.path).unlink()
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """What tells that a file has changed, without reading it. None if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

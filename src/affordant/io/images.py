@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from affordant.errors import AffordantError, InputError, require_extra
-from affordant.io.files import atomic
+from affordant.io.files import atomic, read_bytes
 
 Pixels: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float32]
@@ -24,7 +24,6 @@ Box: TypeAlias = tuple[int, int, int, int]
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Pixels
 
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
-MAX_FILE_BYTES = 2**30
 PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .hif .tif .tiff .bmp .gif .jp2 .ppm .pgm".split()  # noqa: SIM905
 )
@@ -60,6 +59,11 @@ class Photo:
         """The photo, or `box` of it, stretched to `size`. Training and inference both see photos this way."""
         left, top, right, bottom = box or (0, 0, *self.size)
         source = self.with_detail(max(size[0] / (right - left), size[1] / (bottom - top))).decoded
+        if box in (None, (0, 0, *self.size)):  # an exported model does exactly this
+            factors = max(1, source.width // (2 * size[0])), max(1, source.height // (2 * size[1]))
+            return np.asarray(
+                (source if factors == (1, 1) else source.reduce(factors)).resize(size, Image.Resampling.BILINEAR)
+            )
         (width, height), (full_width, full_height) = source.size, self.size
         window = (
             left * width / full_width,
@@ -79,10 +83,11 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in PHOTO_SUFFIXES
 
 
-def read_photo(source: ImageSource | Photo, min_side: int | None = None) -> Photo:
+def read_photo(source: ImageSource | Photo, min_side: int | None = None, name: str | None = None) -> Photo:
     """Read a path, encoded bytes, a PIL image or an RGB `uint8` array.
 
-    With `min_side`, a JPEG may be decoded at a reduced scale that keeps that many pixels on each side.
+    With `min_side`, a JPEG may be decoded at a reduced scale that keeps that many pixels on each side. `name` is
+    what a file or bytes are called in results and messages.
     """
     if isinstance(source, Photo):
         return source
@@ -94,10 +99,15 @@ def read_photo(source: ImageSource | Photo, min_side: int | None = None) -> Phot
             upright = _to_rgb(ImageOps.exif_transpose(source), "PIL image")
         return Photo("PIL image", upright.size, upright)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _decode(bytes(source), "image bytes", min_side)
+        return _decode(bytes(source), name or "image bytes", min_side)
     if isinstance(source, str | os.PathLike):
-        return _decode(read_bytes(Path(source)), os.fspath(source), min_side)
+        return _decode(read_bytes(Path(source)), name or os.fspath(source), min_side)
     raise InputError(f"an image must be a path, bytes, a PIL image or an RGB uint8 array, not {type(source).__name__}")
+
+
+def read_square(source: ImageSource | Photo, side: int) -> Pixels:
+    """The whole photo as a network sees it."""
+    return read_photo(source, min_side=2 * side).resized((side, side))
 
 
 def read_mask(path: Path) -> Floats:
@@ -124,16 +134,6 @@ def resize_map(values: Floats, size: Size, *, cubic: bool = False) -> Floats:
 def write_image(path: Path, image: Image.Image) -> None:
     with atomic(path) as temporary:
         image.save(temporary, quality=92, compress_level=1)
-
-
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MB")
-        with path.open("rb") as file:
-            return file.read(limit) if not path.is_file() else file.read()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
 
 
 @contextmanager

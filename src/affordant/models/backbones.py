@@ -4,6 +4,7 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from affordant.errors import ModelError
@@ -59,6 +60,12 @@ BACKBONES = {
         "1e747b4a8d0df2cfbd3c450e8c97685d867448ab0c2ddbfb34b6885f5cb23e5b",
         88,
     ),
+    "siglip": Backbone(
+        "google/siglip-base-patch16-224",
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        813,
+    ),
 }
 
 
@@ -66,7 +73,11 @@ def weights_path(name: str) -> Path:
     """The backbone's safetensors file, checked against its hash. The network is the last resort."""
     backbone = BACKBONES[name]
     placed_by_hand = cache_folder() / "backbones" / f"{name}.safetensors"
-    path = placed_by_hand if placed_by_hand.is_file() else _from_hub(backbone, placed_by_hand)
+    return _checked(placed_by_hand if placed_by_hand.is_file() else _from_hub(backbone, placed_by_hand), name)
+
+
+def _checked(path: Path, name: str) -> Path:
+    backbone = BACKBONES[name]
     if sha256(path) != backbone.sha256:
         raise ModelError(
             f"{path.resolve()}: not the recorded {name} weights (SHA-256 {backbone.sha256}). "
@@ -75,25 +86,34 @@ def weights_path(name: str) -> Path:
     return path
 
 
-def _from_hub(backbone: Backbone, placed_by_hand: Path) -> Path:
+@cache
+def repository_folder(name: str) -> Path:
+    """For a model that `transformers` loads: its checked weights, with its configuration and tokeniser."""
+    backbone, by_hand = BACKBONES[name], cache_folder() / "backbones" / name
+    files = (_WEIGHTS_FILE, "config.json", "tokenizer_config.json", "spiece.model")
+    is_by_hand = all((by_hand / file).is_file() for file in files)
+    paths = [by_hand / file if is_by_hand else _from_hub(backbone, by_hand / file, file) for file in files]
+    return _checked(paths[0], name).parent
+
+
+def _from_hub(backbone: Backbone, placed_by_hand: Path, file: str = _WEIGHTS_FILE) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
 
     def fetch(local_files_only: bool) -> Path:
         return Path(
-            hf_hub_download(
-                backbone.repository, _WEIGHTS_FILE, revision=backbone.revision, local_files_only=local_files_only
-            )
+            hf_hub_download(backbone.repository, file, revision=backbone.revision, local_files_only=local_files_only)
         )
 
     with suppress(FileNotFoundError):
         return fetch(local_files_only=True)
-    log.info("Fetching %s (%d MB). This happens once.", backbone.repository, backbone.megabytes)
+    if file == _WEIGHTS_FILE:
+        log.info("Fetching %s (%d MB). This happens once.", backbone.repository, backbone.megabytes)
     try:
         return fetch(local_files_only=False)
     except Exception as error:  # the hub client passes on the errors of whichever HTTP library it uses
         raise ModelError(
             f"The backbone is not cached and could not be fetched ({type(error).__name__}). Download\n"
-            f"  https://huggingface.co/{backbone.repository}/resolve/{backbone.revision}/{_WEIGHTS_FILE}\n"
+            f"  https://huggingface.co/{backbone.repository}/resolve/{backbone.revision}/{file}\n"
             f"on any machine, and save it here as\n  {placed_by_hand}"
         ) from error

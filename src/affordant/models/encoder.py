@@ -73,11 +73,11 @@ def patch_tokens(tokens: NDArray[np.int8]) -> Floats:
     return tokens[_WHOLE_PHOTO_TOKENS:] * np.float32(TOKEN_STEP)
 
 
-def build_graph(spec: EncoderSpec, size: int, precision: Precision) -> bytes:
+def build_graph(spec: EncoderSpec, size: int, precision: Precision, portable: bool = False) -> bytes:
     from safetensors.numpy import load_file
 
     from affordant.models.vit_graph import VitGraph
 
     weights = load_file(weights_path(spec.backbone))
     ranges = load_file(RANGES_FOLDER / f"{spec.backbone}.safetensors") if precision == "int8" else None
-    return VitGraph(weights, size, spec.taps, ranges, half=precision == "float16").serialise()
+    return VitGraph(weights, size, spec.taps, ranges, half=precision == "float16", portable=portable).serialise()

@@ -1,6 +1,7 @@
 """The model folder: `config.json` beside `network.onnx`."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affordant.errors import InputError, ModelError, OutputError
-from affordant.io.files import children, write_bytes, write_json
-from affordant.io.images import read_bytes
+from affordant.io.files import children, read_bytes, sweep, write_bytes, write_json
 from affordant.models.encoder import EncoderSpec
 
 FORMAT_VERSION = 1
@@ -78,6 +78,7 @@ class ModelConfig:
     encoder: EncoderSpec | None  # None: the network holds its own backbone
     action_blind: bool = False  # a saliency model: one map, given for any action
     calibration: Calibration = Calibration()
+    zero_shot: tuple[str, ...] = ()  # labels that are guesses from words, and were never learnt
     teaching: Teaching | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     validation: dict[str, Any] = field(default_factory=dict)
@@ -147,9 +148,15 @@ def check_free(folder: Path, overwrite: bool, *own: str) -> None:
         raise OutputError(f"{folder}: not empty; choose another folder, or pass --overwrite")
 
 
+def begin_model(folder: Path) -> None:
+    """Claim a free folder, so that the same command may finish it after a kill."""
+    write_bytes(folder / _UNFINISHED_FILE, b"")
+    sweep(folder, time.time())
+
+
 def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path]) -> None:
     """Write or move the files in. The configuration goes first and returns last, so a folder with one is whole."""
-    write_bytes(folder / _UNFINISHED_FILE, b"")
+    begin_model(folder)
     for name in (CONFIG_FILE, WEIGHTS_FILE, *GROUNDING_FILES):
         (folder / name).unlink(missing_ok=True)
     for name, content in files.items():

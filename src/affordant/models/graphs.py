@@ -1,6 +1,7 @@
 """Writing small ONNX graphs as text, and joining graphs end to end."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,13 +14,13 @@ OPSET = 18
 IR_VERSION = 10
 
 
-def from_text(text: str, **constants: ArrayLike) -> onnx.ModelProto:
-    """A graph in ONNX's textual syntax. Float constants become float32."""
+def from_text(text: str, floats: Any = np.float32, **constants: ArrayLike) -> onnx.ModelProto:
+    """A graph in ONNX's textual syntax. Float constants become `floats`."""
     model = parser.parse_model(f'<ir_version: {IR_VERSION}, opset_import: ["" : {OPSET}]> {text}')
     for name, value in constants.items():
         array = np.asarray(value)
         model.graph.initializer.append(
-            numpy_helper.from_array(array.astype(np.float32) if array.dtype.kind == "f" else array, name)
+            numpy_helper.from_array(array.astype(floats) if array.dtype.kind == "f" else array, name)
         )
     return model
 
@@ -55,3 +56,10 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str]) -> onnx
         graph.node.append(helper.make_node("Identity", [latest[name][0]], [name]))
         graph.output.append(helper.make_value_info(name, latest[name][1]))
     return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=IR_VERSION)
+
+
+def enlarger(patches: int, cells: int) -> np.ndarray:
+    """Cells x patches: the matrix of a smooth interpolation along one axis."""
+    distances = (np.arange(cells)[:, None] + 0.5) * patches / cells - (np.arange(patches) + 0.5)
+    kernel = np.exp(-(distances**2)) * (np.abs(distances) < 5)  # denormal numbers would be slow
+    return kernel / kernel.sum(axis=1, keepdims=True)

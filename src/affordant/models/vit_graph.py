@@ -27,7 +27,8 @@ class VitGraph:
 
     The tokens are the class token, four registers and the patches, row by row. Their channels are the
     normalised outputs of the `taps` blocks, side by side. `ranges` gives each linear layer's largest input by
-    channel; without it the graph is float32, or with `half` float16.
+    channel; without it the graph is float32, or with `half` float16. A `portable` float graph has only
+    standard operators.
     """
 
     def __init__(
@@ -37,7 +38,9 @@ class VitGraph:
         taps: Sequence[int],
         ranges: Mapping[str, Floats] | None,
         half: bool = False,
+        portable: bool = False,
     ) -> None:
+        self._portable = portable and ranges is None
         self._halves: set[str] = set()  # the tensors that are float16
         self._weights, self._size, self._ranges = weights, size, ranges
         self._width = weights["cls_token"].shape[-1]
@@ -62,7 +65,7 @@ class VitGraph:
         outputs = [helper.make_tensor_value_info("tokens", TensorProto.INT8, [1, "tokens", "channels"])]
         outputs += [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in float_outputs]
         graph = helper.make_graph(self._nodes, "dinov2", [image], outputs, self._constants)
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(_MICROSOFT, 1)]
+        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(_MICROSOFT, 1)][: 1 if self._portable else 2]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
 
     def _embed(self) -> str:
@@ -92,7 +95,9 @@ class VitGraph:
         qkv, qkv_bias = qkv / value_scale, qkv_bias / value_scale
         normed = self._norm(tokens, f"{block}.norm1", qkv_scale)
         attributes = {"domain": _MICROSOFT, "num_heads": self._width // _HEAD_WIDTH}
-        if self._ranges is None:
+        if self._portable:
+            mixed = self._plain_attention(self._linear(normed, qkv, qkv_bias))
+        elif self._ranges is None:
             mixed = self._op("Attention", normed, qkv, qkv_bias, **attributes)
         else:
             levels, step, zero = self._op_with_outputs(3, "DynamicQuantizeLinear", normed)
@@ -101,11 +106,27 @@ class VitGraph:
         self.layer_inputs |= {f"{block}.attn.qkv": normed, f"{block}.attn.proj": mixed}
         return self._linear(mixed, out, out_bias)
 
+    def _plain_attention(self, projected: str) -> str:
+        heads = self._op("Reshape", projected, np.array([-1, 3, self._width // _HEAD_WIDTH, _HEAD_WIDTH], np.int64))
+        queries, keys, values = self._op_with_outputs(
+            3, "Split", self._op("Transpose", heads, perm=[1, 2, 0, 3]), num_outputs=3
+        )
+        scaled = self._op("Mul", queries, np.float32(_HEAD_WIDTH**-0.5))
+        weights = self._op("Softmax", self._op("MatMul", scaled, self._op("Transpose", keys, perm=[0, 1, 3, 2])))
+        mixed = self._op("Transpose", self._op("MatMul", weights, values), perm=[0, 2, 1, 3])
+        return self._op("Reshape", mixed, np.array([1, -1, self._width], np.int64))
+
+    def _gelu(self, values: str) -> str:
+        if not self._portable:
+            return self._op("Gelu", values, domain=_MICROSOFT)
+        gate = self._op("Add", self._op("Erf", self._op("Div", values, np.float32(2**0.5))), np.float32(1))
+        return self._op("Mul", self._op("Mul", values, gate), np.float32(0.5))
+
     def _mlp(self, tokens: str, block: str) -> str:
         up, up_bias, up_scale = self._layer(f"{block}.mlp.fc1")
         down, down_bias, down_scale = self._layer(f"{block}.mlp.fc2", gain=f"{block}.ls2.gamma")
         normed = self._norm(tokens, f"{block}.norm2", up_scale)
-        hidden = self._op("Gelu", self._linear(normed, up, up_bias), domain=_MICROSOFT)
+        hidden = self._gelu(self._linear(normed, up, up_bias))
         self.layer_inputs |= {f"{block}.mlp.fc1": normed, f"{block}.mlp.fc2": hidden}
         if self._ranges is not None:
             hidden = self._op("Mul", hidden, 1 / down_scale)
@@ -145,7 +166,9 @@ class VitGraph:
 
     def _constant(self, value: Any, half: bool) -> str:
         name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value, np.float16 if half else None), name))
+        self._constants.append(
+            numpy_helper.from_array(np.asarray(value, np.float16 if half and value.dtype.kind == "f" else None), name)
+        )
         return name
 
 

@@ -66,10 +66,10 @@ class FrontEnd:
         camera = frames.camera
         self._aligned = self._align()
         self._opening = list(islice(self._aligned, _OPENING_FRAMES))
-        self._count = len(frames)
+        self.count = len(frames)
         depths = [depth for _, depth in self._opening]
         while not any(np.isfinite(depth).any() for depth in depths):  # a camera that is still starting up
-            self._opening, self._count = list(islice(self._aligned, _OPENING_FRAMES)), self._count - _OPENING_FRAMES
+            self._opening, self.count = list(islice(self._aligned, _OPENING_FRAMES)), self.count - _OPENING_FRAMES
             depths = [depth for _, depth in self._opening]
         width, height = frames.size
         if camera is None:
@@ -112,7 +112,7 @@ class FrontEnd:
             yield last
 
     def streams(self) -> Streams:
-        chosen = np.linspace(0, self._count - 1, SAMPLED_FRAMES).round().astype(int)
+        chosen = np.linspace(0, self.count - 1, SAMPLED_FRAMES).round().astype(int)
         depth, moves = np.zeros((2, SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
         labels = np.zeros(depth.shape, np.uint8)
         colour = None if self._opening[0][0] is None else np.zeros((SAMPLED_FRAMES, SIDE, SIDE, 3), np.uint8)
@@ -134,8 +134,12 @@ class FrontEnd:
         focal, up = (stage.camera.fx, stage.plane.normal) if stage else (0.0, np.zeros(3))
         streams = Streams(depth * (labels > 0), labels, moves, colour, stage is not None, focal, up.astype(np.float32))
         if np.count_nonzero(streams.motion > _LEAST_MOTION) < _LEAST_HAND:
-            raise InputError(f"{name}: no motion was found in its {self._count} frames")
+            raise InputError(f"{name}: no motion was found in its {self.count} frames")
         return streams
+
+    def displacement(self) -> float:
+        """Metres by which the touched thing has moved from its rest, as of the last step."""
+        return self._separator.displacement() if self._separator else 0.0
 
     def settle(self, labels: Pixels) -> Pixels:
         """After the last step: the thing that was touched is the object. If none was, all of them are."""

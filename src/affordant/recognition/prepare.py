@@ -1,8 +1,9 @@
 """`affordant prepare`: the front end over many clips, in parallel, into a folder that can be added to."""
 
 import hashlib
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
@@ -14,10 +15,11 @@ import msgspec
 import numpy as np
 from PIL import Image
 
+from affordant import cluster
 from affordant.camera import Camera
 from affordant.errors import AffordantError, InputError, OutputError
 from affordant.io.clips import PREPARED_FILE, Clip, ClipFrames
-from affordant.io.files import atomic, children, read_text, walk, write_json
+from affordant.io.files import atomic, children, read_text, sweep, walk, write_json
 from affordant.io.images import read_photo, write_image
 from affordant.parallel import in_order, in_processes, usable_cores
 from affordant.progress import Track, silent
@@ -63,6 +65,7 @@ class Outcome:
     done: list[PreparedClip]
     skipped: list[PreparedClip]
     errors: list[AffordantError]
+    damage: list[str]  # a message for each clip that was cut short, and prepared as far as it goes
 
 
 def prepare(
@@ -73,21 +76,26 @@ def prepare(
     camera: Camera | None = None,
     depth_unit: float | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     track: Track = silent,
 ) -> Outcome:
     """Run the front end on each clip that is new or has changed, then colour all of `out` with the training range."""
     _claim(out, separation)
-    outcome = Outcome([], [], [])
+    outcome = Outcome([], [], [], [])
+    started = time.time()
     unique: dict[str, Clip] = {}
     for clip in clips:
         if (first := unique.setdefault(clip.name, clip)).depth.resolve() != clip.depth.resolve():
             outcome.errors.append(InputError(f"{clip.depth}: has the same name as {first.depth}"))
     work = partial(_extract, out=out, separation=separation, camera=camera, unit=depth_unit)
-    for result in track(in_processes(work, list(unique.values()), workers, _one_thread), "Preparing", len(unique)):
+    todo = list(unique.values())
+    results = cluster.in_order(work, todo, ray) if ray else in_processes(work, todo, workers, _one_thread)
+    for result in track(results, "Preparing", len(unique)):
         if isinstance(result, AffordantError):
             outcome.errors.append(result)
         else:
             (outcome.done if result[1] else outcome.skipped).append(result[0])
+            outcome.damage += filter(None, result[2:])
 
     stored = read_prepared(out)[1]
     # Test clips must not set the scale. Only a collection with no training clips at all uses its own.
@@ -98,6 +106,8 @@ def prepare(
         coloured = in_order(partial(_colour, ranges=ranges), stale, workers or usable_cores())  # zlib frees the lock
         errors = track(coloured, "Colouring", len(stale))
         outcome.errors += filter(None, errors)
+    for folder in (out, *stored):
+        sweep(folder, started)
     return outcome
 
 
@@ -137,8 +147,8 @@ def _claim(out: Path, separation: Separation) -> None:
 
 def _extract(
     clip: Clip, out: Path, separation: Separation, camera: Camera | None, unit: float | None
-) -> tuple[PreparedClip, bool] | AffordantError:
-    """The clip's record, and whether any work was needed."""
+) -> tuple[PreparedClip, bool, str | None] | AffordantError:
+    """The clip's record, whether any work was needed, and what is wrong with its recording."""
     folder, source = out / clip.name, ascii(str(clip.depth.resolve()))[1:-1]
     record = folder / CLIP_FILE
     try:
@@ -147,12 +157,14 @@ def _extract(
             raise OutputError(f"{clip.depth}: {folder} already holds another clip of that name, {earlier.source}")
         frames = ClipFrames(clip, camera, unit)
         stamps = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in frames.files]
-        fingerprint = hashlib.sha256(ascii((stamps, frames.camera, frames.unit)).encode()).hexdigest()
+        fingerprint = hashlib.sha256(
+            ascii((stamps, frames.camera, frames.unit, *filter(None, astuple(clip.topics)))).encode()
+        ).hexdigest()
         if earlier and earlier.fingerprint == fingerprint and (folder / _STREAMS_FILE).exists():
             current = replace(earlier, source=source, split=clip.split, labels=clip.labels)
             if current != earlier:
                 write_json(record, current)
-            return current, False
+            return current, False, frames.damage
 
         record.unlink(missing_ok=True)
         streams = FrontEnd(frames, separation).streams()
@@ -172,7 +184,7 @@ def _extract(
         return error
     except Exception as error:  # one odd clip must not cost a night's run
         return InputError(f"{clip.depth}: the front end failed on it ({type(error).__name__}: {error})")
-    return prepared, True
+    return prepared, True, frames.damage
 
 
 def _write_streams(folder: Path, streams: Streams) -> None:

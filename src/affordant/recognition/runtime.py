@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,9 +16,10 @@ from affordant.camera import Camera
 from affordant.errors import InputError, ModelError, UsageError
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import Unit, parse_unit
+from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.io.images import Floats
 from affordant.models.encoder import Encoder
-from affordant.models.folder import NETWORK_FILE, read_config
+from affordant.models.folder import NETWORK_FILE, own_file, read_config
 from affordant.models.session import DEFAULT_COMPUTE, Compute, Session
 from affordant.recognition.config import BY_APPEARANCE, FAMILIAR_FILE, RecognitionConfig
 from affordant.recognition.datasets import LabelledClip
@@ -37,6 +38,7 @@ class Recognition:
     probabilities: dict[str, dict[str, float]]  # for "object" and "affordance", by name
     familiar: bool
     by_appearance: str | None = field(default=None, repr=False)  # the object, judged without the motion
+    damage: str | None = field(default=None, repr=False)  # set if the clip was cut short
 
     @property
     def object(self) -> str | None:
@@ -48,7 +50,10 @@ class Recognition:
 
     @property
     def uncertain(self) -> bool:
-        return not self.familiar or any(max(each.values()) <= CONFIDENT for each in self.probabilities.values())
+        return not all(map(self.is_sure_of, self.probabilities))
+
+    def is_sure_of(self, head: str) -> bool:
+        return self.familiar and max(self.probabilities[head].values()) > CONFIDENT
 
     def label(self, head: str) -> str | None:
         chances = self.probabilities.get(head)
@@ -68,25 +73,31 @@ class RecognitionModel:
     def __init__(self, folder: Path, compute: Compute = DEFAULT_COMPUTE) -> None:
         self.name, self.config = str(folder), read_config(folder, RecognitionConfig)
         # From its path, since a large graph keeps its weights in a file beside it.
-        self._network = Session(folder / NETWORK_FILE, self.name, compute)
+        self._network = Session(own_file(folder, NETWORK_FILE), self.name, compute)
         self._encoder = self.config.encoder and Encoder(self.config.encoder, VIEW_SIZE, compute)
         try:
-            self._familiar = load_file(folder / FAMILIAR_FILE)["embeddings"]
+            self._familiar = load_file(own_file(folder, FAMILIAR_FILE))["embeddings"]
         except (OSError, SafetensorError, KeyError) as error:
             raise ModelError(f"{folder / FAMILIAR_FILE}: can't be read ({error})") from error
 
     def recognize(
-        self, clip: str | os.PathLike[str] | Clip, *, camera: Camera | None = None, depth_unit: Unit | None = None
+        self,
+        clip: str | os.PathLike[str] | Clip,
+        *,
+        camera: Camera | None = None,
+        depth_unit: Unit | None = None,
+        topics: Topics = ANY_TOPICS,
     ) -> Recognition:
-        """Label one raw clip: a folder of frames, or a multi-page depth file."""
+        """Label one raw clip: a folder of frames, a multi-page depth file, or a bag."""
         if not isinstance(clip, Clip):
-            found = find_clips(Path(clip))
+            found = find_clips(Path(clip), topics)
             if len(found) > 1:
                 raise InputError(f"{os.fspath(clip)}: holds {len(found)} clips, where one is needed")
             (clip,) = found
         frames = ClipFrames(clip, camera, None if depth_unit is None else parse_unit(depth_unit))
         name = str(clip.depth.parent if clip.depth.name.lower() == "depth" else clip.depth)
-        return self.recognize_streams(FrontEnd(frames, self.config.separation).streams(), name)
+        result = self.recognize_streams(FrontEnd(frames, self.config.separation).streams(), name)
+        return replace(result, damage=frames.damage)
 
     def recognize_streams(self, streams: Streams, name: str) -> Recognition:
         config = self.config

@@ -95,6 +95,9 @@ class Separator:
         self._labels, self._depth = labels, frame.depth
         return labels
 
+    def displacement(self) -> float:
+        return self._tracker.displacement() if self._tracker else 0.0
+
     def _moving(self, frame: Frame, candidates: Mask) -> Mask:
         """The candidates' blobs that are not noise: those that hold the object, or have clearly changed."""
         count, blobs = cv2.connectedComponents(cv2.dilate(candidates.view(np.uint8), _KERNEL))

@@ -30,7 +30,9 @@ def read_dataset(
     """
     root = Path(path)
     if not root.is_dir():
-        raise DatasetError(f"{root}: no such folder")
+        raise DatasetError(
+            f"{root}: " + ("a file; give the folder that holds it" if root.exists() else "no such folder")
+        )
     dataset = (
         read_agd20k(root, test_set)
         or read_yolo(root, labels or {})

@@ -11,8 +11,7 @@ import numpy as np
 
 from affordant.errors import DatasetError, InputError, UsageError
 from affordant.grounding.names import normalise
-from affordant.io.files import find_child
-from affordant.io.images import read_bytes
+from affordant.io.files import find_child, read_bytes
 from affordant.io.marks import Marks, MaskFile
 from affordant.io.splits import Split
 from affordant.progress import Item

@@ -2,6 +2,7 @@
 
 METHODS = {
     "supervised": "affordant.grounding.methods.supervised:Supervised",
+    "watch": "affordant.grounding.methods.watch:Watch",
     "cross-view-ag-plus": "affordant.grounding.methods.cross_view_ag_plus:CrossViewAGPlus",
     "cross-view-ag": "affordant.grounding.methods.cross_view_ag:CrossViewAG",
     "hotspots": "affordant.grounding.methods.hotspots:Hotspots",

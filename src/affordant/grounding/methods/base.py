@@ -39,6 +39,7 @@ class Method(Trainable):
     presets: ClassVar[Mapping[str, GroundingSettings]]  # the first is the default
     needs: ClassVar[str]  # what an action must have to be learnt, in words
     reads_marks: ClassVar[bool] = False
+    validates_on_marks: ClassVar[bool] = True  # if not, the last epoch is kept and no mask is opened
     action_blind: ClassVar[bool] = False  # one map for whatever action is asked
     outputs: ClassVar[tuple[str, ...]] = ("maps", "evidence")  # any others serve the report's figures
     encoder: EncoderSpec | None = None  # set if the network reads the shared encoder's `features`

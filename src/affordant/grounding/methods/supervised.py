@@ -11,9 +11,11 @@ from safetensors.numpy import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
+from affordant.errors import require_extra
 from affordant.grounding.datasets import Example
 from affordant.grounding.methods.base import GroundingSettings, Method, TrainingData
 from affordant.grounding.scenes import FULL, UNKNOWN, SceneMaker, gather_subjects
+from affordant.grounding.vocabulary import read_parts
 from affordant.io.files import write_bytes
 from affordant.io.images import Pixels
 from affordant.models.encoder import WIDTHS, Encoder, EncoderSpec
@@ -41,6 +43,8 @@ class Settings(GroundingSettings):
     pixel_weight: Weight = 1.0
     balance: Share = 0.5  # 0: every mask counts the same; 1: every action does
     strangers: Share = 0.08  # the share of samples whose features are scrambled into an unknown thing
+    mine: bool = False  # also learn from masks mined for the unmarked photos, as `watch` does
+    part_table: str = "built-in"  # for mining: a CSV of part names, or none
     temperature: Positive = 1.1
     learning_rate: Positive = 2e-3
 
@@ -143,7 +147,7 @@ class Supervised(Method):
         size = self.settings.size
         encoder = Encoder(self.encoder, size, ONE_THREAD)
         self._features = FeatureCache(data.features, encoder.name, encoder)
-        subjects = gather_subjects(data.examples, data.actions, data.impossible)
+        subjects = gather_subjects([*data.examples, *self._mine(data)], data.actions, data.impossible)
         masks = torch.bincount(torch.tensor([action for each in subjects for action in each.marks])).float()
         self.emphasis = masks**-self.settings.balance / (masks ** (1 - self.settings.balance)).sum() * masks.sum()
         maker = SceneMaker(subjects, len(data.actions), size, self.grid * UPSAMPLING)
@@ -158,6 +162,16 @@ class Supervised(Method):
 
         files = data.track(in_order(store, range(count), usable_cores()), "Encoding scenes", count)
         return _StoredScenes(list(files), self.settings.strangers)
+
+    def _mine(self, data: TrainingData) -> list[Example]:
+        if self.reads_marks and not self.settings.mine:
+            return []
+        require_extra("train", "Mining masks", "transformers", "sentencepiece")
+        from affordant.grounding.methods.parts.mining import mine_marks
+
+        chosen = self.settings.part_table
+        table = {} if chosen == "none" else read_parts() if chosen == "built-in" else read_parts(Path(chosen))
+        return mine_marks(data, table, size=392 if self.settings.size > 200 else self.settings.size)
 
     def _guide(self, image: Tensor) -> Tensor:
         """The photo at twice the map's resolution."""

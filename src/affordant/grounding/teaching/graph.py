@@ -8,13 +8,12 @@ import onnx
 from affordant.grounding.teaching.lesson import Lesson, channel_gains
 from affordant.models.encoder import WIDTHS
 from affordant.models.folder import ModelConfig
-from affordant.models.graphs import from_text
+from affordant.models.graphs import enlarger, from_text
 from affordant.models.preprocessing import PATCH, TOKEN_STEP
 
 # The log odds that a photo offers the action: these times the discriminant's peak and the likeness of what lies
 # under it to the nearest example, plus a constant. Fitted over many draws of one to five examples.
 _PEAK, _LIKENESS, _PRIOR = 2.1, 7.5, -4.0
-_BLUR = 0.7  # patches
 
 _TEXT = """
 lessons (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
@@ -108,8 +107,8 @@ def lesson_graph(
         peak_weight=_PEAK,
         likeness_weight=_LIKENESS,
         prior=_PRIOR,
-        down=_enlarger(side, map_shape[0]),
-        across=_enlarger(side, map_shape[1]).T,
+        down=enlarger(side, map_shape[0]),
+        across=enlarger(side, map_shape[1]).T,
         tiny=1e-9,
         steepness=9.0,
         shoulder=2.0,
@@ -120,10 +119,3 @@ def lesson_graph(
         slope=base.calibration.slope,
         offset=base.calibration.offset,
     )
-
-
-def _enlarger(patches: int, cells: int) -> np.ndarray:
-    """Cells x patches: a Gaussian interpolation along one axis."""
-    distances = (np.arange(cells)[:, None] + 0.5) * patches / cells - (np.arange(patches) + 0.5)
-    kernel = np.exp(-0.5 * (distances / _BLUR) ** 2) * (np.abs(distances) < 5)  # denormal numbers would be slow
-    return kernel / kernel.sum(axis=1, keepdims=True)

@@ -51,6 +51,8 @@ class Teacher:
                 f"{model.name}: can't be taught, since it has a backbone of its own or ignores the action. "
                 "Start from accurate, fast, or a supervised or watch model."
             )
+        if config.zero_shot:
+            raise UsageError(f"{model.name}: teach it first, and add phrases afterwards")
         self._model, self._gains = model, channel_gains(config.encoder)
         self.base, self._earlier = model, {}
         if config.teaching:

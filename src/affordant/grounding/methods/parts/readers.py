@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.io.images import Pixels, read_bytes, read_photo
+from affordant.io.files import read_bytes
+from affordant.io.images import Pixels, read_photo
 from affordant.parallel import in_order, usable_cores
 from affordant.progress import Track
 from affordant.training.features import FeatureCache

@@ -1,0 +1,109 @@
+"""Writes each demonstration as a photo with a LabelMe file, and all of them on one sheet to check."""
+
+import os
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from affordant.camera import Camera
+from affordant.demonstrations.touch import find_touch
+from affordant.errors import InputError, MissingExtraError, UsageError
+from affordant.io.clips import Clip, ClipFrames, find_clips
+from affordant.io.files import file_safe
+from affordant.io.images import write_image
+from affordant.io.labelme import Click, write_clicks
+from affordant.progress import Track, silent
+from affordant.recognition.runtime import RecognitionModel
+
+SHEET_FILE = "contact-sheet.jpg"
+_RADIUS = 0.015  # metres round each contact
+_TILE, _CAPTION, _COLUMNS = 240, 36, 3
+_SHEET_CLIPS = 150  # a JPEG ends at 65,500 pixels, and a reader's patience sooner
+
+
+def write_examples(
+    clips: str | os.PathLike[str] | Sequence[Clip],
+    out: str | os.PathLike[str],
+    action: str | RecognitionModel,
+    *,
+    camera: Camera | None = None,
+    depth_unit: float | None = None,
+    track: Track = silent,
+) -> tuple[list[Path], list[str]]:
+    """Find each clip's first touch, and mark it on a frame from before the hand came.
+
+    Args:
+        action: What the clips show, or a recognition model that names each clip's affordance.
+
+    Returns:
+        The photos written, and a message for each clip that is damaged or teaches nothing.
+    """
+    if not isinstance(action, str) and "affordance" not in action.config.labels:
+        raise UsageError(f"{action.name}: names objects only, not what is done with them; give the action")
+    found = find_clips(Path(clips)) if isinstance(clips, str | os.PathLike) else clips
+    written: list[Path] = []
+    problems: list[str] = []
+    tiles: list[Image.Image] = []
+    for number, clip in enumerate(track(found, "Finding touches", len(found)), start=1):
+        try:
+            frames = ClipFrames(clip, camera, depth_unit)
+            problems += [frames.damage] if frames.damage else []
+            if frames.camera is None or next(iter(frames))[0] is None:
+                raise InputError(f"{frames.name}: a demonstration needs colour frames and a camera")
+            touch = find_touch(frames)
+            name = action if isinstance(action, str) else _affordance(action, clip, camera, depth_unit)
+            shown = (touch.clear_frame, touch.frame)
+            pictures = {n: colour for n, (colour, _) in enumerate(islice(frames, touch.frame + 1)) if n in shown}
+            before, during = (Image.fromarray(np.asarray(pictures[each])) for each in shown)
+            clicks = [
+                Click(name, x + 0.5, y + 0.5, radius=_RADIUS * frames.camera.fx / point[2].item())
+                for point, (x, y) in zip(touch.points, frames.camera.project(touch.points).tolist(), strict=True)
+                if 0 <= x < before.width and 0 <= y < before.height
+            ]
+            if not clicks:
+                raise InputError(f"{frames.name}: the touch is outside the colour camera's view")
+        except (InputError, MissingExtraError) as error:
+            problems.append(str(error))
+            continue
+        written.append(Path(out) / f"{number}-{file_safe(clip.name.replace('/', '_'))}.png")
+        write_image(written[-1], before)
+        write_clicks(written[-1], before.size, clicks)
+        if len(tiles) < _SHEET_CLIPS:
+            tiles.append(_tile(before, during, clicks, f"{written[-1].name}\n{name}: frames {shown[0]} and {shown[1]}"))
+    if tiles:
+        width, height = tiles[0].size
+        sheet = Image.new("RGB", (width * min(len(tiles), _COLUMNS), height * -(-len(tiles) // _COLUMNS)), "white")
+        for index, tile in enumerate(tiles):
+            sheet.paste(tile, (index % _COLUMNS * width, index // _COLUMNS * height))
+        write_image(Path(out) / SHEET_FILE, sheet)
+    return written, problems
+
+
+def _affordance(recogniser: RecognitionModel, clip: Clip, camera: Camera | None, unit: float | None) -> str:
+    result = recogniser.recognize(clip, camera=camera, depth_unit=unit)
+    if result.affordance is None or not result.is_sure_of("affordance"):
+        raise InputError(f"{result.clip}: {recogniser.name} can't tell what is done in it; give the action")
+    return result.affordance
+
+
+def _tile(before: Image.Image, during: Image.Image, clicks: Sequence[Click], caption: str) -> Image.Image:
+    """The surroundings of the contact, before and at the touch."""
+    reach = 9 * clicks[0].radius
+    left, top, scale = clicks[0].x - reach, clicks[0].y - reach, _TILE / (2 * reach)
+    tile = Image.new("RGB", (2 * _TILE + 8, _TILE + _CAPTION), "white")
+    canvas = ImageDraw.Draw(tile)
+    for column, picture in enumerate((before, during)):
+        window = (left, top, left + 2 * reach, top + 2 * reach)
+        tile.paste(
+            picture.transform((_TILE, _TILE), Image.Transform.EXTENT, window, Image.Resampling.BILINEAR),
+            (column * _TILE, 0),
+        )
+        for click in clicks:
+            centre = (column * _TILE + (click.x - left) * scale, (click.y - top) * scale)
+            canvas.circle(centre, click.radius * scale + 1, outline="black", width=4)
+            canvas.circle(centre, click.radius * scale, outline="yellow", width=2)
+    canvas.text((2, _TILE + 2), caption, fill="black", font=ImageFont.load_default(13))
+    return tile

@@ -1,0 +1,145 @@
+"""Zero-shot guesses for words that no model was trained on, as an ONNX stage after the network."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+from scipy.special import softmax
+
+from affordant.errors import UsageError, require_extra
+from affordant.grounding.metrics import centre_gaussian
+from affordant.grounding.names import normalise
+from affordant.grounding.runtime import GroundingModel
+from affordant.grounding.vocabulary import spoken, unit
+from affordant.io.files import atomic, cache_folder
+from affordant.io.images import Floats, resize_map
+from affordant.models.backbones import BACKBONES
+from affordant.models.encoder import EncoderSpec
+from affordant.models.folder import NETWORK_FILE
+from affordant.models.graphs import chain, enlarger, from_bytes, from_text
+from affordant.models.preprocessing import PATCH
+
+# `translator` (see vocabulary.py), and SigLIP's vectors of `parts` and `surroundings`; benchmarks/phrases.py makes it.
+WEIGHTS = Path(__file__).parents[1] / "models" / "shipped" / "phrases.safetensors"
+ENCODER = EncoderSpec.of("dinov2-small", (10, 12))
+MODULES = ("torch", "transformers", "sentencepiece")
+
+_TEXT = """
+phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
+     => (float[1, ?, ?, ?] new_maps, float[1, ?] new_evidence) {
+    kept = Slice(features, first, ends, last_two)
+    floats = Cast<to = 1>(kept)
+    patches = LpNormalization(floats)
+    projected = MatMul(patches, translator)
+    translated = Add(projected, bias)
+    meanings = LpNormalization(translated)
+    likeness = MatMul(meanings, directions)
+
+    # Patches that look alike share their scores.
+    columns = Transpose<perm = [0, 2, 1]>(patches)
+    cosines = MatMul(patches, columns)
+    sharpened = Mul(cosines, sharpness)
+    affinity = Softmax(sharpened)
+    shared = MatMul(affinity, likeness)
+    response = Transpose<perm = [0, 2, 1]>(shared)
+    square = Reshape(response, grid)
+
+    tall = MatMul(down, square)
+    fine = MatMul(tall, across)
+    top = ReduceMax(fine, last_two)
+    floor = ReduceMean(fine, last_two)
+    spread = Sub(top, floor)
+    safe_spread = Max(spread, tiny)
+    below_top = Sub(fine, top)
+    depth = Div(below_top, safe_spread)
+    steep = Mul(depth, steepness)
+    shifted = Add(steep, shoulder)
+    heat = Sigmoid(shifted)
+    guessed = Mul(heat, central)
+    new_maps = Concat<axis = 1>(maps, guessed)
+
+    contrast = Squeeze(safe_spread, last_two)
+    scaled = Mul(contrast, gain)
+    guessed_evidence = Sub(scaled, shift)
+    new_evidence = Concat<axis = 1>(evidence, guessed_evidence)
+}
+"""
+
+
+def with_phrases(model: GroundingModel, actions: Sequence[str], parts: Sequence[str]) -> GroundingModel:
+    config, encoder = model.config, model.config.encoder
+    if config.action_blind or not encoder or replace(encoder, taps=encoder.taps[-2:]) != ENCODER:
+        raise UsageError(f"{model.name}: phrases need the features of accurate or fast, and this model has others")
+    weights = {name: values.astype(np.float32) for name, values in load_file(WEIGHTS).items()}
+    wanted = {normalise(each): _for_action(spoken(each), weights["parts"]) for each in actions}
+    wanted |= {normalise(each): _for_part(spoken(each)) for each in parts}
+    if known := wanted.keys() & set(map(normalise, model.actions)):
+        raise UsageError(f"{model.name} already knows {', '.join(sorted(known))} as an action")
+    if not wanted:
+        return model
+    side, translator = config.preprocessing.size // PATCH, weights["translator"]
+    rows, columns = model.encode(np.zeros((config.preprocessing.size,) * 2 + (3,), np.uint8)).maps.shape[1:]
+    stage = from_text(
+        _TEXT,
+        first=[-side * side, 1 - len(translator)],
+        ends=[np.iinfo(np.int64).max] * 2,
+        last_two=[-2, -1],
+        translator=translator[:-1],
+        bias=translator[-1],
+        directions=(np.stack(list(wanted.values())) - weights["surroundings"].mean(axis=0)).T,
+        sharpness=14.0,
+        grid=[1, -1, side, side],
+        down=enlarger(side, rows),
+        across=enlarger(side, columns).T,
+        tiny=1e-9,
+        steepness=5.5,
+        shoulder=1.0,
+        central=resize_map(centre_gaussian(), (columns, rows)) ** 0.3,
+        # The score only says how far the peak stands out; a twentieth of a cosine gives even odds.
+        gain=40 / config.calibration.slope,
+        shift=(2 + config.calibration.offset) / config.calibration.slope,
+    )
+    network = chain({"model": from_bytes(model.file(NETWORK_FILE), model.name), "phrases": stage}, ("maps", "evidence"))
+    return model.derived(
+        replace(config, labels=(*config.labels, *wanted), zero_shot=(*config.zero_shot, *wanted), teaching=None),
+        {NETWORK_FILE: network.SerializeToString()},
+    )
+
+
+def _for_part(part: str) -> Floats:
+    part = part.removeprefix("the ")
+    return _vector(part, "the {}", "a close-up photo of the {}")
+
+
+def _for_action(action: str, parts: Floats) -> Floats:
+    """SigLIP knows things far better than verbs, so look for the parts whose names the action is nearest to."""
+    usual = parts.mean(axis=0)
+    nearness = unit(parts - usual) @ unit(_vector(action, "to {}", "the part of an object to {}") - usual)
+    return softmax(15 * nearness) @ parts
+
+
+def _vector(words: str, *prompts: str) -> Floats:
+    """Cached, since PyTorch and the text model take seconds to load."""
+    if not words.strip():
+        raise UsageError("a phrase needs at least one word")
+    texts = [prompt.format(words) for prompt in prompts]
+    name = hashlib.sha256(ascii((BACKBONES["siglip"].revision, texts)).encode()).hexdigest()[:32]
+    path = cache_folder() / "phrases" / f"{name}.npy"
+    if not path.exists():
+        vector = _text_model().words(texts).mean(axis=0)
+        with atomic(path) as temporary:
+            np.save(temporary, vector)
+    return np.load(path)
+
+
+@cache
+def _text_model() -> Any:
+    require_extra("phrase", "A zero-shot guess", *MODULES)
+    from affordant.training.siglip import Siglip
+
+    return Siglip()

@@ -1,0 +1,54 @@
+"""One frame of a video, a bag or a camera."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from affordant.camera import Camera
+from affordant.io.depth import DepthSource
+from affordant.io.images import ImageSource, Photo
+
+VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .ogv .wmv .flv .3gp".split())  # noqa: SIM905
+_BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What `model.stream` takes, where a bare image is not enough.
+
+    Attributes:
+        time: Seconds from the start.
+        stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
+    """
+
+    image: ImageSource | Photo
+    time: float | None = None
+    depth: DepthSource | None = None
+    camera: Camera | None = None
+    stamp: int | None = None
+    frame_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Topics:
+    """Which of a bag's topics to read, where it has several of a kind."""
+
+    colour: str | None = None
+    depth: str | None = None
+    info: str | None = None
+
+
+ANY_TOPICS = Topics()
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def is_bag(path: Path) -> bool:
+    """A bag file, or a ROS 2 bag's folder. A recorder that was killed leaves that without its metadata.yaml."""
+    if not path.is_dir():
+        return path.name.lower().endswith(_BAG_SUFFIXES)
+    first = [f"{path.resolve().name}_0{suffix}" for suffix in _BAG_SUFFIXES[2:]]
+    if any((path / name).exists() for name in first):
+        return True
+    return (path / "metadata.yaml").exists() and any(part.name.endswith(_BAG_SUFFIXES[2:]) for part in path.iterdir())

@@ -1,0 +1,75 @@
+"""Writes clicks as LabelMe files beside their photos. `annotations` reads them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from affordant.errors import InputError
+from affordant.io.annotations import NEGATIVE_FLAG, read_annotations
+from affordant.io.files import read_text, write_json
+from affordant.io.images import Size
+
+_CLICKED = "clicked "  # then the time, in a shape's description: the order for undoing, across photos and restarts
+
+
+@dataclass(frozen=True)
+class Click:
+    label: str
+    x: float
+    y: float
+    negative: bool = False
+    radius: float = 0.0  # with one, it marks a circle
+
+    def shape(self, description: str = "") -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "points": [[self.x, self.y], [self.x + self.radius, self.y]][: 2 if self.radius else 1],
+            "group_id": None,
+            "description": description,
+            "shape_type": "circle" if self.radius else "point",
+            "flags": {NEGATIVE_FLAG: self.negative},
+        }
+
+
+def write_clicks(photo: Path, size: Size, clicks: Iterable[Click]) -> None:
+    write_json(photo.with_suffix(".json"), _empty(photo, size) | {"shapes": [click.shape() for click in clicks]})
+
+
+def add_click(photo: Path, size: Size, click: Click) -> None:
+    """Whatever else the file holds, such as outlines drawn in LabelMe, stays."""
+    document = _read(photo) or _empty(photo, size)
+    document["shapes"].append(click.shape(_CLICKED + datetime.now(UTC).isoformat(timespec="microseconds")))
+    write_json(photo.with_suffix(".json"), document)
+
+
+def history(photo: Path) -> list[tuple[str, str]]:
+    """The description and label of each click that `add_click` made."""
+    shapes = _read(photo).get("shapes", ())
+    return [
+        (each["description"], each["label"]) for each in shapes if str(each.get("description")).startswith(_CLICKED)
+    ]
+
+
+def remove_click(photo: Path, description: str) -> None:
+    document = _read(photo)
+    document["shapes"] = [each for each in document["shapes"] if each.get("description") != description]
+    write_json(photo.with_suffix(".json"), document)
+
+
+def _empty(photo: Path, size: Size) -> dict[str, Any]:
+    header: dict[str, Any] = {"version": "5.5.0", "flags": {}, "shapes": [], "imagePath": photo.name, "imageData": None}
+    return header | {"imageWidth": size[0], "imageHeight": size[1]}
+
+
+def _read(photo: Path) -> dict[str, Any]:
+    path = photo.with_suffix(".json")
+    if not path.exists():
+        return {}
+    read_annotations(path)  # raises if it is damaged
+    document = json.loads(read_text(path))
+    if not isinstance(document, dict) or "shapes" not in document:
+        raise InputError(f"{path}: not a LabelMe file; move it away")
+    return document

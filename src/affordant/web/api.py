@@ -1,0 +1,149 @@
+"""The routes for robots: grounding, recognition and the model's description."""
+
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from fastapi import APIRouter, File, Form, HTTPException, Response, UploadFile
+
+from affordant import __version__
+from affordant.camera import Camera
+from affordant.errors import InputError, UsageError
+from affordant.grounding.runtime import check_box
+from affordant.io.cameras import MAX_FILE_BYTES, parse_camera
+from affordant.io.clips import Clip
+from affordant.io.depth import DEPTH_SUFFIXES
+from affordant.io.files import natural_key
+from affordant.io.frames import Topics
+from affordant.io.images import Photo, fit_within, read_photo
+from affordant.web import schemas
+from affordant.web.service import PREVIEW_SIDE, Service, as_base64_png, as_json, preview
+
+_CameraField = Annotated[UploadFile | str | None, File(description="A camera file, or its text, such as fx,fy,cx,cy.")]
+_UnitField = Annotated[str | None, Form(description="Such as mm, m or 0.125mm.")]
+_CLIP_SUFFIXES = (*DEPTH_SUFFIXES, ".bag", ".mcap", ".db3")
+
+
+def read_upload(upload: UploadFile, min_side: int) -> Photo:
+    return read_photo(upload.file.read(), min_side, upload.filename or "image")
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/v1", responses=schemas.PROBLEMS)
+
+    @router.post("/ground", response_model=list[schemas.Record])
+    async def ground(
+        image: UploadFile,
+        action: Annotated[list[str] | None, Form(description="Only this action. Repeat it for more.")] = None,
+        box: Annotated[str | None, Form(description="Look only at left,top,right,bottom.")] = None,
+        depth: UploadFile | None = None,
+        camera: _CameraField = None,
+        depth_unit: _UnitField = None,
+        heatmaps: bool = Form(False),
+        heatmap_side: Annotated[int, Form(ge=1, le=2048, description="Shrink heatmaps to fit this.")] = 2048,
+    ) -> Response:
+        """The records of `affordant ground --json`, one for each action."""
+
+        def work() -> Response:
+            model = service.grounder
+            if (depth is None) != (camera is None):
+                raise UsageError("depth and camera go together")
+            result = model.ground(
+                read_upload(image, model.decoded_side),
+                filter(None, action or ()),
+                box=check_box(box.replace(",", " ").split()) if box else None,
+                depth=depth.file.read() if depth else None,
+                camera=_camera(camera),
+                depth_unit=depth_unit,
+            )
+            records = result.records()
+            for record, each in zip(records, result.values(), strict=True):
+                if heatmaps and each.present:
+                    record["heatmap"] = as_base64_png(each.picture(fit_within(result.size, heatmap_side)))
+            return as_json(records)
+
+        return await service.run(work)
+
+    @router.post("/preview", response_class=Response, responses=schemas.JPEG)
+    async def upright(image: UploadFile) -> Response:
+        """The upright photo as a small JPEG. The header Photo-Size has its full width and height."""
+        return await service.run(lambda: preview(read_upload(image, PREVIEW_SIDE // 2)))
+
+    @router.post("/recognize", response_model=list[schemas.Recognised])
+    async def recognize(
+        clip: Annotated[UploadFile | None, File(description="A multi-page TIFF, an .npy file, or a bag.")] = None,
+        depth: Annotated[list[UploadFile] | None, File(description="Or the depth frames, ordered by name.")] = None,
+        colour: list[UploadFile] | None = None,
+        camera: _CameraField = None,
+        depth_unit: _UnitField = None,
+        colour_topic: Annotated[str | None, Form()] = None,
+        depth_topic: Annotated[str | None, Form()] = None,
+    ) -> Response:
+        """The record of `affordant recognize --json`, in a list."""
+        if (recogniser := service.recogniser) is None:
+            raise HTTPException(409, "this server has no recognition model; start it with --recogniser DIR")
+        if bool(clip) == bool(depth):
+            raise UsageError("send either one `clip`, or its frames as `depth` (and `colour`)")
+
+        def work() -> Response:
+            with TemporaryDirectory() as scratch:
+                names = _store(Path(scratch, "depth"), [clip] if clip else depth or [])
+                name = next(iter(names.values()))
+                source = Path(next(iter(names))) if len(names) == 1 else Path(scratch, "depth")
+                names |= _store(Path(scratch, "colour"), colour or [], ".png")
+                stored = Clip(
+                    name, source, Path(scratch, "colour") if colour else None, topics=Topics(colour_topic, depth_topic)
+                )
+                try:
+                    result = recogniser.recognize(stored, camera=_camera(camera), depth_unit=depth_unit)
+                    if result.damage:
+                        raise InputError(result.damage)
+                except InputError as error:
+                    cause = str(error)
+                    for path, given in (
+                        *names.items(),
+                        (f"{Path(scratch, 'colour')}", "colour"),
+                        (f"{Path(scratch, 'depth')}", "depth"),
+                    ):
+                        cause = cause.replace(path, given)
+                    raise InputError(cause) from error
+            return as_json([replace(result, clip=name).record()])
+
+        return await service.run(work)
+
+    @router.get("/model")
+    async def model() -> schemas.Model:
+        labels = service.recogniser.config.labels if service.recogniser else {}
+        return schemas.Model(
+            name=Path(service.model.name).name,
+            version=__version__,
+            actions=list(service.model.actions),
+            recognises={str(head): list(names) for head, names in labels.items()},
+        )
+
+    return router
+
+
+def _camera(field: UploadFile | str | None) -> Camera | None:
+    """Text is the camera itself, and never a path."""
+    if field is None:
+        return None
+    if isinstance(field, str):
+        return parse_camera(field, "camera")
+    return parse_camera(field.file.read(MAX_FILE_BYTES + 1).decode("utf-8-sig", "replace"), field.filename or "camera")
+
+
+def _store(folder: Path, uploads: list[UploadFile], suffix: str | None = None) -> dict[str, str]:
+    """Under names of our own. Gives the user's name for each path."""
+    folder.mkdir()
+    names = {}
+    for number, upload in enumerate(sorted(uploads, key=lambda each: natural_key(each.filename or ""))):
+        name = upload.filename or folder.name
+        stated = PureWindowsPath(name).suffix.lower()
+        path = folder / f"{number}{suffix or (stated if stated in _CLIP_SUFFIXES else '.tiff')}"
+        with path.open("wb") as file:
+            copyfileobj(upload.file, file)
+        names[str(path)] = name
+    return names

@@ -1,0 +1,63 @@
+"""The models behind the server, and the threads that they run on."""
+
+import asyncio
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+from fastapi import Response
+from PIL import Image
+
+from affordant.grounding.runtime import GroundingModel
+from affordant.io.images import Photo, fit_within
+from affordant.parallel import Result, usable_cores
+
+if TYPE_CHECKING:
+    from affordant.recognition.runtime import RecognitionModel
+
+PREVIEW_SIDE = 1280
+_MAX_WORKERS = 16
+
+
+class Service:
+    def __init__(self, model: GroundingModel, recogniser: "RecognitionModel | None" = None) -> None:
+        self.model, self.recogniser, self._busy = model, recogniser, 0
+        cores = model.compute.threads or usable_cores()
+        workers = min(cores, _MAX_WORKERS)
+        # One photo alone is quickest split over all cores; many are quickest side by side.
+        is_split = workers > 1 and model.compute.device == "cpu"
+        self._narrow = model.on(replace(model.compute, threads=cores // workers)) if is_split else model
+        self._pool = ThreadPoolExecutor(workers)
+
+    @property
+    def grounder(self) -> GroundingModel:
+        return self._narrow if self._busy > 1 else self.model
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        self._busy += 1
+        try:
+            return await asyncio.wrap_future(self._pool.submit(work))
+        finally:
+            self._busy -= 1
+
+
+def as_json(document: Any) -> Response:
+    """As the command line prints it. The routes' models only describe it."""
+    return Response(json.dumps(document), media_type="application/json")
+
+
+def as_base64_png(image: Image.Image) -> str:
+    buffer = BytesIO()
+    image.save(buffer, "PNG", compress_level=1)
+    return b64encode(buffer.getvalue()).decode()
+
+
+def preview(photo: Photo) -> Response:
+    """The page draws this and not the user's file, so that it shows just what the model saw, in any format."""
+    buffer = BytesIO()
+    Image.fromarray(photo.resized(fit_within(photo.size, PREVIEW_SIDE))).save(buffer, "JPEG", quality=90)
+    return Response(buffer.getvalue(), media_type="image/jpeg", headers={"Photo-Size": "{},{}".format(*photo.size)})

@@ -1,0 +1,176 @@
+"""What the Teach page works on. Its folder is the truth: photos, and LabelMe files that are written at each click."""
+
+import hashlib
+import re
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any
+from urllib.parse import unquote
+
+from PIL import Image
+
+from affordant.errors import AffordantError, InputError
+from affordant.grounding.result import as_grey
+from affordant.grounding.runtime import Encoded, GroundingModel
+from affordant.grounding.teaching.lesson import Lesson, Sample
+from affordant.grounding.teaching.teach import Shown, Teacher
+from affordant.io import labelme
+from affordant.io.annotations import read_annotations
+from affordant.io.files import children, file_safe, stamp, write_bytes
+from affordant.io.images import PHOTO_SUFFIXES, Photo, is_photo, read_photo
+from affordant.io.marks import Shapes
+from affordant.web.service import as_base64_png
+
+MAX_PHOTOS = 200
+
+
+class NoSuchPhotoError(InputError):
+    pass
+
+
+@dataclass
+class _Example:
+    path: Path
+    photo: Photo  # its name and size; the pixels are not kept
+    encoded: Encoded
+    learnt: dict[Shapes, Lesson] = field(default_factory=dict)  # from the marks that were last shown
+
+    @property
+    def marks_file(self) -> Path:
+        return self.path.with_suffix(".json")
+
+
+class Workspace:
+    """Callers hold `lock`."""
+
+    def __init__(self, model: GroundingModel, folder: Path) -> None:
+        self._model, self.folder, self.lock = model, folder, threading.Lock()
+        self._unreadable: list[str] = []
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self._model)
+
+    @cached_property
+    def _examples(self) -> dict[str, _Example]:
+        folder, examples = self.folder / "examples", {}
+        for path in sorted(
+            filter(is_photo, children(folder) if folder.is_dir() else ()), key=lambda p: p.stat().st_mtime_ns
+        ):
+            try:
+                examples[_identify(path)] = self._encode(path, self._model.read(path))
+            except AffordantError as error:
+                self._unreadable.append(str(error))
+        return examples
+
+    def add(self, content: bytes, name: str) -> None:
+        photo, given = read_photo(content, self._model.decoded_side, name), PureWindowsPath(name)
+        suffix = given.suffix.lower() if given.suffix.lower() in PHOTO_SUFFIXES else ".jpg"
+        tag = hashlib.sha256(content).hexdigest()[:10]
+        path = self.folder / "examples" / f"{file_safe(given.stem or 'photo')}.{tag}{suffix}"
+        if any(tag in each.path.name for each in self._examples.values()):
+            return
+        if len(self._examples) >= MAX_PHOTOS:
+            raise InputError(f"{name}: the page holds {MAX_PHOTOS} photos; use `affordant teach` for more")
+        write_bytes(path, content)
+        self._examples[_identify(path)] = self._encode(path, photo)
+
+    def path(self, photo_id: str) -> Path:
+        return self._find(photo_id).path
+
+    def remove(self, photo_id: str) -> None:
+        example = self._find(photo_id)
+        example.marks_file.unlink(missing_ok=True)
+        example.path.unlink(missing_ok=True)
+        del self._examples[photo_id]
+
+    def click(self, photo_id: str, action: str, x: float, y: float, negative: bool) -> None:
+        example = self._find(photo_id)
+        width, height = example.photo.size
+        if not (0 <= x <= width and 0 <= y <= height):
+            raise InputError(f"{example.photo.name}: ({x:g}, {y:g}) is outside the {width} x {height} photo")
+        labelme.add_click(example.path, example.photo.size, labelme.Click(self._teacher.spell(action), x, y, negative))
+
+    def undo(self, action: str) -> None:
+        label = self._teacher.spell(action)
+        made = [
+            (when, each.path)
+            for each in self._examples.values()
+            for when, name in labelme.history(each.path)
+            if name == label
+        ]
+        if made:
+            labelme.remove_click(max(made)[1], max(made)[0])
+
+    def view(self, action: str | None) -> dict[str, Any]:
+        """Every photo with its clicks for the action, and the heatmap that all the clicks together give it."""
+        label, examples = self._teacher.spell(action) if action else "", list(self._examples.values())
+        problems = list(self._unreadable)
+        marks = [self._marks(each, problems) for each in examples]
+        lessons = [self._lesson(each, own[label]) for each, own in zip(examples, marks, strict=True) if label in own]
+        lesson = self._teacher.combined(label, lessons) if label and lessons else None
+        answers = self._teacher.preview(label, lesson, [each.encoded for each in examples]) if label and lesson else []
+        photos = []
+        for index, (photo_id, example) in enumerate(self._examples.items()):
+            shapes, (width, height) = marks[index].get(label, Shapes()), example.photo.size
+            clicks = [(False, point) for point in shapes.points] + [(True, point) for point in shapes.avoid]
+            photos.append(
+                {
+                    "id": photo_id,
+                    "name": example.photo.name,
+                    "size": example.photo.size,
+                    "clicks": [{"x": x * width, "y": y * height, "negative": negative} for negative, (x, y) in clicks],
+                    "heatmap": as_base64_png(Image.fromarray(as_grey(answers[index][0]))) if answers else None,
+                    "score": answers[index][1] if answers else None,
+                }
+            )
+        by_age = sorted(zip(examples, marks, strict=True), key=lambda pair: (stamp(pair[0].marks_file) or (0, 0))[1])
+        actions = dict.fromkeys(name for _, own in reversed(by_age) for name in reversed(own))
+        return {"photos": photos, "actions": list(actions), "problems": problems}
+
+    def save(self, name: str, overwrite: bool) -> tuple[Path, GroundingModel]:
+        """A model of every action that has marks."""
+        folder = self.folder / "models" / file_safe(name)
+        self._model.check_destination(folder, overwrite)
+        shown = [
+            Shown(each.photo.name, action, each.encoded, Sample.of(each.photo, each.encoded.tokens, [shapes]))
+            for each in self._examples.values()
+            for action, shapes in self._marks(each, []).items()
+        ]
+        taught = self._teacher.teach(shown)
+        taught.save(folder, overwrite=overwrite)
+        return folder, taught
+
+    def _encode(self, path: Path, photo: Photo) -> _Example:
+        name = unquote(re.sub(r"\.[0-9a-f]{10}$", "", path.stem)) + path.suffix
+        encoded = self._teacher.base.encode(self._model.preprocess(photo))
+        return _Example(path, Photo(name, photo.size, Image.new("RGB", (1, 1))), encoded)
+
+    def _find(self, photo_id: str) -> _Example:
+        if photo_id not in self._examples:
+            raise NoSuchPhotoError("no such photo; reload the page")
+        return self._examples[photo_id]
+
+    def _marks(self, example: _Example, problems: list[str]) -> dict[str, Shapes]:
+        marks: dict[str, Shapes] = {}
+        try:
+            for annotated in read_annotations(example.marks_file) if example.marks_file.exists() else ():
+                problems += annotated.problems
+                for label, shapes in annotated.shapes.items():
+                    name = self._teacher.spell(label)
+                    marks[name] = marks.get(name, Shapes()) + shapes
+        except InputError as error:
+            problems.append(str(error))
+        return marks
+
+    def _lesson(self, example: _Example, shapes: Shapes) -> Lesson:
+        if shapes not in example.learnt:
+            example.learnt = {shapes: self._teacher.lesson(Sample.of(example.photo, example.encoded.tokens, [shapes]))}
+        return example.learnt[shapes]
+
+
+def _identify(path: Path) -> str:
+    """Requests name photos by this, which is no path."""
+    return hashlib.sha256(ascii(path.name).encode()).hexdigest()[:16]
