@@ -11,12 +11,13 @@ from dataclasses import replace
 import numpy as np
 from common import DATA, print_table
 from safetensors.numpy import save
+from scipy.special import softmax
 
 import affordant
 from affordant.grounding import phrases
 from affordant.grounding.datasets import by_photo, read_dataset, spread
 from affordant.grounding.metrics import centre_gaussian, score_map
-from affordant.grounding.vocabulary import SURROUNDINGS, fit_translator, read_parts, unit
+from affordant.grounding.vocabulary import SURROUNDINGS, fit_translator, read_parts, spoken, unit
 from affordant.io.files import write_bytes
 from affordant.io.images import read_square
 from affordant.models.encoder import Encoder, patch_tokens
@@ -33,16 +34,20 @@ def fit() -> None:
         for view, count in (("egocentric", 500), ("exocentric", 300))
         for group in spread(by_photo(dataset.select("train", view)), count)
     ]
-    pairs = (
-        (unit(patch_tokens(encoder(read_square(photo, 406)))), model.patches(read_square(photo, siglip.SIZE)))
-        for photo in photos
-    )
+    tokens = [encoder(read_square(photo, 406)) for photo in photos]
+    targets = [model.patches(read_square(photo, siglip.SIZE)) for photo in photos]
+    pairs = zip((unit(patch_tokens(each)) for each in tokens), targets, strict=True)
     arrays = {
         "translator": fit_translator(pairs, ridge=3e-3),
-        "parts": model.words(sorted({f"the {part}" for parts in read_parts().values() for part in parts})),
-        "surroundings": model.words([*SURROUNDINGS, "an object"]),
+        "surroundings": model.words([*SURROUNDINGS, "an object"]).mean(axis=0),
     }
     write_bytes(phrases.WEIGHTS, save({name: np.ascontiguousarray(each, np.float16) for name, each in arrays.items()}))
+
+
+def as_parts(action: str, parts: np.ndarray) -> np.ndarray:
+    """The best design for verbs. SigLIP knows things far better, so it looks for the parts with the nearest names."""
+    usual, own = parts.mean(axis=0), phrases.vector(spoken(action), "to {}", "the part of an object to {}")
+    return softmax(15 * unit(parts - usual) @ unit(own - usual)) @ parts
 
 
 def score() -> None:
@@ -64,9 +69,11 @@ def score() -> None:
         replace(base.config, labels=tuple(map(str, range(len(base.actions))))),
         {"network.onnx": base.file("network.onnx")},
     )
-    model = nameless.with_phrases({each.action for each in every}, set(map(part_of, every)))
+    parts = siglip.Siglip().words(sorted({f"the {part}" for parts in table.values() for part in parts}))
+    verbs = {each.action: as_parts(each.action, parts) for each in every}
+    model = phrases.with_vectors(nameless, verbs).with_parts(set(map(part_of, every)))
     for title, examples in sets.items():
-        scores = {"`--action`": [], "`--part`": [], "centre Gaussian": []}
+        scores = {"the action (not shipped)": [], "`--part`": [], "centre Gaussian": []}
         for example in examples:
             result = model.ground(example.photo)
             truth = example.marks.render(result.size)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from toys import save
 
-from affordant.batch import file_safe
+from affordant.io.files import file_safe
 
 
 @pytest.fixture

@@ -60,7 +60,18 @@ def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, 
     assert mismatch(model, network, examples[0].photo) < 1e-3
     (evaluation,) = evaluate([model], examples, {})
     assert np.isfinite([pair.scores for pair in evaluation.pairs]).all()
-    assert len(evaluation.pairs) == model.config.validation["count"] * 2 == 8
+    assert (len(evaluation.pairs), model.config.validation.get("count")) == (8, None if method == "watch" else 4)
+
+
+def test_watch_is_the_default_without_masks_and_learns_the_same_with_them(toy_dataset, tmp_path, cache, cli):
+    bare = shutil.copytree(toy_dataset, tmp_path / "bare", ignore=shutil.ignore_patterns("GT"))
+    assert not list(bare.rglob("*.png"))
+    assert cli("train", bare, "--out", tmp_path / "a", "--cache", cache, *QUICK)[0] == 0
+    train([read_dataset(toy_dataset)], tmp_path / "b", "watch", overrides=SMALL, cache=cache)
+    without, beside_masks = (affordant.load(tmp_path / name) for name in "ab")
+    assert without.config.method == "watch"
+    assert without.file("network.onnx") == beside_masks.file("network.onnx")
+    assert without.config.calibration == beside_masks.config.calibration
 
 
 def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp_path, monkeypatch):
@@ -73,7 +84,7 @@ def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp
     assert mismatch(affordant.load(tmp_path), network, dataset.marked("test")[0].photo) < 0.05
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "supervised"])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "watch")])
 def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path):
     method_class, dataset = find_method(method), read_dataset(toy_dataset)
     network = method_class(choose_settings(method_class.presets, "paper", {"size": 64}), 2)

@@ -64,12 +64,14 @@ def test_frames_only_ever_pair_with_their_own_moment(no_colour, no_depth, offset
 
 
 @pytest.mark.parametrize("kind", BAG_KINDS)
-def test_a_bag_that_is_cut_short_gives_its_frames_and_exits_with_1(cli, tmp_path, kind):
+@pytest.mark.parametrize("has_metadata", [True, False])
+def test_a_bag_that_is_cut_short_gives_its_frames_and_exits_with_1(cli, tmp_path, kind, has_metadata):
     path = write_bag(tmp_path / kind, pairs(12, (320, 240)), Camera(300, 300, 160, 120, (320, 240)))
     file = max(path.iterdir(), key=lambda each: each.stat().st_size) if path.is_dir() else path
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
-    if path.is_dir():
+    if path.is_dir() and not has_metadata:  # as a recorder that was killed leaves it
         (path / "metadata.yaml").unlink()
+        file.rename(path / f"{kind}_0{file.suffix}")
     code, out, err = cli("ground", path, "--model", "fast", "--action", "hold", "--json")
     assert (code, "cut short" in err) == (1, True)
     assert 4 <= len(out.splitlines()) < 12

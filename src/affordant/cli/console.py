@@ -6,11 +6,13 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO
 
 from affordant.errors import UsageError
 from affordant.progress import Item
 
+_results: list[TextIO] = []  # the real stdout, while sys.stdout is diverted
 _QUIET_SECONDS = 1.0  # a job shorter than this shows no progress
 _LOG_SECONDS = 10.0  # between progress lines, when stderr is not a terminal
 
@@ -24,10 +26,26 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """For libraries that print their news, as Ray does of a lost worker."""
+    _results.append(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _results.pop()
+
+
+def _write(text: str) -> None:
+    """In one piece, so that Ctrl-C can't come between a line and its end."""
+    stream = _results[0] if _results else sys.stdout
+    stream.write(text)
+    stream.flush()
+
+
 def print_json(*records: Any) -> None:
-    """In one write, so that Ctrl-C can't come between a line and its end."""
-    sys.stdout.write("".join(f"{json.dumps(record)}\n" for record in records))
-    sys.stdout.flush()
+    _write("".join(f"{json.dumps(record)}\n" for record in records))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -36,11 +54,11 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows) if row]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    print(printable(title))
+    lines = [printable(title)]
     for row in table:
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        print("  " + "  ".join(padded).rstrip())
-    print(flush=True)
+        lines.append("  " + "  ".join(padded).rstrip())
+    _write("\n".join(lines) + "\n\n")
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

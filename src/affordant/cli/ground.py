@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import closing
-from difflib import get_close_matches
+from contextlib import closing, nullcontext
 from importlib.resources import files
 from itertools import chain, count, islice
 from pathlib import Path
@@ -15,7 +14,7 @@ import affordant
 from affordant.batch.finding import depth_finder, find_photos
 from affordant.batch.outputs import is_output, output_stem
 from affordant.batch.photos import Job, Outcome, ground_photos
-from affordant.cli.console import print_json, say, track
+from affordant.cli.console import only_results_on_stdout, print_json, say, track
 from affordant.cli.options import (
     ANY_TOPIC,
     CameraSource,
@@ -27,9 +26,8 @@ from affordant.cli.options import (
     read_camera_options,
 )
 from affordant.cli.results import Summary, print_records
-from affordant.errors import AffordantError, InputError, MissingExtraError, UnknownActionError, UsageError, has_modules
-from affordant.grounding.names import normalise
-from affordant.grounding.runtime import GroundingModel, check_box
+from affordant.errors import AffordantError, InputError, MissingExtraError, UsageError
+from affordant.grounding.runtime import check_box
 from affordant.io.depth import describe_unit
 from affordant.io.frames import is_bag, is_video
 from affordant.io.images import write_image
@@ -63,7 +61,7 @@ def ground(
 
     Args:
         inputs: Photos, folders to search for photos, videos, and bags.
-        action: Only this action. Repeat it for more. With the phrase extra, one that the model lacks is guessed.
+        action: Only this action. Repeat it for more.
         part: Guess where a part is, such as "the lid". Needs the phrase extra.
         model: accurate, fast, or a model folder.
         box: Look only at left,top,right,bottom, in pixels of the upright photo.
@@ -102,7 +100,11 @@ def ground(
     cores = usable_cores() if threads is None else threads
     workers = max(1, min(cores, len(first)))
     each_gets = 1 if ray else threads if workers == 1 else cores // workers
-    grounder, actions = _with_guesses(affordant.load_grounder(model, threads=each_gets, device=device), action, part)
+    grounder = affordant.load_grounder(model, threads=each_gets, device=device)
+    if part:
+        grounder = grounder.with_parts(part)
+        say(f"Zero-shot guesses, from the words alone: {', '.join(part)}")
+    actions = grounder.match_actions([*(action or ()), *(part or ())])
     job = Job(grounder, actions, corners, intrinsics, unit, out and out.absolute(), pictures)
 
     failures = 0
@@ -111,7 +113,8 @@ def ground(
         outcomes = ground_photos(
             job, chain(first, found), find_depth=find_depth, workers=workers, ray=ray, parquet=parquet, coco=coco
         )
-        failures += _show_photos(track(outcomes, "Grounding") if len(first) > 1 else outcomes, out, json)
+        with only_results_on_stdout() if ray else nullcontext():
+            failures += _show_photos(track(outcomes, "Grounding") if len(first) > 1 else outcomes, out, json)
     for source in recordings:
         try:
             _ground_recording(job, source, follow, topics, json)
@@ -123,27 +126,6 @@ def ground(
 
 def _is_recording(path: Path) -> bool:
     return is_video(path) or is_bag(path)
-
-
-def _with_guesses(
-    model: GroundingModel, actions: list[str] | None, parts: list[str] | None
-) -> tuple[GroundingModel, list[str]]:
-    unknown = []
-    for action in actions or ():
-        try:
-            model.match_actions(action)
-        except UnknownActionError as error:
-            if get_close_matches(normalise(action), model.actions, cutoff=0.75):  # a slip of the finger
-                raise
-            if not has_modules("torch", "transformers", "sentencepiece"):
-                raise UsageError(
-                    f"{error}. Teach it with `affordant teach`, or install the phrase extra for a guess."
-                ) from error
-            unknown.append(action)
-    if unknown or parts:
-        model = model.with_phrases(unknown, parts or ())
-        say(f"Zero-shot guesses, from the words alone: {', '.join([*unknown, *(parts or ())])}")
-    return model, model.match_actions([*(actions or ()), *(parts or ())])
 
 
 def _show_photos(outcomes: Iterable[Outcome], out: Path | None, json: bool) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from affordant.cli.console import say, track
+from affordant.cli.console import only_results_on_stdout, say, track
 from affordant.cli.options import ANY_TOPIC, CameraSource, DepthUnit, RayAddress, TopicOptions, read_camera_options
 from affordant.errors import require_extra
 from affordant.io.depth import describe_unit
@@ -35,16 +35,17 @@ def prepare(
 
     intrinsics, unit = read_camera_options(camera, depth_unit)
     found = [clip for source in clips for clip in find_clips(source.absolute() if ray else source, topics.chosen)]
-    outcome = run(
-        found,
-        out.absolute() if ray else out,
-        separation=separation,
-        camera=intrinsics,
-        depth_unit=unit,
-        workers=workers,
-        ray=ray,
-        track=track,
-    )
+    with only_results_on_stdout():
+        outcome = run(
+            found,
+            out.absolute() if ray else out,
+            separation=separation,
+            camera=intrinsics,
+            depth_unit=unit,
+            workers=workers,
+            ray=ray,
+            track=track,
+        )
     for used in sorted({clip.depth_unit for clip in outcome.done}):
         say(f"Read depth in units of {describe_unit(used)}.")
     if whole := sum(not clip.separated for clip in outcome.done):

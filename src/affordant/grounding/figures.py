@@ -59,10 +59,9 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
         charts.append(("t-SNE of the pooled features", tsne_plot(embeddings, [each.action for each in examples])))
     yield Strip(evaluation.model, charts)
 
-    path = locate(model.name) / INSIGHTS_FILE
-    if not path.is_file():
+    if INSIGHTS_FILE not in model.files:
         return
-    insights = Session(path.read_bytes(), str(path))
+    insights = Session(model.file(INSIGHTS_FILE), model.name)
 
     def look(example: Example) -> dict[str, Floats]:
         return insights.run(trunk=_outputs(model, example)["trunk"][None])

@@ -14,6 +14,8 @@ def normalise(name: str) -> str:
 
 def match_action(name: str, known: Collection[str]) -> str:
     """The known action that `name` spells."""
+    if name in known:
+        return name
     wanted = normalise(str(name))
     for action in known:
         if normalise(action) == wanted:

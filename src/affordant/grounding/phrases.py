@@ -1,7 +1,7 @@
-"""Zero-shot guesses for words that no model was trained on, as an ONNX stage after the network."""
+"""Zero-shot guesses at where a named part is, as an ONNX stage after the network."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
-from scipy.special import softmax
 
 from affordant.errors import UsageError, require_extra
 from affordant.grounding.metrics import centre_gaussian
 from affordant.grounding.names import normalise
 from affordant.grounding.runtime import GroundingModel
-from affordant.grounding.vocabulary import spoken, unit
+from affordant.grounding.vocabulary import spoken
 from affordant.io.files import atomic, cache_folder
 from affordant.io.images import Floats, resize_map
 from affordant.models.backbones import BACKBONES
@@ -24,10 +23,9 @@ from affordant.models.folder import NETWORK_FILE
 from affordant.models.graphs import chain, enlarger, from_bytes, from_text
 from affordant.models.preprocessing import PATCH
 
-# `translator` (see vocabulary.py), and SigLIP's vectors of `parts` and `surroundings`; benchmarks/phrases.py makes it.
+# `translator` (see vocabulary.py), and SigLIP's mean vector of the `surroundings`; benchmarks/phrases.py makes it.
 WEIGHTS = Path(__file__).parents[1] / "models" / "shipped" / "phrases.safetensors"
 ENCODER = EncoderSpec.of("dinov2-small", (10, 12))
-MODULES = ("torch", "transformers", "sentencepiece")
 
 _TEXT = """
 phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
@@ -71,13 +69,17 @@ phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
 """
 
 
-def with_phrases(model: GroundingModel, actions: Sequence[str], parts: Sequence[str]) -> GroundingModel:
+def with_parts(model: GroundingModel, parts: Sequence[str]) -> GroundingModel:
+    prompts = "the {}", "a close-up photo of the {}"
+    return with_vectors(model, {normalise(part): vector(spoken(part).removeprefix("the "), *prompts) for part in parts})
+
+
+def with_vectors(model: GroundingModel, wanted: Mapping[str, Floats]) -> GroundingModel:
+    """Add a label for each of these places in SigLIP's space."""
     config, encoder = model.config, model.config.encoder
     if config.action_blind or not encoder or replace(encoder, taps=encoder.taps[-2:]) != ENCODER:
         raise UsageError(f"{model.name}: phrases need the features of accurate or fast, and this model has others")
     weights = {name: values.astype(np.float32) for name, values in load_file(WEIGHTS).items()}
-    wanted = {normalise(each): _for_action(spoken(each), weights["parts"]) for each in actions}
-    wanted |= {normalise(each): _for_part(spoken(each)) for each in parts}
     if known := wanted.keys() & set(map(normalise, model.actions)):
         raise UsageError(f"{model.name} already knows {', '.join(sorted(known))} as an action")
     if not wanted:
@@ -91,7 +93,7 @@ def with_phrases(model: GroundingModel, actions: Sequence[str], parts: Sequence[
         last_two=[-2, -1],
         translator=translator[:-1],
         bias=translator[-1],
-        directions=(np.stack(list(wanted.values())) - weights["surroundings"].mean(axis=0)).T,
+        directions=(np.stack(list(wanted.values())) - weights["surroundings"]).T,
         sharpness=14.0,
         grid=[1, -1, side, side],
         down=enlarger(side, rows),
@@ -111,19 +113,7 @@ def with_phrases(model: GroundingModel, actions: Sequence[str], parts: Sequence[
     )
 
 
-def _for_part(part: str) -> Floats:
-    part = part.removeprefix("the ")
-    return _vector(part, "the {}", "a close-up photo of the {}")
-
-
-def _for_action(action: str, parts: Floats) -> Floats:
-    """SigLIP knows things far better than verbs, so look for the parts whose names the action is nearest to."""
-    usual = parts.mean(axis=0)
-    nearness = unit(parts - usual) @ unit(_vector(action, "to {}", "the part of an object to {}") - usual)
-    return softmax(15 * nearness) @ parts
-
-
-def _vector(words: str, *prompts: str) -> Floats:
+def vector(words: str, *prompts: str) -> Floats:
     """Cached, since PyTorch and the text model take seconds to load."""
     if not words.strip():
         raise UsageError("a phrase needs at least one word")
@@ -139,7 +129,7 @@ def _vector(words: str, *prompts: str) -> Floats:
 
 @cache
 def _text_model() -> Any:
-    require_extra("phrase", "A zero-shot guess", *MODULES)
+    require_extra("phrase", "A zero-shot guess", "torch", "transformers", "sentencepiece")
     from affordant.training.siglip import Siglip
 
     return Siglip()

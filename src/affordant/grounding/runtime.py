@@ -60,7 +60,7 @@ class GroundingModel:
         """`source` is the model's folder, or its files by name."""
         self.config, self.name, self.compute = config, os.fspath(name), compute
         self._folders = [source] if isinstance(source, Path) else []  # this model's, and those it was taught from
-        self._files = read_files(source, GROUNDING_FILES) if isinstance(source, Path) else source
+        self.files = read_files(source, GROUNDING_FILES) if isinstance(source, Path) else source
         self._network = Session(self.file(NETWORK_FILE), self.name, compute)
         self._encoder = config.encoder and Encoder(config.encoder, config.preprocessing.size, compute)
 
@@ -69,7 +69,7 @@ class GroundingModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the workers of a cluster, which then need no copy of the model's folder."""
-        return _rebuilt, (self.digest, self.config, self._files, self.name, self.compute)
+        return _rebuilt, (self.digest, self.config, self.files, self.name, self.compute)
 
     @property
     def digest(self) -> str:
@@ -173,16 +173,11 @@ class GroundingModel:
             raise InputError("\n".join([*orphans, *unusable]))
         return teacher.teach(shown)
 
-    def with_phrases(self, actions: Iterable[str] = (), parts: Iterable[str] = ()) -> "GroundingModel":
-        """A new model that also guesses where these words apply, with no examples. Needs the `phrase` extra.
+    def with_parts(self, parts: str | Iterable[str]) -> "GroundingModel":
+        """A new model that also guesses where parts such as "the lid" are, from the words. Needs the `phrase` extra."""
+        from affordant.grounding.phrases import with_parts
 
-        Args:
-            actions: Such as "twist off".
-            parts: Such as "the lid". These are far more reliable.
-        """
-        from affordant.grounding.phrases import with_phrases
-
-        return with_phrases(self, _listed(actions), _listed(parts))
+        return with_parts(self, _listed(parts))
 
     @property
     def taught(self) -> dict[str, Taught]:
@@ -192,7 +187,7 @@ class GroundingModel:
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as a folder that `affordant.load` opens."""
         self.check_destination(Path(folder), overwrite)
-        write_model(Path(folder), self.config, self._files)
+        write_model(Path(folder), self.config, self.files)
 
     def check_destination(self, folder: Path, overwrite: bool) -> None:
         if folder.exists() and any(own.exists() and folder.samefile(own) for own in self._folders):
@@ -202,18 +197,18 @@ class GroundingModel:
         check_free(folder, overwrite)
 
     def file(self, name: str) -> bytes:
-        if name not in self._files:
+        if name not in self.files:
             raise ModelError(f"{self.name}: has no {name}")
-        return self._files[name]
+        return self.files[name]
 
     def on(self, compute: Compute) -> "GroundingModel":
         """The same model with other threads, or on another device."""
-        return GroundingModel(self.config, self._files, self.name, compute)
+        return GroundingModel(self.config, self.files, self.name, compute)
 
     def derived(self, config: ModelConfig, files: Mapping[str, bytes]) -> "GroundingModel":
         """Another network on the same encoder."""
         model = copy.copy(self)
-        model.config, model._files = config, files
+        model.config, model.files = config, files
         model._network = Session(files[NETWORK_FILE], self.name, self.compute)
         return model
 

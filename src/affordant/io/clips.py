@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from affordant.camera import Camera
 from affordant.errors import DatasetError, InputError, require_extra
-from affordant.io.depth import DEPTH_SUFFIXES, choose_unit, count_pages, read_pages, to_metres
+from affordant.io.depth import DEPTH_SUFFIXES, check_frame_count, choose_unit, count_pages, read_pages, to_metres
 from affordant.io.files import children, find_child, subfolders
 from affordant.io.frames import ANY_TOPICS, Topics, is_bag
 from affordant.io.images import Floats, Photo, Pixels, is_photo, read_photo
@@ -53,6 +53,7 @@ class ClipFrames:
         self.camera = camera or (Camera.load(clip.camera) if isinstance(clip.camera, Path) else clip.camera)
         self.damage: str | None = None  # why there are fewer frames than were recorded
         self._raw = self._open_bag(clip) if is_bag(clip.depth) else self._open_files(clip)
+        check_frame_count(self._count, clip.depth)
         # Cameras give empty frames while they start up.
         first = next((raw for _, _, raw in self._raw() if (raw > 0).any()), np.zeros((1, 1)))
         self.size = (first.shape[1], first.shape[0])

@@ -19,6 +19,7 @@ DepthSource: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any]
 Unit: TypeAlias = str | float
 
 DEPTH_SUFFIXES = frozenset((".png", ".tif", ".tiff", ".pgm", ".npy"))
+MAX_FRAMES = 20_000
 _METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6}
 # The scene's median distance in metres. A unit that the user stated gets more trust than an assumed one.
 _PLAUSIBLE_ASSUMED, _PLAUSIBLE_STATED = (0.05, 10.0), (0.01, 300.0)
@@ -66,9 +67,20 @@ def read_depth(source: DepthSource, unit: float | None = None) -> tuple[Floats, 
 def count_pages(path: Path) -> int:
     with decoding(str(path)):
         if path.suffix.lower() == ".npy":
-            return len(_stack(path))
+            return check_frame_count(len(_stack(path)), path)
         with open_image_file(path) as image:
-            return getattr(image, "n_frames", 1)
+            for count in range(1, MAX_FRAMES + 1):  # n_frames would walk through any number of pages
+                try:
+                    image.seek(count)
+                except EOFError:
+                    return count
+    return check_frame_count(MAX_FRAMES + 1, path)
+
+
+def check_frame_count(count: int, clip: Path) -> int:
+    if count > MAX_FRAMES:
+        raise InputError(f"{clip}: over the limit of {MAX_FRAMES} frames in a clip; cut it into single interactions")
+    return count
 
 
 def read_pages(path: Path) -> Iterator[NDArray[Any]]:

@@ -17,10 +17,13 @@ def read_class_names(root: Path) -> list[str] | None:
     if path.suffix.lower() != ".yaml":
         return [line.strip() for line in read_text(path).splitlines() if line.strip()]
     try:
-        names = yaml.safe_load(read_text(path))["names"]
+        names = yaml.safe_load(read_text(path, 2**20))["names"]
         if isinstance(names, str):
             raise TypeError("it is a single text")
-        return [str(names[index]) for index in range(len(names))]
+        listed = [names[index] for index in range(len(names))]
+        if any(isinstance(name, list | dict) for name in listed):  # aliases could make one of these gigabytes long
+            raise TypeError("it is nested")
+        return list(map(str, listed))
     except (yaml.YAMLError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"{path}: expected `names`, a list of the classes ({error})") from error
 

@@ -24,6 +24,7 @@ UNTAUGHT_FILE = "untaught.onnx"  # these two let a taught model be taught again
 LESSONS_FILE = "lessons.safetensors"
 GROUNDING_FILES = (NETWORK_FILE, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
 SHIPPED = ("accurate", "fast")
+MAX_LABELS = 4096
 MAX_INPUT_SIZE = 1344
 MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
 MAX_CONFIG_BYTES = 2**24
@@ -73,7 +74,7 @@ class ModelConfig:
     format_version: int = FORMAT_VERSION
     kind: Literal["grounding"] = "grounding"
     method: str
-    labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
     preprocessing: Preprocessing
     encoder: EncoderSpec | None  # None: the network holds its own backbone
     action_blind: bool = False  # a saliency model: one map, given for any action

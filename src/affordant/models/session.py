@@ -68,6 +68,8 @@ class Session:
         options.log_severity_level = 4  # failures come back as exceptions
         # Idle workers would spin on the cores that the next session, or the caller, needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if isinstance(graph, bytes):  # it could name files as its weights, which would be sought in the working folder
+            options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         self._name = name
         try:
             self._session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)

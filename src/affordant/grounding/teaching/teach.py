@@ -52,7 +52,7 @@ class Teacher:
                 "Start from accurate, fast, or a supervised or watch model."
             )
         if config.zero_shot:
-            raise UsageError(f"{model.name}: teach it first, and add phrases afterwards")
+            raise UsageError(f"{model.name}: teach it first, and add parts afterwards")
         self._model, self._gains = model, channel_gains(config.encoder)
         self.base, self._earlier = model, {}
         if config.teaching:

@@ -89,12 +89,13 @@ class _Miner:
         tracked = data.track(paths, "Encoding with DINOv2-B", len(everything))
         self._paths = dict(zip((each.photo_key for each in everything), list(tracked), strict=True))
         chosen = spread(objects, _TRANSLATOR_PHOTOS)
+        # One library after the other: PyTorch's and NumPy's idle threads spin, and would halve each other's speed.
+        targets = [
+            dense.path(read_square(each.photo, siglip.SIZE))
+            for each in data.track(chosen, "Encoding with SigLIP", len(chosen))
+        ]
         self._translator = fit_translator(
-            (
-                (self.patches(each), np.load(dense.path(read_square(each.photo, siglip.SIZE))))
-                for each in data.track(chosen, "Encoding with SigLIP", len(chosen))
-            ),
-            ridge=5e-3,
+            zip(map(self.patches, chosen), map(np.load, targets), strict=True), ridge=5e-3
         )
         self._words = cache(lambda *texts: model.words(texts))
 

@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pytest
+
+pytest.importorskip("embreex")
+from footage import write_bag
+from tabletop.recordings import Recording
+from tabletop.sensor import CAMERA
+
+import affordant
+from affordant.demonstrations import find_touch
+from affordant.io.clips import Clip, ClipFrames
+
+
+def as_bag(path, recording, frames=slice(None), **options):
+    pairs = [(colour, depth) for colour, depth, _ in recording.frames(0)]
+    return write_bag(path, pairs[frames], CAMERA, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "affordance", "view"), [("hammer", "lift", 0), ("cup", "push", 1), ("knife", "grasp", 2)]
+)
+def test_the_touch_is_found_in_time_and_space(tmp_path, name, affordance, view):
+    recording = Recording(1, name, affordance, seed=5)
+    folder = recording.write(tmp_path, view)
+    touch = find_touch(ClipFrames(Clip(name, folder / "depth", folder / "rgb", CAMERA)))
+    assert np.linalg.norm(recording.contacts(view) - touch.points[0], axis=1).min() < 0.02
+    assert abs(touch.frame - recording.take.touch_frame) <= 3
+    column, row = CAMERA.project(touch.points[0]).round().astype(int)
+    assert not (
+        np.load(folder / "truth.npz")["labels"][touch.clear_frame, row - 9 : row + 9, column - 9 : column + 9] == 1
+    ).any()
+
+
+def test_bags_teach_a_model_and_an_untouched_object_is_named(cli, tmp_path):
+    clips = tmp_path / "clips"
+    clips.mkdir()
+    for subject in range(3):
+        as_bag(clips / f"{subject}.bag", recording := Recording(subject, "pitcher", "lift", seed=5), dropped={7})
+    as_bag(clips / "shy.bag", recording, slice(recording.take.touch_frame * 2 // 3))
+    call = ("teach", clips, "--out", tmp_path / "model")
+    assert cli(*call)[0] == 2
+    code, out, err = cli(*call, "--action", "Take Hold", "--json")
+    assert (code, json.loads(out)["examples"]) == (1, 3)
+    assert "shy.bag: nothing is touched" in err
+    assert (tmp_path / "model/examples/contact-sheet.jpg").exists()
+
+    unseen = Recording(9, "pitcher", "lift", seed=5)
+    photo = next(unseen.frames(0))[0]
+    found = affordant.load(tmp_path / "model").ground(photo)["take hold"]
+    assert np.linalg.norm(CAMERA.project(unseen.contacts(0)) - found.point, axis=1).min() < 12
+    assert affordant.load().teach(tmp_path / "model/examples").ground(photo)["take hold"].point == found.point
+
+
+def test_a_bag_is_prepared_like_its_frames(cli, tmp_path):
+    recording = Recording(0, "ball", "lift", seed=5)
+    folder = recording.write(tmp_path / "raw", 0)
+    clip = ClipFrames(Clip("", folder / "depth", folder / "rgb", CAMERA))
+    pairs = [(colour, np.nan_to_num(depth * 1000).round().astype("u2")) for colour, depth in clip]
+    write_bag(tmp_path / "mcap", pairs, CAMERA)
+    assert cli("prepare", tmp_path / "raw", tmp_path / "mcap", "--out", tmp_path / "out", "--workers", 1)[0] == 0
+    from_bag, from_files = (np.load(path) for path in sorted((tmp_path / "out").rglob("streams.npz")))
+    np.testing.assert_array_equal(from_bag["depth"], from_files["depth"])
