@@ -12,7 +12,7 @@ from affordant.grounding.evaluation import Evaluation
 from affordant.grounding.metrics import centre_gaussian, min_max
 from affordant.grounding.runtime import GroundingModel
 from affordant.io.images import Floats, Photo, read_photo, resize_map
-from affordant.models.folder import INSIGHTS_FILE, locate
+from affordant.models.folder import INSIGHTS_FILE
 from affordant.models.session import Session
 from affordant.report.page import Strip
 from affordant.report.plots import coloured, matrix_plot, tsne_plot

@@ -14,7 +14,7 @@ from affordant.grounding.datasets import Example, by_photo
 from affordant.grounding.empty_scenes import painted_surface, plain_patch
 from affordant.grounding.impossible import Impossible, refused_actions
 from affordant.io.images import Box, Pixels, Size, read_photo
-from affordant.io.marks import Marks, Shapes
+from affordant.io.marks import Marks, MaskArray, Shapes
 
 UNKNOWN = -1
 FULL = 127  # targets run from 0 to this
@@ -33,6 +33,10 @@ class Subject:
     offers: frozenset[int]
     cannot: frozenset[int]
     shows_people: bool
+
+    @property
+    def is_mined(self) -> bool:
+        return any(isinstance(marks, MaskArray) for marks in self.marks.values())
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ class SceneMaker:
         """Scenes are `size` pixels square, and their targets `side` cells."""
         self._subjects, self._action_count, self._size, self._side = subjects, action_count, size, side
         # Common kinds of photo still come up more often than rare ones, but less than in proportion.
-        kinds = [(each.object, bool(each.marks), each.shows_people) for each in subjects]
+        leading = [bool(each.marks) and not each.is_mined for each in subjects]  # people's marks, if there are any
+        self.leading = leading if any(leading) else [bool(each.marks) for each in subjects]
+        kinds = [(each.object, leads, each.shows_people) for each, leads in zip(subjects, self.leading, strict=True)]
         counts = Counter(kinds)
         weights = np.array([counts[kind] ** -0.3 * (1 if kind[1] else 0.08 if kind[2] else 0.2) for kind in kinds])
         self._chances = weights / weights.sum()

@@ -1,7 +1,6 @@
 """From datasets to a model folder, for any grounding method."""
 
 import logging
-import pkgutil
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from affordant.errors import DatasetError, UsageError
+from affordant.errors import DatasetError
 from affordant.grounding.calibration import fit_calibration
 from affordant.grounding.datasets import Dataset, Example, by_photo, spread
 from affordant.grounding.datasets.check import sort_out_unusable
@@ -25,7 +24,7 @@ from affordant.io.images import Pixels, read_photo, read_square
 from affordant.models.folder import ModelConfig, Preprocessing, write_model
 from affordant.progress import Track, silent
 from affordant.training.loop import fit, start
-from affordant.training.settings import choose_settings
+from affordant.training.settings import choose_settings, look_up
 from affordant.training.workspace import Workspace, fingerprint
 
 log = logging.getLogger(__name__)
@@ -144,9 +143,7 @@ def default_method(datasets: Sequence[Dataset]) -> str:
 
 
 def find_method(name: str) -> type[Method]:
-    if name not in METHODS:
-        raise UsageError(f"unknown method {name!r}; known: {', '.join(METHODS)}")
-    return pkgutil.resolve_name(METHODS[name])
+    return look_up(METHODS, name)
 
 
 def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Example], list[Example]]:

@@ -53,8 +53,6 @@ class LabelledClip:
             photos = {name: read_photo(self.folder / _SOR3D_PICTURES[name]) for name in names}
             return {name: [Image.fromarray(photo.resized((SIDE, SIDE)))] for name, photo in photos.items()}
         streams = self.streams(with_colour=False)
-        if ranges is None:
-            raise InputError(f"{self.name}: the model was trained on prepared SOR3D, whose colour scale is unknown")
         return {name: stream_pictures(streams, name, ranges, frames, self.name) for name in names}
 
 

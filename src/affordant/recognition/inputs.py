@@ -20,7 +20,9 @@ CROP = 224
 CENTRE = ((SIDE - CROP) // 2,) * 2
 
 
-def stream_pictures(streams: Streams, stream: str, ranges: Ranges, frames: int, name: str) -> list[Image.Image]:
+def stream_pictures(streams: Streams, stream: str, ranges: Ranges | None, frames: int, name: str) -> list[Image.Image]:
+    if ranges is None:
+        raise InputError(f"{name}: the model was trained on prepared SOR3D, whose colour scale is unknown")
     if stream in ("appearance", "object_frames") and not streams.separated:
         raise InputError(f"{name}: has no object stream, since it shows no table; this model needs one")
     chosen = np.linspace(0, SAMPLED_FRAMES - 1, frames).round().astype(int)
@@ -37,8 +39,15 @@ def stream_pictures(streams: Streams, stream: str, ranges: Ranges, frames: int, 
     return [ranges.colour_depth(streams.depth[index] * (streams.labels[index] == label)) for index in shown]
 
 
-def crop(pictures: list[Image.Image], size: int, corner: tuple[int, ...] = CENTRE) -> Pixels:
-    """Frames x size x size x 3: the same CROP x CROP part of each picture."""
+def crop(streams: dict[str, list[Image.Image]], size: int, corner: tuple[int, ...] = CENTRE) -> dict[str, Pixels]:
+    """For each stream, frames x size x size x 3: the same CROP x CROP part of each picture."""
     box = (corner[0], corner[1], corner[0] + CROP, corner[1] + CROP)
-    cut = (each.crop(box).convert("RGB").resize((size, size), Image.Resampling.BILINEAR) for each in pictures)
-    return np.stack([np.asarray(each) for each in cut])
+    return {
+        name: np.stack(
+            [
+                np.asarray(each.crop(box).convert("RGB").resize((size, size), Image.Resampling.BILINEAR))
+                for each in pictures
+            ]
+        )
+        for name, pictures in streams.items()
+    }

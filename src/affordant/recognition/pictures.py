@@ -1,6 +1,7 @@
 """The paper's hot-map colouring, and the contact sheet that shows what the front end did."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,18 @@ class Ranges:
         )
 
     def colour_depth(self, millimetres: NDArray[np.uint16]) -> Image.Image:
-        # Level 0 is kept for the background, so that the nearest pixel does not vanish into it.
-        levels = np.interp(np.arange(2**16) / 1000, (self.nearest, self.farthest), (1, 255)).round().astype(np.uint8)
-        levels[0] = 0
-        return _hot(levels[millimetres])
+        return _hot(_depth_levels(self.nearest, self.farthest)[millimetres])
 
     def colour_motion(self, metres: NDArray[np.float32]) -> Image.Image:
         return _hot((metres * (255 / self.motion)).clip(0, 255).round().astype(np.uint8))
+
+
+@lru_cache(maxsize=4)
+def _depth_levels(nearest: float, farthest: float) -> Pixels:
+    """By millimetre. Level 0 is kept for the background, so that the nearest pixel does not vanish into it."""
+    levels = np.interp(np.arange(2**16) / 1000, (nearest, farthest), (1, 255)).round().astype(np.uint8)
+    levels[0] = 0
+    return levels
 
 
 def tile(frames: NDArray[Any]) -> NDArray[Any]:

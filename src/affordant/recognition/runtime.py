@@ -103,20 +103,16 @@ class RecognitionModel:
         config = self.config
         if self._encoder:
             return self._decide(describe(streams, self._encoder), name)
-        if config.ranges is None:
-            raise InputError(f"{name}: {self.name} was trained on prepared SOR3D, whose colour scale is unknown")
         pictures = {
             each: stream_pictures(streams, each, config.ranges, config.frames, name) for each in self._network.inputs
         }
-        return self._decide({each: crop(frames, config.preprocessing.size) for each, frames in pictures.items()}, name)
+        return self._decide(crop(pictures, config.preprocessing.size), name)
 
     def recognize_prepared(self, clip: LabelledClip) -> Recognition:
         if clip.ranges or self._encoder:
             return self.recognize_streams(clip.streams(), clip.name)
         pictures = clip.pictures(self._network.inputs, self.config.ranges, self.config.frames)
-        return self._decide(
-            {each: crop(frames, self.config.preprocessing.size) for each, frames in pictures.items()}, clip.name
-        )
+        return self._decide(crop(pictures, self.config.preprocessing.size), clip.name)
 
     def ground(self, *arguments: object, **options: object) -> NoReturn:
         raise UsageError(f"{self.name} is a recognition model: it labels clips, and can't ground photos")

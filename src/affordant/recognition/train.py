@@ -1,7 +1,6 @@
 """From labelled clips to a model folder, for any recognition method."""
 
 import logging
-import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
@@ -16,7 +15,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from affordant.camera import Camera
-from affordant.errors import DatasetError, UsageError
+from affordant.errors import DatasetError
 from affordant.io.images import Floats
 from affordant.models.folder import Preprocessing, write_model
 from affordant.progress import Track, silent
@@ -28,7 +27,7 @@ from affordant.recognition.methods.base import Recogniser, RecognitionSettings, 
 from affordant.recognition.runtime import distance_to_nearest
 from affordant.training.export import export_files
 from affordant.training.loop import fit, start
-from affordant.training.settings import choose_settings
+from affordant.training.settings import choose_settings, look_up
 from affordant.training.workspace import Workspace, fingerprint
 
 log = logging.getLogger(__name__)
@@ -46,9 +45,7 @@ class Trained:
 
 
 def find_method(name: str) -> type[Recogniser]:
-    if name not in METHODS:
-        raise UsageError(f"unknown method {name!r}; known: {', '.join(METHODS)}")
-    return pkgutil.resolve_name(METHODS[name])
+    return look_up(METHODS, name)
 
 
 def train(

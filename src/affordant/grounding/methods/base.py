@@ -49,8 +49,8 @@ class Method(Trainable):
 
     @classmethod
     def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
-        """The actions that these examples can teach."""
-        raise NotImplementedError
+        """The actions that these examples can teach. By default, those with marks."""
+        return {example.action for example in examples if example.marks}
 
     def samples(self, data: TrainingData) -> Samples:
         raise NotImplementedError

@@ -138,10 +138,6 @@ class Supervised(Method):
         errors = functional.binary_cross_entropy_with_logits(evidence, offers.clamp(0.01, 0.99), reduction="none")
         return where + 2 * (errors * weight).sum() / weight.sum().clamp(min=1)
 
-    @classmethod
-    def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
-        return {example.action for example in examples if example.marks}
-
     def samples(self, data: TrainingData) -> "_StoredScenes":
         assert self.encoder
         size = self.settings.size
@@ -151,7 +147,7 @@ class Supervised(Method):
         masks = torch.bincount(torch.tensor([action for each in subjects for action in each.marks])).float()
         self.emphasis = masks**-self.settings.balance / (masks ** (1 - self.settings.balance)).sum() * masks.sum()
         maker = SceneMaker(subjects, len(data.actions), size, self.grid * UPSAMPLING)
-        count = max(1, round(self.settings.scenes_per_photo * sum(bool(each.marks) for each in subjects)))
+        count = max(1, round(self.settings.scenes_per_photo * sum(maker.leading)))
 
         def store(index: int) -> tuple[Path, Path]:
             scene = maker.make(np.random.default_rng([self.settings.seed, index]))

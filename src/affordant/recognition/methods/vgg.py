@@ -151,7 +151,7 @@ class PaperNetwork(Recogniser):
 
     def pictures(self, clip: LabelledClip, names: list[str], corner: tuple[int, ...] = CENTRE) -> dict[str, Any]:
         pictures = clip.pictures(names, self.data.ranges, self.settings.frames)
-        return {name: crop(frames, self.settings.size, corner) for name, frames in pictures.items()}
+        return crop(pictures, self.settings.size, corner)
 
     def read(self, clip: LabelledClip) -> dict[str, Any]:
         if not self.settings.width:

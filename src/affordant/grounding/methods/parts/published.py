@@ -193,10 +193,6 @@ class SaliencyMethod(PublishedMethod):
     action_blind = True
     map_side: int
 
-    @classmethod
-    def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
-        return {each.action for each in examples if each.marks}
-
     def samples(self, data: TrainingData) -> Samples:
         examples = [each for each in data.examples if each.marks]
         return PhotosWithMaps(examples, self.reader(examples, data), self.map_side)

@@ -1,0 +1,23 @@
+site_name: affordant
+strict: true
+theme:
+  name: material
+  font: false  # or each page would call Google
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+plugins:
+  - search
+  - cyclopts
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: { show_source: false, show_root_heading: true, show_bases: false, members_order: source }
+nav:
+  - index.md
+  - Guides: [grounding.md, teaching.md, video.md, serving.md, scale.md, training.md, rgbd.md, recognition.md]
+  - Reference: [commands.md, api.md, limits.md, model-card.md, figures.md]
+  - Papers: [grounding-paper.md, recognition-paper.md]
+  - architecture.md
