@@ -66,6 +66,11 @@ def test_other_actions_give_exactly_the_same(fast, taught, coffee):
         np.testing.assert_array_equal(after[action].grid, before[action].grid)
 
 
+def test_models_taught_from_one_base_stay_apart(fast, coffee):
+    first, second = (fast.teach([Marked(coffee, name, points=[(360, 275)])]) for name in ("one", "two"))
+    assert [model.actions[-1] for model in (fast, first, second)] == ["type_on", "one", "two"]
+
+
 def test_a_known_action_improves_on_the_examples_and_stays_on_other_objects(fast, coffee):
     model = fast.teach([Marked(photo, "HOLD", mask=mask) for photo, mask in toys("sit_on", 3)])
     assert model.actions == fast.actions

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from affordant.errors import UsageError, require_extra
+from affordant.grounding import heat
 from affordant.grounding.metrics import centre_gaussian
 from affordant.grounding.names import normalise
 from affordant.grounding.runtime import GroundingModel
@@ -20,7 +21,7 @@ from affordant.io.images import Floats, resize_map
 from affordant.models.backbones import BACKBONES
 from affordant.models.encoder import EncoderSpec
 from affordant.models.folder import NETWORK_FILE
-from affordant.models.graphs import chain, enlarger, from_bytes, from_text
+from affordant.models.graphs import chain, from_bytes, from_text
 from affordant.models.preprocessing import PATCH
 
 # `translator` (see vocabulary.py), and SigLIP's mean vector of the `surroundings`; benchmarks/phrases.py makes it.
@@ -45,23 +46,11 @@ phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
     affinity = Softmax(sharpened)
     shared = MatMul(affinity, likeness)
     response = Transpose<perm = [0, 2, 1]>(shared)
-    square = Reshape(response, grid)
-
-    tall = MatMul(down, square)
-    fine = MatMul(tall, across)
-    top = ReduceMax(fine, last_two)
-    floor = ReduceMean(fine, last_two)
-    spread = Sub(top, floor)
-    safe_spread = Max(spread, tiny)
-    below_top = Sub(fine, top)
-    depth = Div(below_top, safe_spread)
-    steep = Mul(depth, steepness)
-    shifted = Add(steep, shoulder)
-    heat = Sigmoid(shifted)
+    HEAT
     guessed = Mul(heat, central)
     new_maps = Concat<axis = 1>(maps, guessed)
 
-    contrast = Squeeze(safe_spread, last_two)
+    contrast = Squeeze(spread, last_two)
     scaled = Mul(contrast, gain)
     guessed_evidence = Sub(scaled, shift)
     new_evidence = Concat<axis = 1>(evidence, guessed_evidence)
@@ -87,20 +76,14 @@ def with_vectors(model: GroundingModel, wanted: Mapping[str, Floats]) -> Groundi
     side, translator = config.preprocessing.size // PATCH, weights["translator"]
     rows, columns = model.encode(np.zeros((config.preprocessing.size,) * 2 + (3,), np.uint8)).maps.shape[1:]
     stage = from_text(
-        _TEXT,
+        _TEXT.replace("HEAT", heat.TEXT),
+        **heat.constants(side, (rows, columns), steepness=5.5, shoulder=1.0),
         first=[-side * side, 1 - len(translator)],
         ends=[np.iinfo(np.int64).max] * 2,
-        last_two=[-2, -1],
         translator=translator[:-1],
         bias=translator[-1],
         directions=(np.stack(list(wanted.values())) - weights["surroundings"]).T,
         sharpness=14.0,
-        grid=[1, -1, side, side],
-        down=enlarger(side, rows),
-        across=enlarger(side, columns).T,
-        tiny=1e-9,
-        steepness=5.5,
-        shoulder=1.0,
         central=resize_map(centre_gaussian(), (columns, rows)) ** 0.3,
         # The score only says how far the peak stands out; a twentieth of a cosine gives even odds.
         gain=40 / config.calibration.slope,

@@ -1,6 +1,5 @@
 """A loaded grounding model. Runs on ONNX Runtime alone."""
 
-import copy
 import hashlib
 import math
 import os
@@ -207,7 +206,8 @@ class GroundingModel:
 
     def derived(self, config: ModelConfig, files: Mapping[str, bytes]) -> "GroundingModel":
         """Another network on the same encoder."""
-        model = copy.copy(self)
+        model = object.__new__(GroundingModel)  # copy.copy would go through __reduce__, and share the result
+        vars(model).update(vars(self))
         model.config, model.files = config, files
         model._network = Session(files[NETWORK_FILE], self.name, self.compute)
         return model

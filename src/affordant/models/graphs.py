@@ -56,10 +56,3 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str]) -> onnx
         graph.node.append(helper.make_node("Identity", [latest[name][0]], [name]))
         graph.output.append(helper.make_value_info(name, latest[name][1]))
     return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=IR_VERSION)
-
-
-def enlarger(patches: int, cells: int) -> np.ndarray:
-    """Cells x patches: the matrix of a smooth interpolation along one axis."""
-    distances = (np.arange(cells)[:, None] + 0.5) * patches / cells - (np.arange(patches) + 0.5)
-    kernel = np.exp(-(distances**2)) * (np.abs(distances) < 5)  # denormal numbers would be slow
-    return kernel / kernel.sum(axis=1, keepdims=True)

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnx
 
+from affordant.grounding import heat
 from affordant.grounding.teaching.lesson import Lesson, channel_gains
 from affordant.models.encoder import WIDTHS
 from affordant.models.folder import ModelConfig
-from affordant.models.graphs import enlarger, from_text
+from affordant.models.graphs import from_text
 from affordant.models.preprocessing import PATCH, TOKEN_STEP
 
 # The log odds that a photo offers the action: these times the discriminant's peak and the likeness of what lies
@@ -23,6 +24,7 @@ lessons (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
     projected = MatMul(patches, weights)
     by_patch = Add(projected, biases)
     response = Transpose<perm = [0, 2, 1]>(by_patch)
+    HEAT
 
     sharpened = Mul(response, sharpness)
     attention = Softmax(sharpened)
@@ -32,23 +34,10 @@ lessons (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
     column = Unsqueeze(under_peak, last)
     cosines = MatMul(parts, column)
     likeness = ReduceMax(cosines, last_two)
-    square = Reshape(response, grid)
     peak = ReduceMax(square, last_two)
     by_peak = Mul(peak, peak_weight)
     by_likeness = Mul(likeness, likeness_weight)
     odds = Sum(by_peak, by_likeness, prior)
-
-    tall = MatMul(down, square)
-    fine = MatMul(tall, across)
-    top = ReduceMax(fine, last_two)
-    floor = ReduceMean(fine, last_two)
-    spread = Sub(top, floor)
-    safe_spread = Max(spread, tiny)
-    below_top = Sub(fine, top)
-    depth = Div(below_top, safe_spread)
-    steep = Mul(depth, steepness)
-    shifted = Add(steep, shoulder)
-    taught = Sigmoid(shifted)
 
     # Where the photo is unlike the examples, an action that the base knew stays the base's.
     all_maps = Pad(maps, added, , one)
@@ -66,7 +55,7 @@ lessons (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
     old_chance = Sigmoid(old_odds)
     old_share = Mul(old_scaled, old_chance)
     taught_odds = Exp(odds)
-    taught_share = Mul(taught, taught_odds)
+    taught_share = Mul(heat, taught_odds)
     blended = Add(old_share, taught_share)
 
     centred_odds = Sub(odds, offset)
@@ -91,27 +80,21 @@ def lesson_graph(
     places = [labels.index(action) for action in lessons]
     end = np.iinfo(np.int64).max
     return from_text(
-        _TEXT,
+        _TEXT.replace("HEAT", heat.TEXT),
+        **heat.constants(side, map_shape, steepness=9.0, shoulder=2.0),
         first=[-side * side, -len(gains)],
         ends=[end, end],
         tap_start=[-width],
         end=[end],
         one=[1],
         last=[-1],
-        last_two=[-2, -1],
         weights=(np.array(weights) * gains * TOKEN_STEP).T,
         biases=biases,
         sharpness=4.0,
         parts=parts / np.linalg.norm(parts, axis=2, keepdims=True),
-        grid=[1, -1, side, side],
         peak_weight=_PEAK,
         likeness_weight=_LIKENESS,
         prior=_PRIOR,
-        down=enlarger(side, map_shape[0]),
-        across=enlarger(side, map_shape[1]).T,
-        tiny=1e-9,
-        steepness=9.0,
-        shoulder=2.0,
         added=[0, len(labels) - len(base.labels)],
         never=-1e6,
         places=places,
