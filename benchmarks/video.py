@@ -25,14 +25,21 @@ OFFSETS = np.array([(6 * index, 2 * index) for index in range(FRAMES)])  # a sev
 MODEL = affordant.load("fast")
 
 
-def scenes(count: int) -> list[tuple[Image.Image, str]]:
+def scenes(count: int) -> list[tuple[Image.Image, str, np.ndarray]]:
     marked = read_dataset(DATA / "grounding").marked("val" if "val" in sys.argv else "test")
-    wide = [(photo, each.action) for each in marked if (photo := read_photo(each.photo).full()).width > photo.height]
+    size, wide = (
+        (1280 + 6 * FRAMES, 720 + 2 * FRAMES),
+        [each for each in marked if np.subtract(*read_photo(each.photo, 1).size) > 0],
+    )
     sized = [
-        (photo.resize((1280 + 6 * FRAMES, 720 + 2 * FRAMES), Image.Resampling.BICUBIC), action)
-        for photo, action in spread(wide, count)
+        (
+            read_photo(each.photo).full().resize(size, Image.Resampling.BICUBIC),
+            each.action,
+            each.marks.render(size) > 0.1,
+        )
+        for each in spread(wide, count)
     ]
-    return [(photo, action) for photo, action in sized if MODEL.ground(photo)[action].present]
+    return [scene for scene in sized if MODEL.ground(scene[0])[scene[1]].present]
 
 
 def points(results, action: str) -> np.ndarray:
@@ -41,7 +48,7 @@ def points(results, action: str) -> np.ndarray:
 
 def steadiness() -> None:
     found, chosen = [], scenes(20)
-    for (photo, action), (other, _) in zip(chosen, chosen[1:] + chosen[:1], strict=True):
+    for (photo, action, mask), (other, *_) in zip(chosen, chosen[1:] + chosen[:1], strict=True):
         still = list(pan(photo, [OFFSETS[FRAMES // 2]] * FRAMES, noise=NOISE))
         alone, followed = points(map(MODEL.ground, still), action), points(MODEL.stream(still), action)
         jitters = [np.sqrt(np.square(np.diff(each, axis=0)).sum(axis=1).mean()) for each in (alone, followed)]
@@ -56,12 +63,14 @@ def steadiness() -> None:
             np.linalg.norm(each + on_photo - np.median(each + on_photo, axis=0), axis=1) for each in (alone, followed)
         ]
         gaps = [np.linalg.norm(followed - each, axis=1) for each in (every, alone)]
-        found.append((jitters, recovered, *drifts, *gaps))
+        pixels = ((np.array([alone, followed]) + on_photo) * DIAGONAL / 100).round().astype(int)
+        found.append((jitters, recovered, mask[pixels[..., 1], pixels[..., 0]].mean(axis=1), *drifts, *gaps))
 
-    jitters, recovered, *errors = map(np.array, zip(*found, strict=True))
+    jitters, recovered, hits, *errors = map(np.array, zip(*found, strict=True))
     rows = [
         ("Still scene: jitter, frame by frame and followed", "{:.2f}% and {:.2f}%".format(*jitters.mean(axis=0))),
         ("After a cut: back within three frames", f"{recovered[:, 2].sum()} of {len(found)} scenes"),
+        ("Pan: point on the part, frame by frame and followed", "{:.0%} and {:.0%}".format(*hits.mean(axis=0))),
     ]
     titles = ("frame by frame, from the known path", "followed, from the known path")
     titles += ("followed, from following with the network on every frame", "followed, from frame by frame")
@@ -72,7 +81,7 @@ def steadiness() -> None:
 
 def write_pans(path: Path, count: int) -> Path:
     there_and_back = [*OFFSETS, *OFFSETS[::-1]]
-    shots = (pan(photo, there_and_back, noise=2) for photo, _ in cycle(scenes(5)))
+    shots = (pan(photo, there_and_back, noise=2) for photo, *_ in cycle(scenes(5)))
     return write_video(path, islice(chain.from_iterable(shots), count))
 
 

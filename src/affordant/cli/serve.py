@@ -41,8 +41,9 @@ def serve(
         max_upload: Megabytes in one request.
         max_queue: Requests that may wait; more get 503.
     """
-    require_extra("serve", "The server", "fastapi", "uvicorn", "python_multipart")
+    require_extra("serve", "The server", "fastapi", "uvicorn", "python_multipart", "threadpoolctl")
     import uvicorn
+    from threadpoolctl import threadpool_limits
 
     from affordant.web.app import create_app
     from affordant.web.guard import Policy, is_loopback
@@ -54,7 +55,8 @@ def serve(
         affordant.load_grounder(model, threads=threads, device=device),
         affordant.load_recogniser(recogniser, threads=threads, device=device) if recogniser else None,
     )
-    with _listen(host, port) as listener:
+    # Requests already fill the cores, and BLAS's idle threads would spin on them.
+    with _listen(host, port) as listener, threadpool_limits(1):
         address, port = listener.getsockname()[:2]
         token = os.environ.get("AFFORDANT_TOKEN") or (None if is_loopback(address) else secrets.token_urlsafe(24))
         app = create_app(service, workspace, Policy(token, max_upload * 10**6, max_queue))

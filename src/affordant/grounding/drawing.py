@@ -1,6 +1,7 @@
 """The overlay picture: each action's heat in its own colour, with its points and its name."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import cycle
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ Rectangle: TypeAlias = tuple[float, float, float, float]
 # The light colours of Okabe and Ito's palette for colour-blind readers, then Tol's light scheme.
 _COLOURS = ("#56B4E9", "#F0E442", "#00C896", "#E69F00", "#E08FBD", "#FF7A3D", "#BBCC33", "#99DDFF", "#FFAABB")
 _OPACITY = 0.7
+_font = lru_cache(maxsize=16)(ImageFont.load_default)
 
 
 def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size) -> Image.Image:
@@ -24,7 +26,14 @@ def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size)
     # Wide maps go underneath, so that a handle stays visible on its cup.
     for (_, _, grid, _), colour in sorted(zip(layers, cycle(_COLOURS)), key=lambda pair: -pair[0][2].sum()):
         alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
-        picture.paste(colour, box, alpha.resize((box[2] - box[0], box[3] - box[1]), Image.Resampling.BILINEAR))
+        if warm := alpha.getbbox():  # most of a map is cold, and blending all of it would be most of the time
+            cells = np.clip(np.reshape(warm, (2, 2)) + np.array([[-1], [1]]), 0, alpha.size)
+            scale = np.subtract(box[2:], box[:2]) / alpha.size
+            start, end = (cells * scale).round().astype(int)
+            if (end > start).all():
+                source = np.minimum([start / scale, end / scale], alpha.size).ravel().tolist()
+                patch = alpha.resize(tuple((end - start).tolist()), Image.Resampling.BILINEAR, tuple(source))
+                picture.paste(colour, tuple((start + box[:2]).tolist()), patch)
     return picture
 
 
@@ -59,7 +68,7 @@ def _label(
     taken: Sequence[Rectangle],
 ) -> Rectangle:
     """Write `text` at the nearest place to `point` that is inside the picture and covers the least."""
-    font = ImageFont.load_default(unit)
+    font = _font(unit)
     width, height = font.getlength(text) + 0.7 * unit, 1.4 * unit
     places = []
     for rise in (-1.3, 1.3, -2.5, 2.5, -3.7, 3.7):

@@ -26,18 +26,34 @@ reduce (uint8[height, width, 3] image) => (uint8[3, ?, ?] new_image, int64[2] ph
     covered = Mul(blocks, factors)
     missing = Sub(covered, sides)
     pads = Concat<axis = 0>(zeros, missing)
-    ones = Expand(one_byte, sides)
-    ones_deep = Unsqueeze(ones, third)
-    counted = Concat<axis = 2>(image, ones_deep)
-    padded = Pad(counted, pads, , first_two)
-    listed = Concat<axis = 0>(blocks, factors, four)
-    block_shape = Gather(listed, interleaved)
-    grouped = Reshape(padded, block_shape)
-    wide = Cast<to = 6>(grouped)
-    row_sums = ReduceSum<keepdims = 0>(wide, one)
-    narrow_sums = ReduceSum<keepdims = 0>(row_sums, third)
-    all_sums = Cast<to = 7>(narrow_sums)
-    sums, counts = Split<axis = 2>(all_sums, colour_and_count)
+    padded = Pad(image, pads, , first_two)
+    listed = Concat<axis = 0>(blocks, factors, three, rest)
+    band_shape = Gather(listed, bands)
+    banded = Reshape(padded, band_shape)
+    band_height = Gather(factors, zero)
+    adder_shape = Concat<axis = 0>(one, band_height)
+    adder = Expand(one_byte, adder_shape)
+    row_sums = MatMulInteger(adder, banded)
+    block_shape = Gather(listed, blocks_across)
+    grouped = Reshape(row_sums, block_shape)
+    floats = Cast<to = 1>(grouped)
+    column_sums = ReduceSum<keepdims = 0>(floats, third)
+    sums = Cast<to = 7>(column_sums)
+
+    # The last block of each row and column may be cut off by the edge.
+    grid_shape = Concat<axis = 0>(blocks, one)
+    everywhere = Expand(one_byte, grid_shape)
+    every_block = Cast<to = 7>(everywhere)
+    down = CumSum(every_block, nought)
+    across = CumSum(every_block, unity)
+    numbers = Concat<axis = 2>(down, across)
+    ends = Mul(numbers, factors)
+    inside = Min(ends, sides)
+    starts = Sub(ends, factors)
+    extents = Sub(inside, starts)
+    heights, widths = Split<axis = 2, num_outputs = 2>(extents)
+    counts = Mul(heights, widths)
+
     halves = Div(counts, third)
     rounded = Add(sums, halves)
     multipliers = Div(unit, counts)
@@ -138,12 +154,16 @@ def export(model: GroundingModel, path: Path) -> None:
             twice_side=2 * side,
             one=[1],
             third=[2],
-            four=[4],
+            three=[3],
+            rest=[-1],
+            zero=[0],
+            nought=0,
+            unity=1,
             zeros=[0, 0],
             first_two=[0, 1],
             one_byte=np.uint8(1),
-            interleaved=[0, 2, 1, 3, 4],
-            colour_and_count=[3, 1],
+            bands=[0, 2, 5],
+            blocks_across=[0, 1, 3, 4],
             unit=2**24,
         ),
         "across": stretch,

@@ -19,7 +19,8 @@ _FLOW_SIDE = 160
 _CHANGED = 20  # grey levels between a pixel and the one that flow says it was
 _LOOK_SHARE, _CUT_SHARE = 0.03, 0.25  # of pixels that changed
 _CUT_LIKENESS = 0.7  # the correlation of the two pictures, which tells a cut between dim scenes too
-_TAKEOVER = 1.15  # how much stronger a region must be to become the main one
+_HOLD = 0.6  # a point stays on its spot, and a region stays first, until it falls under this share of the best
+_GLIDE = 0.02  # of the way to the middle of its peak, in a frame
 _KEEP_FRAMES = 30  # for which a region that has faded keeps its id
 _REACH = 0.06  # of the side: how far round itself a point looks for the middle of its peak
 
@@ -43,7 +44,10 @@ class Follower:
     def __init__(self, model: GroundingModel, actions: list[str], look_every: int = LOOK_EVERY) -> None:
         self._model, self._actions, self._look_every = model, actions, look_every
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(1)
+        # The preset's small, coarse patches let points slide along plain or thin parts.
+        self._flow.setFinestScale(0)
+        self._flow.setPatchSize(16)
+        self._flow.setPatchStride(8)
         self._pixels = np.dstack(np.meshgrid(*[np.arange(_FLOW_SIDE, dtype=np.float32)] * 2))
         self._ids = count(1)
         self._tracks: dict[str, list[_Track]] = {}
@@ -111,10 +115,10 @@ class Follower:
             track = next((each for each in waiting if _lies_in(each.place, region)), None)
             waiting = [each for each in waiting if each is not track]
             track = track or _Track(next(self._ids), np.full(2, np.nan))
-            track.place, track.unseen = _middle_of_peak(region.heat, track.place), 0
+            track.place, track.unseen = _settle(region.heat, track.place), 0
             x, y = region.window.place(*track.place.tolist())
             found.append((track, replace(region, point=(int(x), int(y)), id=track.id)))
-        found.sort(key=lambda pair: -pair[1].score * (_TAKEOVER if pair[0].id == main else 1))
+        found.sort(key=lambda pair: -pair[1].score * (1 / _HOLD if pair[0].id == main else 1))
         faded = [replace(each, unseen=each.unseen + 1) for each in waiting if each.unseen < _KEEP_FRAMES]
         self._tracks[affordance.action] = [track for track, _ in found] + faded
         regions = tuple(region for _, region in found)
@@ -126,16 +130,12 @@ def _lies_in(place: NDArray[np.float64], region: Region) -> bool:
     return min(row, column) >= 0 and bool(region.heat[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3].any())
 
 
-def _middle_of_peak(heat: Floats, start: NDArray[np.float64]) -> NDArray[np.float64]:
-    """One step of mean shift, between the cells; from the highest cell if that would leave the peak."""
-    rows, columns = np.nonzero(heat > heat.max() / 2)
-    values = heat[rows, columns] / heat.max()
+def _settle(heat: Floats, place: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A small step of mean shift, between the cells; or the highest cell, once the place has gone cold."""
+    rows, columns = np.nonzero(heat > _HOLD * heat.max())
     places = (np.stack([columns, rows], axis=1) + 0.5) / heat.shape[::-1]
-    highest = places[values.argmax()]
-    for place in (start, highest):
-        squared = np.square(places - place).sum(axis=1)
-        if squared.min() < _REACH**2:
-            middle = np.average(places, axis=0, weights=values**8 * np.exp(-squared / (2 * _REACH**2)))
-            if heat[tuple((middle[::-1] * heat.shape).astype(int))] > 0.75 * heat.max():
-                return middle
-    return highest
+    squared = np.square(places - place).sum(axis=1)
+    if not squared.min() < (1.5 / len(heat)) ** 2:  # a new track has no place yet
+        return places[heat[rows, columns].argmax()]
+    weights = (heat[rows, columns] / heat.max()) ** 8 * np.exp(-squared / (2 * _REACH**2))
+    return (place + _GLIDE * (np.average(places, axis=0, weights=weights) - place)).clip(0, 0.9999)

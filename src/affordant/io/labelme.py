@@ -26,7 +26,7 @@ class Click:
     def shape(self, description: str = "") -> dict[str, Any]:
         return {
             "label": self.label,
-            "points": [[self.x, self.y], [self.x + self.radius, self.y]][: 2 if self.radius else 1],
+            "points": [[float(self.x + step), float(self.y)] for step in (0, self.radius)][: 2 if self.radius else 1],
             "group_id": None,
             "description": description,
             "shape_type": "circle" if self.radius else "point",

@@ -17,7 +17,7 @@ _RIDGE = 6.0
 _AVOID_WEIGHT = 2.0  # a negative click corrects a mistake, so it counts double
 _GROWTH = (0.45, 0.8)  # likeness to a click at which a patch starts to count, and counts in full
 _REACH = 0.25  # how far a click spreads, as a share of the side
-_TRUTH_SIDE = 448
+_MARK_SIDE = 448
 
 
 def channel_gains(encoder: EncoderSpec) -> Floats:
@@ -32,7 +32,6 @@ class Sample:
     tokens: NDArray[np.int8]
     part: Floats
     avoid: Floats
-    truth: Floats  # the part, finer than the patches where the marks are
 
     @classmethod
     def of(cls, photo: Photo, tokens: NDArray[np.int8], marks: Sequence[Marks]) -> "Sample":
@@ -40,7 +39,7 @@ class Sample:
         side = round(len(patches) ** 0.5)
         shapes = sum((each for each in marks if isinstance(each, Shapes)), Shapes())
         areas = [replace(each, points=()) if isinstance(each, Shapes) else each for each in marks]
-        area = np.max([each.render(fit_within(photo.size, _TRUTH_SIDE)) for each in areas], axis=0)
+        area = np.max([each.render(fit_within(photo.size, _MARK_SIDE)) for each in areas], axis=0)
         if not (area.any() or shapes.points or shapes.avoid):
             name = next((each.path for each in marks if isinstance(each, MaskFile)), photo.name)
             raise InputError(f"{name}: the mask is empty")
@@ -48,8 +47,7 @@ class Sample:
         liked, disliked = liked * (liked > disliked), disliked * (disliked >= liked)
         covered = resize_map(area, (side, side)).ravel()
         part = np.maximum(covered / max(covered.max(), 1e-9) * (1 - disliked), liked)
-        truth = np.maximum(area, resize_map(liked.reshape(side, side), (area.shape[1], area.shape[0])))
-        return cls(tokens, part, disliked, truth)
+        return cls(tokens, part, disliked)
 
 
 def _grow(patches: Floats, clicks: Sequence[Position], side: int) -> Floats:
@@ -60,7 +58,8 @@ def _grow(patches: Floats, clicks: Sequence[Position], side: int) -> Floats:
     centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
     centres = (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side
     squared = np.square(centres - np.array(clicks)[:, None]).sum(axis=2).astype(np.float32)
-    likeness = np.exp(-2 * squared * side**2) @ centred @ centred.T
+    under = np.exp(-np.minimum(2 * squared * side**2, 30))  # any smaller would be slow denormal numbers
+    likeness = under @ centred @ centred.T
     likeness /= likeness.max(axis=1, keepdims=True) + 1e-9
     return (np.interp(likeness, _GROWTH, (0, 1)) * np.exp(-squared / (2 * _REACH**2))).max(axis=0).astype(np.float32)
 

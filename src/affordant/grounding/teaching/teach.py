@@ -4,7 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from math import isqrt
 from operator import add
+from pathlib import Path
 
 import numpy as np
 from onnx import ModelProto
@@ -142,8 +144,9 @@ class Teacher:
         marked = [each for each in own if each.sample.part.any()] if len(lesson.parts) > 1 else []
         for each in track(marked, "Leaving one out", len(marked)):
             ((grid, _),) = self.preview(action, lesson - self.lesson(each.sample), [each.encoded])
-            if scores := score_map(grid, each.sample.truth):
-                fits.append((scores.hit, scores.sim, each.name))
+            # Against the marks as the patches have them, so that a mark smaller than a patch can be hit.
+            if scores := score_map(grid, each.sample.part.reshape(isqrt(len(each.sample.part)), -1)):
+                fits.append((scores.hit, scores.sim, Path(each.name).name))
         if not fits:
             return Taught(action, len(lesson.parts))
         hits, similarities, _ = zip(*fits, strict=True)

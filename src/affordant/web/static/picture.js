@@ -2,18 +2,20 @@
 
 // From purple to yellow, with lightness rising all the way, so that it reads without telling hues apart.
 const STOPS = [[70, 10, 110], [50, 100, 160], [30, 160, 150], [130, 210, 80], [255, 235, 40]];
-const COLOURS = Array.from({ length: 256 }, (_, level) => {
+const LEVELS = Array.from({ length: 256 }, (_, level) => {
   const along = (level / 256) * (STOPS.length - 1), low = Math.floor(along);
   const colour = STOPS[low].map((value, index) => value + (STOPS[low + 1][index] - value) * (along - low));
   return [...colour, Math.min(185, Math.max(0, (level - 15) * 2))];
 });
+const COLOURS = new Uint32Array(new Uint8Array(LEVELS.flat()).buffer);
 
 export async function colourHeatmap(base64) {
   const grey = await createImageBitmap(new Blob([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))]));
   const context = new OffscreenCanvas(grey.width, grey.height).getContext("2d", { willReadFrequently: true });
   context.drawImage(grey, 0, 0);
   const pixels = context.getImageData(0, 0, grey.width, grey.height);
-  for (let at = 0; at < pixels.data.length; at += 4) pixels.data.set(COLOURS[pixels.data[at]], at);
+  const whole = new Uint32Array(pixels.data.buffer);
+  for (let at = 0; at < whole.length; at++) whole[at] = COLOURS[pixels.data[4 * at]];
   context.putImageData(pixels, 0, 0);
   return context.canvas;
 }
@@ -21,9 +23,10 @@ export async function colourHeatmap(base64) {
 export class Picture {
   // `response` is the server's upright preview.
   static async from(canvas, response, side) {
-    const photo = await createImageBitmap(await response.blob());
     const size = response.headers.get("Photo-Size").split(",").map(Number);
     [canvas.width, canvas.height] = size.map((length) => Math.ceil((length * side) / Math.max(...size)));
+    const fitted = { resizeWidth: canvas.width, resizeHeight: canvas.height, resizeQuality: "high" };
+    const photo = await createImageBitmap(await response.blob(), fitted);
     canvas.style.setProperty("--shape", size[0] / size[1]);
     return Object.assign(new Picture(), { canvas, photo, size });
   }

@@ -38,7 +38,7 @@ async function show({ photos, actions, problems }) {
 
 async function newExample({ id, name }) {
   const card = newCard("#example", name), canvas = card.querySelector("canvas");
-  const picture = await Picture.from(canvas, await call(`teach/photos/${id}`), 720);
+  const picture = await Picture.from(canvas, await call(`teach/photos/${id}`), Math.min(960, 400 * devicePixelRatio));
   let heat, marks = [], cross = picture.within(picture.size[0] / 2, picture.size[1] / 2);
   const draw = () => picture.draw(heat, canvas.matches(":focus-visible") ? [...marks, { ...cross, kind: "cross" }] : marks);
   const click = (place, event) => {
