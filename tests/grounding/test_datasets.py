@@ -88,3 +88,11 @@ def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeyp
             overlaps.append((red & marked).sum() / (red | marked).sum())
     assert len(overlaps) > 20
     assert min(overlaps) > 0.65
+
+
+@pytest.mark.parametrize(
+    "line", ["0\t0.5\t0.5\t0.2\t0.4\r\n", "0,0.5,0.5,0.2,0.4", "0 0,5 0,5 0,2 0,4", "\ufeff0;0,5;0,5;0,2;0,4"]
+)
+def test_a_yolo_line_reads_the_same_however_it_was_saved(tmp_path, line):
+    (example,) = read_dataset(write_yolo(tmp_path, line)).examples
+    assert example.marks.boxes[0] == pytest.approx((0.4, 0.3, 0.6, 0.7))

@@ -139,3 +139,39 @@ def test_without_splits_the_subjects_are_split_as_in_the_paper(tmp_path):
     table.write_text("\n".join(line.rsplit(",", 1)[0] for line in table.read_text().splitlines()[::3]))
     clips = read_clips(table, tmp_path / "work")
     assert [len({clip.group for clip in clips.select(split)}) for split in ("train", "val", "test")] == [1, 1, 2]
+
+
+def test_http_and_a_bag_give_the_same_answer_as_the_files(model, raw_clips, fast, tmp_path):
+    pytest.importorskip("fastapi")
+    from fastapi.testclient import TestClient
+    from footage import write_bag
+    from PIL import Image
+
+    from affordant.web.app import create_app
+    from affordant.web.guard import Policy
+    from affordant.web.service import Service
+
+    recogniser, clip = affordant.load(model), next((raw_clips / "test").glob("*/hammer*"))
+    camera, frames = (
+        affordant.Camera.load(raw_clips / "camera.json"),
+        [sorted((clip / each).iterdir()) for each in ("rgb", "depth")],
+    )
+    expected = recogniser.recognize(clip, camera=camera).record()
+    client = TestClient(create_app(Service(fast, recogniser), tmp_path, Policy()), "http://localhost")
+
+    def post(*files):
+        return client.post("/v1/recognize", files=[(field, (path.name, path.read_bytes())) for field, path in files])
+
+    files = [(field, path) for field, paths in zip(("colour", "depth"), frames, strict=True) for path in paths[::-1]]
+    assert post(*files, ("camera", raw_clips / "camera.json")).json() == [expected | {"clip": "000.png"}]
+    pairs = [[np.asarray(Image.open(path)) for path in pair] for pair in zip(*frames, strict=True)]
+    assert post(("clip", write_bag(tmp_path / "a.bag", pairs, camera))).json() == [expected | {"clip": "a.bag"}]
+    refused = post(("clip", frames[0][0]))
+    assert (refused.status_code, refused.json()["detail"][:25]) == (422, "000.jpg: a colour picture")
+
+
+def test_a_recogniser_names_the_actions_of_demonstrations(model, raw_clips, cli, tmp_path):
+    clips = (raw_clips / "train/subject000", "--camera", raw_clips / "camera.json")
+    out = cli("teach", *clips, "--recogniser", model, "--model", "fast", "--out", tmp_path, "--json")[1]
+    taught = {each["action"]: each["examples"] for each in map(json.loads, out.splitlines())}
+    assert taught == {"lift": 2, "push": 1, "hammer": 1}

@@ -17,7 +17,7 @@ def record_overlay(results: Stream, path: Path) -> Generator[Grounding, None, No
     require_extra("video", "Writing video", "av")
     from affordant.io.video import write_video
 
-    with write_video(path) as add, closing(ahead(results, 2, drop_stale=results.live)) as ready:
+    with write_video(path) as add, closing(ahead(results, 1 if results.live else 2)) as ready:
         for result in ready:
             add(result.plot(max_side=_OVERLAY_SIDE), result.moment.time if result.moment else None)
             yield result

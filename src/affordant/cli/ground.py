@@ -92,6 +92,8 @@ def ground(
         raise UsageError("--parquet and --coco are for photos, and need --out")
     if recordings and (depth or ray):
         raise UsageError("--depth and --ray are for photos; a bag brings its own depth")
+    if ray and device != "cpu":
+        raise UsageError("--ray shares work over CPU cores; leave --device out")
     has_bag = any(isinstance(each, Path) and is_bag(each) for each in recordings)
     if not has_bag and (bool(depth) != bool(camera) or (depth_unit and not depth)):
         raise UsageError("--depth and --camera go together, and --depth-unit needs them")

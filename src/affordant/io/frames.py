@@ -1,5 +1,7 @@
 """One frame of a video, a bag or a camera."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +10,8 @@ from affordant.io.depth import DepthSource
 from affordant.io.images import ImageSource, Photo
 
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .ogv .wmv .flv .3gp".split())  # noqa: SIM905
-_BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
+_ROS2_SUFFIXES = (".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
+_BAG_SUFFIXES = (".bag", ".bag.active", *_ROS2_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +44,15 @@ ANY_TOPICS = Topics()
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+    return path.suffix.lower() in VIDEO_SUFFIXES and not os.path.isdir(path)  # noqa: PTH112
 
 
 def is_bag(path: Path) -> bool:
     """A bag file, or a ROS 2 bag's folder. A recorder that was killed leaves that without its metadata.yaml."""
-    if not path.is_dir():
-        return path.name.lower().endswith(_BAG_SUFFIXES)
-    first = [f"{path.resolve().name}_0{suffix}" for suffix in _BAG_SUFFIXES[2:]]
-    if any((path / name).exists() for name in first):
-        return True
-    return (path / "metadata.yaml").exists() and any(part.name.endswith(_BAG_SUFFIXES[2:]) for part in path.iterdir())
+    with suppress(OSError):  # whoever opens the path will say what is wrong with it
+        if not path.is_dir():
+            return path.name.lower().endswith(_BAG_SUFFIXES)
+        if (path / "metadata.yaml").exists():
+            return any(part.name.endswith(_ROS2_SUFFIXES) for part in path.iterdir())
+        return any((path / f"{path.resolve().name}_0{suffix}").exists() for suffix in _ROS2_SUFFIXES)
+    return False

@@ -1,5 +1,6 @@
 """YOLO labels: one text file a photo, each line `class centre_x centre_y width height` or `class x y x y x y...`."""
 
+import re
 from pathlib import Path
 
 import yaml
@@ -36,7 +37,7 @@ def read_shapes(path: Path, class_names: list[str]) -> dict[str, Shapes]:
             continue
         place = f"{path}, line {number}"
         try:
-            index, *values = map(float, line.split())
+            index, *values = map(float, _cells(line))
             if len(values) < 4 or len(values) % 2:
                 raise ValueError
         except ValueError as error:
@@ -55,3 +56,8 @@ def read_shapes(path: Path, class_names: list[str]) -> dict[str, Shapes]:
         name = class_names[int(index)]
         shapes[name] = shapes.get(name, Shapes()) + shape
     return shapes
+
+
+def _cells(line: str) -> list[str]:
+    """With no point in the line, a comma between digits is a decimal comma."""
+    return re.findall(r"[^\s,;]+", line if "." in line else re.sub(r"(?<=\d),(?=\d)", ".", line))
