@@ -1,5 +1,6 @@
 site_name: affordant
 strict: true
+validation: { anchors: warn }
 theme:
   name: material
   font: false  # or each page would call Google

@@ -55,6 +55,13 @@ def test_a_video_that_is_cut_short_gives_its_frames_and_says_so(tmp_path, name, 
     assert 10 < len(frames) < 60
 
 
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mp4", corner_frames(3))
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(list(read_video(path))) == 3
+
+
 @pytest.mark.parametrize("content", [b"", b"<html>", b"\0\0\0\x18ftypisom" + bytes(500)])
 def test_what_is_no_video_is_named(tmp_path, content):
     (tmp_path / "a.mp4").write_bytes(content)

@@ -22,6 +22,8 @@ from affordant.io.images import Photo, Pixels
 MAX_FRAME_PIXELS = 8192 * 8192
 # Only formats that hold their own pictures, and no protocol: a playlist can't send us to a file or a host.
 _SELF_CONTAINED = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts,ogg,asf,flv", "protocol_whitelist": "none"}
+# Before 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _SHORTFALL = 0.15  # seconds by which a whole file's packets may end before its stated length
 _TICK = Fraction(1, 90000)
 
@@ -31,7 +33,7 @@ def read_video(path: Path) -> Iterator[Frame]:
     try:
         with (
             path.open("rb") as file,
-            av.open(file, container_options=_SELF_CONTAINED, metadata_errors="replace") as container,
+            av.open(file, container_options=_SELF_CONTAINED, **_LENIENT) as container,
         ):
             yield from _decode(container, str(path))
     except av.FFmpegError as error:
