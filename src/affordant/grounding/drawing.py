@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import cycle
 from typing import TypeAlias
 
 import numpy as np
@@ -11,11 +10,22 @@ from PIL import Image, ImageDraw, ImageFont
 from affordant.grounding.regions import Region, Window
 from affordant.io.images import Floats, Photo, Size, fit_within
 
-Layer: TypeAlias = tuple[str, float, Floats, Sequence[Region]]  # action, score, grid, regions
+Layer: TypeAlias = tuple[tuple[str, float, Floats, Sequence[Region]], str]  # (action, score, grid, regions), colour
 Rectangle: TypeAlias = tuple[float, float, float, float]
 
 # The light colours of Okabe and Ito's palette for colour-blind readers, then Tol's light scheme.
-_COLOURS = ("#56B4E9", "#F0E442", "#00C896", "#E69F00", "#E08FBD", "#FF7A3D", "#BBCC33", "#99DDFF", "#FFAABB")
+COLOURS: tuple[str, ...] = (
+    "#56B4E9",
+    "#F0E442",
+    "#00C896",
+    "#E69F00",
+    "#E08FBD",
+    "#FF7A3D",
+    "#BBCC33",
+    "#99DDFF",
+    "#FFAABB",
+)
+COLOURS += ("#EEDD88", "#77AADD", "#DDDDDD")
 _OPACITY = 0.7
 _font = lru_cache(maxsize=16)(ImageFont.load_default)
 
@@ -24,7 +34,7 @@ def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size)
     picture = photo.full().copy() if size == photo.size else Image.fromarray(photo.resized(size))
     box = window.scaled(size).box
     # Wide maps go underneath, so that a handle stays visible on its cup.
-    for (_, _, grid, _), colour in sorted(zip(layers, cycle(_COLOURS)), key=lambda pair: -pair[0][2].sum()):
+    for (_, _, grid, _), colour in sorted(layers, key=lambda pair: -pair[0][2].sum()):
         alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
         if warm := alpha.getbbox():  # most of a map is cold, and blending all of it would be most of the time
             cells = np.clip(np.reshape(warm, (2, 2)) + np.array([[-1], [1]]), 0, alpha.size)
@@ -41,18 +51,17 @@ def draw_overlay(photo: Photo, window: Window, layers: Sequence[Layer], max_side
     size = fit_within(photo.size, max_side)
     scale = max(size) / max(photo.size)
     picture, box = draw_heat(photo, window, layers, size), window.scaled(size).box
-    coloured = list(zip(layers, cycle(_COLOURS)))
     canvas = ImageDraw.Draw(picture)
     unit = max(11, round(max(size) / 38))
     if box != (0, 0, *size):
         canvas.rectangle(box, outline="white", width=max(1, unit // 8))
     taken: list[Rectangle] = []
-    for (_, _, _, regions), colour in coloured:
+    for (_, _, _, regions), colour in layers:
         for index, region in enumerate(regions):
             x, y, radius = region.point[0] * scale, region.point[1] * scale, unit * (0.26 if index else 0.38)
             canvas.circle((x, y), radius, fill=colour, outline="black", width=max(1, unit // 8))
             taken.append((x - radius, y - radius, x + radius, y + radius))
-    for (action, score, _, regions), colour in coloured:
+    for (action, score, _, regions), colour in layers:
         x, y = regions[0].point
         taken.append(_label(canvas, size, f"{action} {score:.2f}", (x * scale, y * scale), colour, unit, taken))
     return picture

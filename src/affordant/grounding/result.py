@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from PIL import Image
 
 from affordant.errors import UsageError
 from affordant.geometry.contact import Contact
-from affordant.grounding.drawing import Layer, draw_heat, draw_overlay
+from affordant.grounding.drawing import COLOURS, Layer, draw_heat, draw_overlay
 from affordant.grounding.lifting import HasContact
 from affordant.grounding.names import match_action
 from affordant.grounding.regions import Point, Region, Window, find_regions
@@ -149,11 +150,12 @@ class Grounding(Mapping[str, Affordance]):
         return depth.points(), np.asarray(draw_heat(self.photo, self._window, self._layers(actions), depth.size))
 
     def _layers(self, actions: Sequence[str]) -> list[Layer]:
-        shown = [self[action] for action in actions] or self.offered
+        shown = [each for each in [self[action] for action in actions] or self.offered if each.present]
+        # The likeliest actions get the clearest colours, but in a video each must keep its own.
+        colours = dict(zip(self if self.moment else (each.action for each in shown), cycle(COLOURS)))
         return [
-            (each.action + " (guess)" * each.zero_shot, each.score, each.grid, each.regions)
+            ((each.action + " (guess)" * each.zero_shot, each.score, each.grid, each.regions), colours[each.action])
             for each in shown
-            if each.present
         ]
 
 

@@ -57,12 +57,12 @@ def read_webcam(device: int | str) -> Iterator[Frame]:
 
 def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]:
     stream = container.streams.best("video")
-    if stream is None or stream.codec_context is None:
+    if stream is None or (decoder := stream.codec_context) is None:
         raise InputError(f"{name}: holds no video that can be decoded")
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise InputError(f"{name}: frames of {stream.width} x {stream.height} are over the limit of 8192 x 8192")
-    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    stream.thread_type = "SLICE" if is_live else "AUTO"  # threads that each hold a frame add delay
+    if decoder.width * decoder.height > MAX_FRAME_PIXELS:
+        raise InputError(f"{name}: its frames are over the limit of 8192 x 8192")
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    decoder.thread_type = "SLICE" if is_live else "AUTO"  # threads that each hold a frame add delay
     reformatter, period = VideoReformatter(), 1 / float(stream.guessed_rate or 30)
     numbers, start, reached, is_damaged = count(), None, 0.0, False
 
@@ -145,13 +145,15 @@ class _Writer:
         if self.stream is None:
             options = {"preset": "ultrafast", "crf": "23", "colorspace": "bt709", "color_range": "tv"}
             self.stream = self._container.add_stream("libx264", rate=30, options=options, time_base=_TICK)
+            encoder = self.stream.codec_context
             # Browsers need 4:2:0, and that needs even sides.
-            self.stream.width, self.stream.height = (side + side % 2 for side in picture.size)
-            self.stream.pix_fmt = "yuv420p"
+            encoder.width, encoder.height = (side + side % 2 for side in picture.size)
+            encoder.pix_fmt = "yuv420p"
+        encoder = self.stream.codec_context
         frame = self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(np.asarray(picture), "rgb24"),
-            self.stream.width,
-            self.stream.height,
+            encoder.width,
+            encoder.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             threads=1,
