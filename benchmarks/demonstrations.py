@@ -2,10 +2,11 @@
 
     python benchmarks/demonstrations.py [contacts] [teaching] [dev]
 
-`dev` uses the seed that the method was developed on; without it, a seed that it never saw.
+`dev` uses the seeds that the method was developed on.
 """
 
 import sys
+from itertools import product
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -22,12 +23,13 @@ from affordant.io.files import cache_folder
 from affordant.parallel import in_processes
 
 SEED = 11 if "dev" in sys.argv else 12
-ROOT = cache_folder() / "demonstrations" / str(SEED)
+ROOT = cache_folder() / "demonstrations"
+DRAWS = (11, 13, 14) if "dev" in sys.argv else (12, 22, 23)
 TAUGHT = ("knife", "hammer", "brush", "pitcher", "bottle", "cup")
 
 
 def clip_of(recording: Recording, view: int) -> Clip:
-    folder = recording.write(ROOT, view)
+    folder = recording.write(ROOT / str(recording.seed), view)
     return Clip(folder.name, folder / "depth", folder / "rgb", CAMERA)
 
 
@@ -62,23 +64,28 @@ def contacts() -> None:
     )
 
 
-def teaching() -> None:
+def teach_and_try(draw: tuple[str, int]) -> list[tuple[bool, bool, bool]]:
     """New people, sizes, colours, tables, headings and places; and a viewpoint that no demonstration had."""
-    model, rows = affordant.load(), []
-    for name in TAUGHT:
-        with TemporaryDirectory() as folder:
-            write_examples([clip_of(Recording(100 + n, name, "lift", SEED), n % 2) for n in range(5)], folder, "take")
-            taught = model.teach(folder)
-        results = []
-        for number in range(12):
-            recording, view = Recording(200 + number, name, "lift", SEED), number % 3
-            found, truth = taught.ground(next(recording.frames(view))[0])["take"], recording.contacts(view)
-            # Between the fingers counts as well: a gripper aims at the middle of what they close on.
-            truth = np.vstack([truth, truth.mean(axis=0)])
-            metres = np.linalg.norm(CAMERA.project(truth) - found.point, axis=1) * truth[:, 2] / CAMERA.fx
-            results.append((metres.min() < 0.03, metres.min() < 0.02, found.present))
-        results = np.array(results)
-        rows.append((name, results[:, 0].mean(), results[2::3, 0].mean(), *results[:, 1:].mean(axis=0)))
+    (name, seed), results = draw, []
+    with TemporaryDirectory() as folder:
+        write_examples([clip_of(Recording(100 + n, name, "lift", seed), n % 2) for n in range(5)], folder, "take")
+        taught = affordant.load(threads=1).teach(folder)
+    for number in range(12):
+        recording, view = Recording(200 + number, name, "lift", seed), number % 3
+        found, truth = taught.ground(next(recording.frames(view))[0])["take"], recording.contacts(view)
+        # Between the fingers counts as well: a gripper aims at the middle of what they close on.
+        truth = np.vstack([truth, truth.mean(axis=0)])
+        metres = np.linalg.norm(CAMERA.project(truth) - found.point, axis=1) * truth[:, 2] / CAMERA.fx
+        results.append((metres.min() < 0.03, metres.min() < 0.02, found.present))
+    return results
+
+
+def teaching() -> None:
+    found = np.reshape(list(in_processes(teach_and_try, list(product(TAUGHT, DRAWS)), None)), (len(TAUGHT), -1, 3))
+    rows = [
+        (name, each[:, 0].mean(), each[2::3, 0].mean(), *each[:, 1:].mean(axis=0))
+        for name, each in zip(TAUGHT, found, strict=True)
+    ]
     rows.append(("mean", *np.mean([row[1:] for row in rows], axis=0)))
     header = "object", "hit (3 cm)", "on the new viewpoint", "within 2 cm", "present"
     print_table(header, [(name, *(f"{each:.2f}" for each in scores)) for name, *scores in rows])

@@ -45,6 +45,11 @@ def test_bags_teach_a_model_and_an_untouched_object_is_named(cli, tmp_path):
     assert (code, json.loads(out)["examples"]) == (1, 3)
     assert "shy.bag: nothing is touched" in err
     assert (tmp_path / "model/examples/contact-sheet.jpg").exists()
+    shapes = json.loads(next((tmp_path / "model/examples").glob("*.json")).read_text())["shapes"]
+    assert {(each["shape_type"], each["flags"]["negative"]) for each in shapes} == {
+        ("circle", False),
+        ("polygon", True),
+    }
 
     unseen = Recording(9, "pitcher", "lift", seed=5)
     photo = next(unseen.frames(0))[0]

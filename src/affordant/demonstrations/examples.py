@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from affordant.camera import Camera
+from affordant.camera import Array, Camera
 from affordant.demonstrations.touch import find_touch
 from affordant.errors import InputError, MissingExtraError, UsageError
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.files import file_safe
-from affordant.io.images import write_image
-from affordant.io.labelme import Click, write_clicks
+from affordant.io.images import Size, write_image
+from affordant.io.labelme import Click, Excluded, write_clicks
 from affordant.progress import Track, silent
 from affordant.recognition.runtime import RecognitionModel
 
 SHEET_FILE = "contact-sheet.jpg"
 _RADIUS = 0.015  # metres round each contact
+_CLEARANCE = 3  # radii from a contact to what counts as untouched
 _TILE, _CAPTION, _COLUMNS = 240, 36, 3
 _SHEET_CLIPS = 150  # a JPEG ends at 65,500 pixels, and a reader's patience sooner
 
@@ -65,12 +67,13 @@ def write_examples(
             ]
             if not clicks:
                 raise InputError(f"{frames.name}: the touch is outside the colour camera's view")
+            outlines = _untouched(frames.camera.project(touch.surface), clicks, before.size)
         except (InputError, MissingExtraError) as error:
             problems.append(str(error))
             continue
         written.append(Path(out) / f"{number}-{file_safe(clip.name.replace('/', '_'))}.png")
         write_image(written[-1], before)
-        write_clicks(written[-1], before.size, clicks)
+        write_clicks(written[-1], before.size, [*clicks, *(Excluded(name, each) for each in outlines)])
         if len(tiles) < _SHEET_CLIPS:
             tiles.append(_tile(before, during, clicks, f"{written[-1].name}\n{name}: frames {shown[0]} and {shown[1]}"))
     if tiles:
@@ -87,6 +90,21 @@ def _affordance(recogniser: RecognitionModel, clip: Clip, camera: Camera | None,
     if result.affordance is None or not result.is_sure_of("affordance"):
         raise InputError(f"{result.clip}: {recogniser.name} can't tell what is done in it; give the action")
     return result.affordance
+
+
+def _untouched(pixels: Array, clicks: Sequence[Click], size: Size) -> list[list[list[float]]]:
+    """Outlines of the rest of the thing. Without them, a small object's lesson is the object, and not its part."""
+    canvas, radius = np.zeros(size[::-1], np.uint8), round(clicks[0].radius)
+    columns, rows = pixels[((pixels >= 0) & (pixels < size)).all(axis=1)].astype(int).T
+    canvas[rows, columns] = 1
+    solid = cv2.morphologyEx(
+        canvas, cv2.MORPH_CLOSE, np.ones((radius | 1,) * 2, np.uint8)
+    )  # colour may be finer than depth
+    for click in clicks:
+        cv2.circle(solid, (round(click.x), round(click.y)), _CLEARANCE * radius, (0,), cv2.FILLED)
+    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines = (cv2.approxPolyDP(each, radius / 6, closed=True)[:, 0] + 0.5 for each in contours)
+    return [each.tolist() for each in outlines if len(each) >= 3]
 
 
 def _tile(before: Image.Image, during: Image.Image, clicks: Sequence[Click], caption: str) -> Image.Image:

@@ -24,6 +24,7 @@ class Touch:
     frame: int  # of the first touch
     clear_frame: int  # an earlier one, in which no hand covers the place
     points: Array  # metres in the colour camera's frame: the main contact, and then any others, such as the thumb's
+    surface: Array  # the touched thing's visible points, at rest
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ def find_touch(frames: ClipFrames) -> Touch:
     resting = np.flatnonzero(stage.islands)
     surface = KDTree(stage.points(stage.rest, resting))
     approaches: list[_Approach] = []
-    clear, has_moved = 0, False
-    for number, step in enumerate(front_end.steps(), start=len(frames) - front_end.count):
+    clear = start = len(frames) - front_end.count  # empty frames from the camera's start are skipped
+    has_moved = False
+    for number, step in enumerate(front_end.steps(), start):
         hand = np.flatnonzero(step.labels == HAND)
         if len(hand) < _LEAST_HAND:
-            clear = number if clear >= number - 1 or not approaches else clear
+            clear = clear if approaches else number
             continue
         if has_moved := front_end.displacement() > _MOVED:
             break
@@ -63,9 +65,11 @@ def find_touch(frames: ClipFrames) -> Touch:
         raise InputError(f"{frames.name}: nothing is touched")
     first = next(index for index, each in enumerate(approaches) if each.gap < least + _SETTLED)
     points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
+    islands = stage.islands.flat[resting]
+    thing = surface.data[islands == islands[surface.query(points[0])[1]]]
     if frames.camera and (sensor := frames.camera.depth_sensor):
-        points = points @ np.array(sensor.rotation).T + sensor.translation
-    return Touch(approaches[first].frame, min(clear, approaches[0].frame), points)
+        points, thing = (each @ np.array(sensor.rotation).T + sensor.translation for each in (points, thing))
+    return Touch(approaches[first].frame, clear, points, thing)
 
 
 def _contacts(near: Array) -> Array:

@@ -16,7 +16,7 @@ from affordant.io.files import read_text
 from affordant.io.images import MAX_PIXELS, Size, decoding, open_image
 from affordant.io.marks import Extent, Position, Shapes
 
-NEGATIVE_FLAG = "negative"  # on a LabelMe point: this is not the part
+NEGATIVE_FLAG = "negative"  # on a LabelMe shape: this is not the part
 
 _Side: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -127,7 +127,8 @@ def _from_labelme(path: Path, document: _LabelMe) -> AnnotatedPhoto:
     annotated = AnnotatedPhoto(_portable(document.image_path))
     for shape in document.shapes:
         try:
-            annotated.add(shape.label, _labelme_shape(canvas, shape))
+            marks = _labelme_shape(canvas, shape)
+            annotated.add(shape.label, Shapes(avoid=(marks,)) if (shape.flags or {}).get(NEGATIVE_FLAG) else marks)
         except InputError as error:
             annotated.problems.append(str(error))
     return annotated
@@ -135,8 +136,6 @@ def _from_labelme(path: Path, document: _LabelMe) -> AnnotatedPhoto:
 
 def _labelme_shape(canvas: Canvas, shape: _LabelMeShape) -> Shapes:
     match shape.shape_type or "polygon", shape.points:
-        case (("point" | "points"), points) if (shape.flags or {}).get(NEGATIVE_FLAG):
-            return canvas.shapes(avoid=canvas.points(points).points)
         case (("point" | "points" | "line" | "linestrip"), points):
             return canvas.points(points)
         case (("polygon" | "oriented_rectangle"), points):

@@ -34,7 +34,21 @@ class Click:
         }
 
 
-def write_clicks(photo: Path, size: Size, clicks: Iterable[Click]) -> None:
+@dataclass(frozen=True)
+class Excluded:
+    """An outline round what is not the part."""
+
+    label: str
+    corners: list[list[float]]
+
+    def shape(self) -> dict[str, Any]:
+        return Click(self.label, 0, 0, negative=True).shape("not here") | {
+            "points": self.corners,
+            "shape_type": "polygon",
+        }
+
+
+def write_clicks(photo: Path, size: Size, clicks: Iterable[Click | Excluded]) -> None:
     write_json(photo.with_suffix(".json"), _empty(photo, size) | {"shapes": [click.shape() for click in clicks]})
 
 

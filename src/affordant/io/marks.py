@@ -53,7 +53,7 @@ class Shapes:
     boxes: tuple[Extent, ...] = ()
     polygons: tuple[tuple[Position, ...], ...] = ()
     points: tuple[Position, ...] = ()
-    avoid: tuple[Position, ...] = ()  # clicks on what is not the part; only teaching reads them
+    avoid: "tuple[Shapes, ...]" = ()  # marks on what is not the part; only teaching reads them
     bitmaps: tuple[tuple[Extent, bytes], ...] = ()  # a PNG, and the box that it fills
     drawn_on: tuple[str, Size] | None = None  # the file that holds them, and the photo's size as it states it
 

@@ -115,7 +115,9 @@ class Workspace:
         photos = []
         for index, (photo_id, example) in enumerate(self._examples.items()):
             shapes, (width, height) = marks[index].get(label, Shapes()), example.photo.size
-            clicks = [(False, point) for point in shapes.points] + [(True, point) for point in shapes.avoid]
+            clicks = [(False, point) for point in shapes.points] + [
+                (True, point) for each in shapes.avoid for point in each.points
+            ]
             photos.append(
                 {
                     "id": photo_id,

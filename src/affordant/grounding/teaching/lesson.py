@@ -14,7 +14,7 @@ from affordant.models.encoder import WIDTHS, EncoderSpec, patch_tokens
 
 _TAP_GAINS = (0.7, 1.0)  # of the last two taps; earlier ones follow texture more than parts
 _RIDGE = 6.0
-_AVOID_WEIGHT = 2.0  # a negative click corrects a mistake, so it counts double
+_CLICK_WEIGHT = 2.0  # a negative click corrects a mistake, so it counts double
 _GROWTH = (0.45, 0.8)  # likeness to a click at which a patch starts to count, and counts in full
 _REACH = 0.25  # how far a click spreads, as a share of the side
 _MARK_SIDE = 448
@@ -27,7 +27,7 @@ def channel_gains(encoder: EncoderSpec) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One photo's patches, with how much each is on the part and how much it was clicked as not the part."""
+    """One photo's patches, with how much each is on the part and its weight as what is not the part."""
 
     tokens: NDArray[np.int8]
     part: Floats
@@ -38,16 +38,27 @@ class Sample:
         patches = patch_tokens(tokens)
         side = round(len(patches) ** 0.5)
         shapes = sum((each for each in marks if isinstance(each, Shapes)), Shapes())
-        areas = [replace(each, points=()) if isinstance(each, Shapes) else each for each in marks]
-        area = np.max([each.render(fit_within(photo.size, _MARK_SIDE)) for each in areas], axis=0)
-        if not (area.any() or shapes.points or shapes.avoid):
+        negative = sum(shapes.avoid, Shapes())
+        covered, excluded = (_coverage(each, photo, side) for each in (marks, [negative]))
+        if not (covered.any() or shapes.points or shapes.avoid):
             name = next((each.path for each in marks if isinstance(each, MaskFile)), photo.name)
             raise InputError(f"{name}: the mask is empty")
-        liked, disliked = (_grow(patches, clicks, side) for clicks in (shapes.points, shapes.avoid))
+        liked, disliked = (_grow(patches, clicks, side) for clicks in (shapes.points, negative.points))
         liked, disliked = liked * (liked > disliked), disliked * (disliked >= liked)
-        covered = resize_map(area, (side, side)).ravel()
-        part = np.maximum(covered / max(covered.max(), 1e-9) * (1 - disliked), liked)
-        return cls(tokens, part, disliked)
+        part = np.maximum(covered / max(covered.max(), 1e-9) * (1 - disliked), liked * (1 - excluded))
+        return cls(tokens, part, _CLICK_WEIGHT * _shares(disliked) + _shares(excluded * (1 - part)))
+
+
+def _coverage(marks: Sequence[Marks], photo: Photo, side: int) -> Floats:
+    """How much of each patch the boxes, outlines and masks cover."""
+    areas = [replace(each, points=()) if isinstance(each, Shapes) else each for each in marks]
+    return resize_map(
+        np.max([each.render(fit_within(photo.size, _MARK_SIDE)) for each in areas], axis=0), (side, side)
+    ).ravel()
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / max(weights.sum(), 1e-9)
 
 
 def _grow(patches: Floats, clicks: Sequence[Position], side: int) -> Floats:
@@ -73,8 +84,8 @@ class Lesson:
     def of(cls, sample: Sample, gains: Floats) -> "Lesson":
         """The part weighs as much as the whole photo, however small it is."""
         patches = patch_tokens(sample.tokens[:, -len(gains) :]) * gains
-        part, avoid = (each / max(each.sum(), 1e-9) for each in (sample.part, sample.avoid))
-        weights = np.sqrt(1 / len(patches) + part + _AVOID_WEIGHT * avoid, dtype=np.float32)[:, None]
+        part = _shares(sample.part)
+        weights = np.sqrt(1 / len(patches) + part + sample.avoid, dtype=np.float32)[:, None]
         weighted = np.hstack([patches * weights, weights])
         return cls(weighted.T @ weighted, (part @ patches)[None][: int(part.any())])
 

@@ -40,7 +40,7 @@ class Marked:
         )
         shapes = Shapes(
             points=canvas.points(points).points,
-            avoid=canvas.points(avoid).points,
+            avoid=(canvas.points(avoid),) if avoid else (),
             boxes=tuple(canvas.extent([box[:2], box[2:]]) for box in boxes),
         )
         mask = None if self.mask is None else MaskArray(np.asarray(self.mask), photo.name)
