@@ -121,7 +121,10 @@ def commands() -> None:
             "with `--out`, 48 megapixels": (*AFFORDANT, "ground", large, "--out", folder),
             "363 photos, `--model fast --json`": (*AFFORDANT, "ground", photos, "--model", "fast", "--json"),
         }
-        measured = {name: measure_command(*call, runs=1 if photos in call else 5) for name, call in calls.items()}
+        # A second run with --out would only resume.
+        measured = {
+            name: measure_command(*call, runs=1 if {photos, "--out"} & set(call) else 5) for name, call in calls.items()
+        }
     rows = [(name, f"{seconds:.2f} s", f"{megabytes:.0f} MB") for name, (seconds, megabytes) in measured.items()]
     print_table(("whole command", "time", "peak memory"), rows)
 

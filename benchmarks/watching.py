@@ -23,6 +23,7 @@ RUNS = {
     "seen": ((), "accurate", {}),
     "seen-fast": ((), "fast", {}),
     "seen-fast-no-table": ((), "fast", {"part_table": "none"}),
+    "unseen": (UNSEEN, "accurate", {}),
     "unseen-fast": (UNSEEN, "fast", {}),
     "unseen-fast-no-table": (UNSEEN, "fast", {"part_table": "none"}),
 }
