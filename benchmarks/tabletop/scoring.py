@@ -10,7 +10,7 @@ from scipy import ndimage
 from affordant import Camera
 from affordant.geometry.registration import points_in_colour_frame
 from affordant.grounding.lifting import AlignedDepth
-from affordant.grounding.regions import Frame
+from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance
 from affordant.io.depth import read_depth
 from affordant.io.images import read_photo, resize_map
@@ -31,7 +31,7 @@ def contact_error(recording: Recording, view: int) -> float | None:
     grid = ndimage.gaussian_filter(resize_map((truth.labels == OBJECT).astype(np.float32), (68, 68)), 0.5)
     depth = AlignedDepth(read_depth(millimetres)[0], CAMERA, CAMERA.size, 1e-3)
     point = Affordance.from_grid(
-        "hold", grid / grid.max(), 1, True, Frame(CAMERA.size, (0, 0, *CAMERA.size), depth)
+        "hold", grid / grid.max(), 1, True, Window(CAMERA.size, (0, 0, *CAMERA.size), depth)
     ).point_3d
     surface = (CAMERA.ray_grid(CAMERA.size) * truth.depth[..., None])[truth.labels == OBJECT]
     return point and float(np.linalg.norm(surface - point, axis=1).min())

@@ -11,7 +11,7 @@ from toys import save
 from affordant import Camera
 from affordant.errors import InputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
-from affordant.grounding.regions import Frame
+from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance
 
 SIZE = (640, 480)
@@ -19,7 +19,7 @@ CAMERA = Camera(600, 600, 319.5, 239.5, distortion=(0.1, -0.05, 0, 0))
 
 
 def lift(depth, grid, box=(0, 0, *SIZE)):
-    frame = Frame(SIZE, box, AlignedDepth(depth.astype(np.float32), CAMERA, SIZE, 1.0))
+    frame = Window(SIZE, box, AlignedDepth(depth.astype(np.float32), CAMERA, SIZE, 1.0))
     return Affordance.from_grid("open", (grid / grid.max()).astype(np.float32), 1, True, frame)
 
 
