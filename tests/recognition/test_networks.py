@@ -169,7 +169,7 @@ def test_the_classical_rules_match_their_definitions(monkeypatch):
 
 
 def test_a_large_network_keeps_its_weights_beside_its_graph(prepared_clips, tmp_path, cache, monkeypatch):
-    monkeypatch.setattr("affordant.training.export._MAX_GRAPH_BYTES", 1e6)
+    monkeypatch.setattr("affordant.training.export.MAX_GRAPH_BYTES", 1e6)
     training.train(
         prepared_clips, tmp_path / "a", "affordance-cnn-lstm", overrides=SMALL | {"input": "flow"}, cache=cache
     )

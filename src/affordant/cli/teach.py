@@ -64,7 +64,10 @@ def teach(
         from affordant.demonstrations import write_examples
 
         if bool(action) == bool(recogniser):
-            raise UsageError("for clips, give either --action NAME, or --recogniser DIR to name each clip's action")
+            raise UsageError(
+                f"{clips[0]}: holds clips (depth or bags), so give either --action NAME, or --recogniser DIR to name "
+                "each one's action. For marked photos, give their own folder."
+            )
         intrinsics, unit = read_camera_options(camera, depth_unit)
         naming = teacher.spell(action) if action else affordant.load_recogniser(recogniser or "", device=device)
         found_clips = [clip for path in clips for clip in find_clips(path, topics.chosen)]
