@@ -96,3 +96,8 @@ def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeyp
 def test_a_yolo_line_reads_the_same_however_it_was_saved(tmp_path, line):
     (example,) = read_dataset(write_yolo(tmp_path, line)).examples
     assert example.marks.boxes[0] == pytest.approx((0.4, 0.3, 0.6, 0.7))
+
+
+def test_a_yolo_boxs_centre_must_lie_in_the_photo(tmp_path):
+    with pytest.raises(DatasetError, match="outside the photo"):
+        read_dataset(write_yolo(tmp_path, "0 1.005 0.5 0.2 0.2"))

@@ -46,7 +46,7 @@ def read_shapes(path: Path, class_names: list[str]) -> dict[str, Shapes]:
             ) from error
         if index not in range(len(class_names)):
             raise InputError(f"{place}: class {index:g} is not among the {len(class_names)} named classes")
-        if not all(0 <= value <= 1.01 for value in values):
+        if not all(0 <= value <= 1.01 for value in values) or (len(values) == 4 and max(values[:2]) > 1):
             raise InputError(f"{place}: the mark is outside the photo; it must be in fractions, from 0 to 1: {line!r}")
         if len(values) == 4:
             x, y, width, height = values
