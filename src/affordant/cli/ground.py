@@ -78,11 +78,10 @@ def ground(
         words = 1 if "," in box[0].strip(",") else 4
         box, inputs = box[:words], (*inputs, *map(Path, box[words:]))
     corners = check_box(" ".join(box).replace(",", " ").split()) if box else None
-    recordings: list[Path | int] = [
-        path for path in dict.fromkeys(inputs) if _is_recording(path) and not is_output(path)
-    ]
+    recorded = dict.fromkeys(path for path in inputs if is_video(path) or is_bag(path))
+    recordings: list[Path | int] = [path for path in recorded if not is_output(path)]
     recordings += [] if webcam is None else [webcam]
-    found = find_photos(path for path in inputs if not _is_recording(path))
+    found = find_photos(path for path in inputs if path not in recorded)
     first = list(islice(found, _MAX_WORKERS))
     if not (first or recordings):
         raise UsageError("give at least one photo, folder, video or bag (affordant's own outputs don't count)")
@@ -124,10 +123,6 @@ def ground(
             say(f"error: {error}")
             failures += 1
     return int(bool(failures))
-
-
-def _is_recording(path: Path) -> bool:
-    return is_video(path) or is_bag(path)
 
 
 def _show_photos(outcomes: Iterable[Outcome], out: Path | None, json: bool) -> int:

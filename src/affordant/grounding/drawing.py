@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,11 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 from affordant.grounding.regions import Region, Window
 from affordant.io.images import Floats, Photo, Size, fit_within
 
-Layer: TypeAlias = tuple[tuple[str, float, Floats, Sequence[Region]], str]  # (action, score, grid, regions), colour
 Rectangle: TypeAlias = tuple[float, float, float, float]
 
 # The light colours of Okabe and Ito's palette for colour-blind readers, then Tol's light scheme.
-COLOURS: tuple[str, ...] = (
+COLOURS = (
     "#56B4E9",
     "#F0E442",
     "#00C896",
@@ -24,17 +23,26 @@ COLOURS: tuple[str, ...] = (
     "#BBCC33",
     "#99DDFF",
     "#FFAABB",
+    "#EEDD88",
+    "#77AADD",
+    "#DDDDDD",
 )
-COLOURS += ("#EEDD88", "#77AADD", "#DDDDDD")
 _OPACITY = 0.7
 _font = lru_cache(maxsize=16)(ImageFont.load_default)
+
+
+class Layer(NamedTuple):
+    label: str
+    colour: str
+    grid: Floats
+    regions: Sequence[Region]
 
 
 def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size) -> Image.Image:
     picture = photo.full().copy() if size == photo.size else Image.fromarray(photo.resized(size))
     box = window.scaled(size).box
     # Wide maps go underneath, so that a handle stays visible on its cup.
-    for (_, _, grid, _), colour in sorted(layers, key=lambda pair: -pair[0][2].sum()):
+    for _, colour, grid, _ in sorted(layers, key=lambda layer: -layer.grid.sum()):
         alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
         if warm := alpha.getbbox():  # most of a map is cold, and blending all of it would be most of the time
             cells = np.clip(np.reshape(warm, (2, 2)) + np.array([[-1], [1]]), 0, alpha.size)
@@ -56,14 +64,14 @@ def draw_overlay(photo: Photo, window: Window, layers: Sequence[Layer], max_side
     if box != (0, 0, *size):
         canvas.rectangle(box, outline="white", width=max(1, unit // 8))
     taken: list[Rectangle] = []
-    for (_, _, _, regions), colour in layers:
+    for _, colour, _, regions in layers:
         for index, region in enumerate(regions):
             x, y, radius = region.point[0] * scale, region.point[1] * scale, unit * (0.26 if index else 0.38)
             canvas.circle((x, y), radius, fill=colour, outline="black", width=max(1, unit // 8))
             taken.append((x - radius, y - radius, x + radius, y + radius))
-    for (action, score, _, regions), colour in layers:
+    for label, colour, _, regions in layers:
         x, y = regions[0].point
-        taken.append(_label(canvas, size, f"{action} {score:.2f}", (x * scale, y * scale), colour, unit, taken))
+        taken.append(_label(canvas, size, label, (x * scale, y * scale), colour, unit, taken))
     return picture
 
 

@@ -3,13 +3,12 @@
 A missing mask is no negative (a knife marked only for cut_with can still be held), so negatives need a table.
 """
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from affordant.grounding.datasets import Example
-from affordant.grounding.names import normalise
+from affordant.grounding.names import listed_names, normalise
 from affordant.io.tables import read_table
 
 Impossible: TypeAlias = dict[str, set[str]]
@@ -21,8 +20,7 @@ def read_impossible(path: Path | None = None) -> Impossible:
     """Object -> actions, from a CSV with the columns `object` and `cannot`. Semicolons separate actions."""
     table: Impossible = {}
     for row in read_table(path or DEFAULT_TABLE, "object", "cannot"):
-        actions = filter(str.strip, re.split("[,;]", row["cannot"]))
-        table.setdefault(normalise(row["object"]), set()).update(map(normalise, actions))
+        table.setdefault(normalise(row["object"]), set()).update(listed_names(row["cannot"]))
     return table
 
 

@@ -12,6 +12,11 @@ def normalise(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
+def listed_names(cell: str) -> set[str]:
+    """The names in a table's cell, between commas or semicolons."""
+    return set(map(normalise, filter(str.strip, re.split("[,;]", cell))))
+
+
 def match_action(name: str, known: Collection[str]) -> str:
     """The known action that `name` spells."""
     if name in known:

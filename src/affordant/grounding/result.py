@@ -154,7 +154,12 @@ class Grounding(Mapping[str, Affordance]):
         # The likeliest actions get the clearest colours, but in a video each must keep its own.
         colours = dict(zip(self if self.moment else (each.action for each in shown), cycle(COLOURS)))
         return [
-            ((each.action + " (guess)" * each.zero_shot, each.score, each.grid, each.regions), colours[each.action])
+            Layer(
+                f"{each.action}{' (guess)' * each.zero_shot} {each.score:.2f}",
+                colours[each.action],
+                each.grid,
+                each.regions,
+            )
             for each in shown
         ]
 

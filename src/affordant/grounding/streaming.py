@@ -16,8 +16,9 @@ from affordant.errors import UsageError, require_extra
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.result import Grounding, Moment
 from affordant.grounding.runtime import GroundingModel, check_box, window_of
+from affordant.io.bags import open_bag
 from affordant.io.depth import Unit
-from affordant.io.frames import ANY_TOPICS, Frame, Topics, is_bag
+from affordant.io.frames import Frame, Topics, is_bag
 from affordant.io.images import ImageSource, Photo, read_photo
 from affordant.parallel import ahead
 
@@ -35,12 +36,12 @@ class Stream(Iterator[Grounding]):
         source: Source,
         actions: list[str],
         *,
-        live: bool = False,
-        follow: bool | None = None,
-        box: Sequence[float] | None = None,
-        camera: Camera | None = None,
-        depth_unit: Unit | None = None,
-        topics: Topics = ANY_TOPICS,
+        live: bool,
+        follow: bool | None,
+        box: Sequence[float] | None,
+        camera: Camera | None,
+        depth_unit: Unit | None,
+        topics: Topics,
     ) -> None:
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
         self._box = None if box is None else check_box(box)
@@ -96,10 +97,7 @@ class Stream(Iterator[Grounding]):
 
 def _frames(source: Source, topics: Topics, camera: Camera | None) -> Iterable[ImageSource | Frame]:
     if isinstance(source, str | os.PathLike) and is_bag(Path(source)):
-        require_extra("bags", f"{os.fspath(source)}: reading a bag", "rosbags", "mcap")
-        from affordant.io.bags.bag import Bag
-
-        return Bag(Path(source), topics, camera).frames()
+        return open_bag(Path(source), topics, camera).frames()
     if isinstance(source, str | os.PathLike | int):
         require_extra("video", "Reading video", "av")
         from affordant.io.video import read_video, read_webcam

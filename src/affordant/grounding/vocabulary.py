@@ -1,6 +1,5 @@
 """Words for parts, and the linear map that lets DINOv2's sharp patches be compared with SigLIP's words."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
@@ -8,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.grounding.names import normalise
+from affordant.grounding.names import listed_names, normalise
 from affordant.io.images import Floats
 from affordant.io.tables import read_table
 
@@ -25,8 +24,7 @@ def read_parts(path: Path = DEFAULT_TABLE) -> PartTable:
     """A CSV with the columns `object`, `part` and `actions`. Parts with no action tell the others apart."""
     table: PartTable = {}
     for row in read_table(path, "object", "part", "actions"):
-        actions = set(map(normalise, filter(str.strip, re.split("[,;]", row["actions"]))))
-        table.setdefault(normalise(row["object"]), {})[spoken(row["part"])] = actions
+        table.setdefault(normalise(row["object"]), {})[spoken(row["part"])] = listed_names(row["actions"])
     return table
 
 

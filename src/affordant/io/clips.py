@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.camera import Camera
-from affordant.errors import DatasetError, InputError, require_extra
+from affordant.errors import DatasetError, InputError
+from affordant.io.bags import open_bag
 from affordant.io.depth import DEPTH_SUFFIXES, check_frame_count, choose_unit, count_pages, read_pages, to_metres
 from affordant.io.files import children, find_child, subfolders
 from affordant.io.frames import ANY_TOPICS, Topics, is_bag
@@ -69,10 +70,7 @@ class ClipFrames:
             yield np.asarray(read_photo(colour).decoded) if colour else None, to_metres(raw, self.unit)
 
     def _open_bag(self, clip: Clip) -> _RawFrames:
-        require_extra("bags", f"{clip.depth}: reading a bag", "rosbags", "mcap")
-        from affordant.io.bags.bag import Bag
-
-        bag = Bag(clip.depth, clip.topics, self.camera)
+        bag = open_bag(clip.depth, clip.topics, self.camera)
         if not bag.pair_count:
             raise InputError(f"{clip.depth}: no depth frames" + " at the colour frames' times" * bool(bag.depth_topic))
         self.camera, self.damage, self._count = bag.camera, bag.damage, bag.pair_count

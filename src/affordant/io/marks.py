@@ -23,7 +23,7 @@ class MaskFile:
 
     def render(self, size: Size) -> Floats:
         """The mask at `size`, which has the upright photo's shape."""
-        return MaskArray(read_mask(self.path), str(self.path)).render(size)
+        return _fitted(read_mask(self.path), str(self.path), size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,7 @@ class MaskArray:
             or not 0 <= values.min() <= values.max() < np.inf
         ):
             raise InputError(f"{self.name}: a mask is height x width, with no negative or missing values")
-        height, width = values.shape
-        _check_not_turned(self.name, (width, height), size)
-        mask = np.divide(values, values.max() or 1, dtype=np.float32)
-        return mask if (width, height) == size else resize_map(mask, size)
+        return _fitted(np.divide(values, values.max() or 1, dtype=np.float32), self.name, size)
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,12 @@ class Shapes:
 
 
 Marks: TypeAlias = MaskFile | MaskArray | Shapes
+
+
+def _fitted(mask: Floats, name: str, size: Size) -> Floats:
+    height, width = mask.shape
+    _check_not_turned(name, (width, height), size)
+    return mask if (width, height) == size else resize_map(mask, size)
 
 
 def _point_heatmap(points: tuple[Position, ...], size: Size) -> Floats:

@@ -42,12 +42,11 @@ def read_video(path: Path) -> Iterator[Frame]:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def read_webcam(device: int | str) -> Iterator[Frame]:
-    """A camera by its number; on Windows, by its name."""
-    driver, address = {
-        "darwin": ("avfoundation", f"{device}:none"),
-        "win32": ("dshow", f"video={device}"),
-    }.get(sys.platform, ("v4l2", f"/dev/video{device}" if str(device).isdigit() else str(device)))
+def read_webcam(device: int) -> Iterator[Frame]:
+    """A camera by its number, on Linux or macOS."""
+    driver, address = (
+        ("avfoundation", f"{device}:none") if sys.platform == "darwin" else ("v4l2", f"/dev/video{device}")
+    )
     try:
         with av.open(address, format=driver, options={"framerate": "30"}) as container:
             yield from _decode(container, f"webcam {device}", is_live=True)

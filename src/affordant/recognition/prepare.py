@@ -19,7 +19,7 @@ from affordant import cluster
 from affordant.camera import Camera
 from affordant.errors import AffordantError, InputError, OutputError
 from affordant.io.clips import PREPARED_FILE, Clip, ClipFrames
-from affordant.io.files import atomic, children, read_text, sweep, walk, write_json
+from affordant.io.files import atomic, children, read_text, stamp, sweep, walk, write_json
 from affordant.io.images import read_photo, write_image
 from affordant.parallel import in_order, in_processes, usable_cores
 from affordant.progress import Track, silent
@@ -156,7 +156,7 @@ def _extract(
         if earlier and earlier.source != source and Path(earlier.source).exists():
             raise OutputError(f"{clip.depth}: {folder} already holds another clip of that name, {earlier.source}")
         frames = ClipFrames(clip, camera, unit)
-        stamps = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in frames.files]
+        stamps = [(path.name, *(stamp(path) or ())) for path in frames.files]
         fingerprint = hashlib.sha256(
             ascii((stamps, frames.camera, frames.unit, *filter(None, astuple(clip.topics)))).encode()
         ).hexdigest()

@@ -50,10 +50,6 @@ class Bag:
         self._partners = pair_by_stamp(self._stamps[self.colour_topic or ""], self._stamps[self.depth_topic or ""])
 
     @property
-    def colour_count(self) -> int:
-        return len(self._partners)
-
-    @property
     def pair_count(self) -> int:
         """The frames that have depth, and colour too unless the bag has none."""
         return int((self._partners >= 0).sum()) if self.colour_topic else len(self._stamps[self.depth_topic or ""])
