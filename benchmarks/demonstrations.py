@@ -18,8 +18,8 @@ from tabletop.sensor import CAMERA
 import affordant
 from affordant.demonstrations import find_touch, write_examples
 from affordant.errors import InputError
+from affordant.files import cache_folder
 from affordant.io.clips import Clip, ClipFrames
-from affordant.io.files import cache_folder
 from affordant.parallel import in_processes
 
 SEED = 11 if "dev" in sys.argv else 12

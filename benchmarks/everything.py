@@ -23,10 +23,10 @@ from skimage import data
 from tabletop.recordings import Recording
 
 import affordant
-from affordant.batch.outputs import write_pictures
-from affordant.io.files import cache_folder
+from affordant.files import cache_folder
 from affordant.io.labelme import Click, write_clicks
 from affordant.parallel import in_order, usable_cores
+from affordant.workflows.batch.outputs import write_pictures
 
 INPUTS = cache_folder() / "benchmark-inputs"
 _FAST = "model = affordant.load('fast')"

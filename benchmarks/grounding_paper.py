@@ -21,15 +21,15 @@ import cyclopts
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
 
 import affordant
-from affordant.grounding.datasets import Dataset, TestSet, hold_out, read_dataset
-from affordant.grounding.evaluation import Evaluation, evaluate, summarise
-from affordant.grounding.methods import METHODS
+from affordant.datasets import Dataset, TestSet, hold_out, read_dataset
+from affordant.evaluation.photos import Evaluation, evaluate, summarise
+from affordant.evaluation.report.photos import write_report
+from affordant.evaluation.report.plots import line_plot
+from affordant.files import find_child, write_bytes
 from affordant.grounding.metrics import Scores
-from affordant.grounding.report import write_report
-from affordant.grounding.train import find_method, train
-from affordant.io.files import find_child, write_bytes
-from affordant.report.plots import line_plot
+from affordant.methods import FOR_PHOTOS
 from affordant.training.settings import choose_settings
+from affordant.workflows.training.photos import find_method, train
 
 OURS = "cross-view-ag-plus"
 SETTINGS = ("Seen", "Unseen")
@@ -94,7 +94,7 @@ def cell(scores: Sequence[float]) -> str:
 
 def comparison(bench: Bench) -> None:
     """Tables 5 to 9 and Figures 6, 7 and 10 to 13. The subsets and figures are in each setting's report."""
-    methods = [name for name in reversed(METHODS) if name != "supervised"]
+    methods = [name for name in reversed(FOR_PHOTOS) if name != "supervised"]
     columns: dict[str, list[str]] = {}
     has_two_test_sets = any(
         path.name.lower() == "testsetv2" for path in (*bench.root.glob("*"), *bench.root.glob("*/*"))
@@ -143,12 +143,12 @@ def export(bench: Bench) -> None:
     """Cross-view-AG+ as exported, against the same weights in eager PyTorch: time and KLD."""
     import torch
 
-    from affordant.grounding.datasets import spread
-    from affordant.grounding.methods.base import TrainingData
+    from affordant.datasets import spread
     from affordant.grounding.metrics import score_map
     from affordant.io.images import read_photo
-    from affordant.models.folder import ModelConfig, Preprocessing
+    from affordant.methods.grounder import TrainingData
     from affordant.progress import silent
+    from affordant.runtime.folder import ModelConfig, Preprocessing
     from affordant.training.loop import fit, start
 
     # The published network at full size. A few steps give it real maps within a CPU's budget.

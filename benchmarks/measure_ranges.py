@@ -10,13 +10,13 @@ import sys
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from affordant.grounding.datasets import read_dataset
-from affordant.io.files import write_bytes
+from affordant.datasets import read_dataset
+from affordant.files import write_bytes
 from affordant.io.images import read_photo
-from affordant.models.backbones import weights_path
-from affordant.models.encoder import BLOCKS, RANGES_FOLDER
-from affordant.models.session import Session
-from affordant.models.vit_graph import VitGraph
+from affordant.runtime.backbones import weights_path
+from affordant.runtime.encoder import BLOCKS, RANGES_FOLDER
+from affordant.runtime.session import Session
+from affordant.runtime.vit_graph import VitGraph
 
 PHOTOS, SIZE = 48, 280
 

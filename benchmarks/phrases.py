@@ -14,15 +14,15 @@ from safetensors.numpy import save
 from scipy.special import softmax
 
 import affordant
-from affordant.grounding import phrases
-from affordant.grounding.datasets import by_photo, read_dataset, spread
+from affordant.datasets import by_photo, read_dataset, spread
+from affordant.evaluation.bootstrap import estimate_means
+from affordant.files import write_bytes
+from affordant.grounding import zero_shot as phrases
 from affordant.grounding.metrics import centre_gaussian, score_map
 from affordant.grounding.vocabulary import SURROUNDINGS, fit_translator, read_parts, spoken, unit
-from affordant.io.files import write_bytes
 from affordant.io.images import read_square
-from affordant.models.encoder import Encoder, patch_tokens
-from affordant.report.bootstrap import estimate_means
-from affordant.training import siglip
+from affordant.runtime import siglip
+from affordant.runtime.encoder import Encoder, patch_tokens
 
 HELD_OUT = ("drag", "lie_on", "open", "stick")
 

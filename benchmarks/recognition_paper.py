@@ -23,18 +23,18 @@ import torch
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
 
 import affordant
+from affordant.evaluation.bootstrap import estimate_means
+from affordant.evaluation.clips import error_reduction, evaluate
+from affordant.files import write_json
 from affordant.io.clips import find_clips
-from affordant.io.files import write_json
+from affordant.methods import FOR_CLIPS
+from affordant.methods.recogniser import TrainingData
+from affordant.methods.sensorimotor import Sensorimotor
 from affordant.recognition.datasets import ClipSet, LabelledClip, read_clips
-from affordant.recognition.evaluation import error_reduction, evaluate
 from affordant.recognition.features import APPEARANCE, describe
-from affordant.recognition.methods import METHODS
-from affordant.recognition.methods.base import TrainingData
-from affordant.recognition.methods.sensorimotor import Sensorimotor
-from affordant.recognition.train import find_method, fit_method, train
-from affordant.report.bootstrap import estimate_means
 from affordant.training.settings import choose_settings
 from affordant.training.workspace import Workspace
+from affordant.workflows.training.clips import find_method, fit_method, train
 
 RUNS = Path("runs", "recognition")
 UTD_MHAD = DATA / "rgbd" / "utd-mhad"
@@ -147,7 +147,7 @@ class Bench:
                 clip.name: clips[i]
                 for clip, i in zip(clips, np.random.default_rng(0).permutation(len(clips)), strict=True)
             }
-        METHODS["shuffled"] = "__main__:Shuffled"
+        FOR_CLIPS["shuffled"] = "__main__:Shuffled"
         truth = self.truth("object")
         return [
             self.row("without the motion streams", "object", alone.argmax(axis=1) == truth),

@@ -23,13 +23,13 @@ from tabletop.sensor import CAMERA
 
 import affordant
 from affordant.geometry.flow import SceneFlow
+from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.separation import HAND, OBJECT, Separator
+from affordant.interaction.stage import Stage, cut
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import read_depth
 from affordant.io.images import read_mask, read_photo
 from affordant.parallel import in_processes
-from affordant.recognition.front_end import FrontEnd
-from affordant.recognition.separation import HAND, OBJECT, Separator
-from affordant.recognition.stage import Stage, cut
 
 RGBD = DATA / "rgbd"
 CLIPS = Path("runs", "rgbd")

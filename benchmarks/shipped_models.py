@@ -15,9 +15,9 @@ from PIL import Image
 from skimage.data import coffee
 
 import affordant
-from affordant.grounding.datasets import read_dataset
-from affordant.grounding.evaluation import evaluate
-from affordant.grounding.impossible import read_impossible
+from affordant.datasets import read_dataset
+from affordant.datasets.impossible import read_impossible
+from affordant.evaluation.photos import evaluate
 
 MODELS = ("fast", "accurate")
 
@@ -70,7 +70,7 @@ def speed() -> None:
     import timm
     import torch
 
-    from affordant.grounding.methods.cross_view_ag_plus import CrossViewAGPlus
+    from affordant.methods.grounding_paper.cross_view_ag_plus import CrossViewAGPlus
 
     array = np.asarray(Image.fromarray(coffee()).resize((640, 480)))
     fast, accurate = map(affordant.load, MODELS)

@@ -17,10 +17,10 @@ from common import AFFORDANT, DATA, measure_command, median_times, print_table
 from scipy.ndimage import distance_transform_edt
 
 import affordant
-from affordant.grounding.datasets import Example, read_dataset
-from affordant.grounding.impossible import read_impossible
+from affordant.datasets import Example, read_dataset
+from affordant.datasets.impossible import read_impossible
+from affordant.grounding.few_shot.teach import Teacher
 from affordant.grounding.metrics import score_map
-from affordant.grounding.teaching.teach import Teacher
 from affordant.io.images import read_mask, read_photo
 from affordant.io.labelme import Click, write_clicks
 

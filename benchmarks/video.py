@@ -15,10 +15,10 @@ from footage import pan, write_video
 from PIL import Image
 
 import affordant
-from affordant.grounding.datasets import read_dataset, spread
-from affordant.grounding.following import Follower
-from affordant.grounding.runtime import window_of
+from affordant.datasets import read_dataset, spread
+from affordant.grounding.tracker import Follower
 from affordant.io.images import read_photo
+from affordant.workflows.model import window_of
 
 DIAGONAL, FRAMES, NOISE = np.hypot(1280, 720), 36, 5
 OFFSETS = np.array([(6 * index, 2 * index) for index in range(FRAMES)])  # a seventh of the width a second

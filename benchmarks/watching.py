@@ -14,9 +14,9 @@ from pathlib import Path
 from common import DATA, print_table
 
 import affordant
-from affordant.grounding.datasets import hold_out, read_dataset
-from affordant.grounding.evaluation import evaluate
-from affordant.grounding.train import train
+from affordant.datasets import hold_out, read_dataset
+from affordant.evaluation.photos import evaluate
+from affordant.workflows.training.photos import train
 
 UNSEEN = ("scissors", "bench", "wine_glass")
 RUNS = {

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from affordant.io.files import write_bytes
+from affordant.files import write_bytes
 from tabletop.motion import HAND, OBJECT, Subject, Take
 from tabletop.objects import PAIRS, SIZES, THINGS
 from tabletop.sensor import CAMERA, Frame, Sensor, measure

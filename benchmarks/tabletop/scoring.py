@@ -13,7 +13,8 @@ from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance
 from affordant.io.depth import read_depth
-from affordant.io.images import read_photo, resize_map
+from affordant.io.images import read_photo
+from affordant.structures.arrays import resize_map
 from tabletop.motion import HAND, OBJECT
 from tabletop.recordings import Recording
 from tabletop.sensor import CAMERA

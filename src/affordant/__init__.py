@@ -4,15 +4,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
-from affordant.camera import Camera
+from affordant.datasets.marked import Marked
 from affordant.errors import AffordantError, ModelError, require_extra
 from affordant.grounding.regions import Region
 from affordant.grounding.result import Affordance, Grounding
-from affordant.grounding.runtime import GroundingModel
-from affordant.grounding.teaching.marked import Marked
-from affordant.io.frames import Frame, Topics
-from affordant.models.folder import ModelConfig, locate, read_config, read_kind
-from affordant.models.session import Compute, Precision
+from affordant.io.frames import Topics
+from affordant.runtime.folder import ModelConfig, locate, read_config, read_kind
+from affordant.runtime.session import Compute, Precision
+from affordant.structures.camera import Camera
+from affordant.structures.frame import Frame
+from affordant.workflows.model import GroundingModel
 
 if TYPE_CHECKING:
     from affordant.recognition.runtime import RecognitionModel

@@ -8,8 +8,8 @@ from PIL import Image
 from toys import save
 
 import affordant
-from affordant.batch.finding import find_photos
-from affordant.io.files import walk_lazily
+from affordant.files import walk_lazily
+from affordant.workflows.batch.finding import find_photos
 
 
 @pytest.fixture

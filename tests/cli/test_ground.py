@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from toys import save
 
-from affordant.io.files import file_safe
+from affordant.files import file_safe
 
 
 @pytest.fixture

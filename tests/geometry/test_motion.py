@@ -12,8 +12,8 @@ from tabletop.scoring import shirt_frames
 
 from affordant import Camera
 from affordant.geometry.flow import SceneFlow
+from affordant.geometry.icp import rigid_fit, transform
 from affordant.geometry.plane import find_support_plane
-from affordant.geometry.tracking import rigid_fit, transform
 
 CAMERA = Camera(150, 150, 79.5, 59.5)
 RAYS = CAMERA.ray_grid((160, 120))

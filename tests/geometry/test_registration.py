@@ -5,8 +5,8 @@ pytest.importorskip("embreex")
 
 from tabletop.scoring import chessboard_errors
 
-from affordant.camera import Camera, DepthSensor
 from affordant.geometry.registration import colour_to_depth, depth_to_colour
+from affordant.structures.camera import Camera, DepthSensor
 
 IDENTITY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 # The colour camera has three times the resolution and sits 10 cm to the right.

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 from toys import save
 
+from affordant.datasets import by_photo, read_dataset
+from affordant.datasets.impossible import read_impossible
 from affordant.errors import DatasetError
-from affordant.grounding.datasets import by_photo, read_dataset
-from affordant.grounding.impossible import read_impossible
-from affordant.grounding.scenes import FULL, SceneMaker, gather_subjects
+from affordant.training.scenes import FULL, SceneMaker, gather_subjects
 
 
 def write_yolo(root, lines, classes="Knob\nlid\n", photo="images/a9.jpg"):
@@ -74,8 +74,8 @@ def test_the_real_datasets_have_their_documented_sizes(shared):
 
 
 def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeypatch):
-    monkeypatch.setattr("affordant.grounding.scenes._recolour", lambda image, random: image)
-    monkeypatch.setattr("affordant.grounding.scenes._EMPTY_SHARE", 0)
+    monkeypatch.setattr("affordant.training.scenes._recolour", lambda image, random: image)
+    monkeypatch.setattr("affordant.training.scenes._EMPTY_SHARE", 0)
     subjects = gather_subjects(read_dataset(toy_dataset).marked("train"), ["hold", "sit_on"], read_impossible())
     maker = SceneMaker(subjects, 2, size=56, side=56)
     overlaps = []

@@ -11,9 +11,9 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from toys import draw_toy, save, write_toy_dataset
 
+from affordant.datasets import hold_out, read_dataset
 from affordant.errors import AffordantError, DatasetError, UsageError
-from affordant.grounding.datasets import hold_out, read_dataset
-from affordant.grounding.datasets.attributes import find_subsets
+from affordant.evaluation.subsets import find_subsets
 
 SIZE = (120, 80)
 BOX = np.zeros(SIZE[::-1], np.uint8)

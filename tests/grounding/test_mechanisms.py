@@ -10,19 +10,24 @@ torch = pytest.importorskip("torch")
 from sklearn.decomposition import non_negative_factorization
 from torch.nn import functional
 
-from affordant.grounding.datasets import read_dataset
-from affordant.grounding.methods.base import TrainingData
-from affordant.grounding.methods.egogaze import nearness
-from affordant.grounding.methods.hotspots import l2_pool
-from affordant.grounding.methods.parts.cross_view import acp_loss, factorise, update_coefficients, update_dictionary
-from affordant.grounding.methods.parts.samplers import CrossViewGroups
-from affordant.grounding.methods.spa import high_order_correlation
-from affordant.grounding.train import find_method
-from affordant.models.session import Session
+from affordant.datasets import read_dataset
+from affordant.methods.grounder import TrainingData
+from affordant.methods.grounding_paper.egogaze import nearness
+from affordant.methods.grounding_paper.hotspots import l2_pool
+from affordant.methods.grounding_paper.parts.cross_view import (
+    acp_loss,
+    factorise,
+    update_coefficients,
+    update_dictionary,
+)
+from affordant.methods.grounding_paper.parts.samplers import CrossViewGroups
+from affordant.methods.grounding_paper.spa import high_order_correlation
 from affordant.progress import silent
+from affordant.runtime.session import Session
 from affordant.training.export import export_onnx
 from affordant.training.pretrained import pretrained, standardise
 from affordant.training.settings import choose_settings
+from affordant.workflows.training.photos import find_method
 
 ACTIONS = torch.tensor([0, 2])
 

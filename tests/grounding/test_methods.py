@@ -12,16 +12,16 @@ from toys import write_toy_dataset
 torch = pytest.importorskip("torch")
 
 import affordant
+from affordant.datasets import read_dataset
 from affordant.errors import UsageError
-from affordant.grounding.datasets import read_dataset
-from affordant.grounding.evaluation import evaluate
-from affordant.grounding.methods import METHODS
-from affordant.grounding.methods.base import TrainingData
-from affordant.grounding.methods.parts.published import unit_range
-from affordant.grounding.train import find_method, train
+from affordant.evaluation.photos import evaluate
+from affordant.methods import FOR_PHOTOS
+from affordant.methods.grounder import TrainingData
+from affordant.methods.grounding_paper.parts.published import unit_range
 from affordant.progress import silent
 from affordant.training.loop import fit
 from affordant.training.settings import choose_settings
+from affordant.workflows.training.photos import find_method, train
 
 SMALL = {"size": 112, "epochs": 2, "batch_size": 4}
 QUICK = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
@@ -34,7 +34,9 @@ def cache(tmp_path_factory):
 
 def train_and_keep_network(monkeypatch, *args, **options):
     networks = []
-    monkeypatch.setattr("affordant.grounding.train.fit", lambda n, *a, **k: networks.append(n) or fit(n, *a, **k))
+    monkeypatch.setattr(
+        "affordant.workflows.training.photos.fit", lambda n, *a, **k: networks.append(n) or fit(n, *a, **k)
+    )
     train(*args, **options)
     return networks[0]
 
@@ -47,7 +49,7 @@ def mismatch(model, network, photo):
     return np.abs(model.predict(pixels)[0].reshape(expected.shape) - expected).mean()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_PHOTOS)
 def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, cache, monkeypatch):
     dataset = read_dataset(toy_dataset)
     network = train_and_keep_network(monkeypatch, [dataset], tmp_path, method, overrides=SMALL, cache=cache)
@@ -84,7 +86,7 @@ def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp
     assert mismatch(affordant.load(tmp_path), network, dataset.marked("test")[0].photo) < 0.05
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("supervised", "watch")])
+@pytest.mark.parametrize("method", [name for name in FOR_PHOTOS if name not in ("supervised", "watch")])
 def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path):
     method_class, dataset = find_method(method), read_dataset(toy_dataset)
     network = method_class(choose_settings(method_class.presets, "paper", {"size": 64}), 2)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affordant.grounding.datasets import read_dataset
-from affordant.grounding.evaluation import evaluate
+from affordant.datasets import read_dataset
+from affordant.evaluation.photos import evaluate
 from affordant.grounding.metrics import SIDE, score_map
 
 maps = st.builds(

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affordant.grounding.calibration import fit_calibration
 from affordant.grounding.regions import Window
 from affordant.grounding.result import Affordance
+from affordant.training.calibration import fit_calibration
 
 
 @st.composite

@@ -1,7 +1,7 @@
 import pytest
 
 from affordant.errors import OutputError
-from affordant.io.files import atomic, walk, write_bytes
+from affordant.files import atomic, walk, write_bytes
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):

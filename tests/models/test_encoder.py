@@ -10,11 +10,11 @@ from safetensors.numpy import load_file
 
 from affordant.errors import ModelError
 from affordant.io.images import read_photo
-from affordant.models.backbones import BACKBONES, weights_path
-from affordant.models.encoder import RANGES_FOLDER, Encoder, EncoderSpec
-from affordant.models.preprocessing import TOKEN_STEP
-from affordant.models.session import Compute
-from affordant.models.vit_graph import VitGraph
+from affordant.runtime.backbones import BACKBONES, weights_path
+from affordant.runtime.encoder import RANGES_FOLDER, Encoder, EncoderSpec
+from affordant.runtime.preprocessing import TOKEN_STEP
+from affordant.runtime.session import Compute
+from affordant.runtime.vit_graph import VitGraph
 
 SMALL = "dinov2-small"
 

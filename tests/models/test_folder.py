@@ -5,7 +5,7 @@ import pytest
 
 import affordant
 from affordant.errors import ModelError
-from affordant.models.folder import locate
+from affordant.runtime.folder import locate
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ pytest.importorskip("torch")
 
 import affordant
 from affordant.errors import DatasetError, InputError, UsageError
+from affordant.evaluation.clips import error_reduction
 from affordant.recognition.datasets import read_clips
-from affordant.recognition.evaluation import error_reduction
-from affordant.recognition.train import train
+from affordant.workflows.training.clips import train
 
 
 @pytest.fixture(scope="module")

@@ -14,17 +14,17 @@ from sklearn.svm import SVC
 
 import affordant
 from affordant.errors import InputError, UsageError
+from affordant.evaluation.clips import evaluate
+from affordant.methods import FOR_CLIPS
+from affordant.methods.recogniser import TrainingData
 from affordant.progress import silent
-from affordant.recognition import train as training
 from affordant.recognition.datasets import read_clips
-from affordant.recognition.evaluation import evaluate
-from affordant.recognition.methods import METHODS
-from affordant.recognition.methods.base import TrainingData
 from affordant.training.settings import choose_settings
+from affordant.workflows.training import clips as training
 
 SMALL = {"size": 32, "frames": 3, "epochs": 2, "width": 8, "hidden": 16}
 LABELS = {"object": tuple("abcdefghijklmn"), "affordance": tuple("abcdefghijklm")}
-PAPER_METHODS = [name for name in METHODS if name != "sensorimotor"]
+PAPER_METHODS = [name for name in FOR_CLIPS if name != "sensorimotor"]
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +53,11 @@ def pictures(network, size, frames):
     return {name: torch.randint(0, 255, shape, dtype=torch.uint8) for name, shape in shapes.items()}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_CLIPS)
 def test_every_method_trains_exports_and_recognises(
     method, raw_clips, prepared_clips, tmp_path, cache, networks, monkeypatch
 ):
-    monkeypatch.setattr("affordant.recognition.methods.vgg.has_native_bfloat16", lambda: False)
+    monkeypatch.setattr("affordant.methods.recognition_paper.vgg.has_native_bfloat16", lambda: False)
     overrides = {"epochs": 2} if method == "sensorimotor" else SMALL
     training.train(prepared_clips, tmp_path, method, overrides=overrides, cache=cache)
     assert {path.name for path in tmp_path.iterdir()} == {"config.json", "network.onnx", "familiar.safetensors"}
@@ -91,7 +91,9 @@ def test_every_method_trains_exports_and_recognises(
 def test_the_paper_preset_has_the_papers_layers(method, overrides, shapes, monkeypatch):
     import timm
 
-    monkeypatch.setattr("affordant.recognition.methods.vgg.pretrained", lambda *a, **k: timm.create_model("vgg16"))
+    monkeypatch.setattr(
+        "affordant.methods.recognition_paper.vgg.pretrained", lambda *a, **k: timm.create_model("vgg16")
+    )
     with torch.device("meta"):  # shapes without gigabytes
         network = build(method, "paper", **overrides)
         logits = network(*pictures(network, 224, 20).values())[0]

@@ -16,10 +16,10 @@ from tabletop.recordings import Recording
 from tabletop.scoring import contact_error, overlap
 from tabletop.sensor import CAMERA
 
+from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.separation import HAND, OBJECT
 from affordant.io.clips import SOR3D_AFFORDANCES, SOR3D_OBJECTS, Clip, ClipFrames
-from affordant.recognition.front_end import FrontEnd
 from affordant.recognition.prepare import read_streams
-from affordant.recognition.separation import HAND, OBJECT
 
 DARK = Recording(0, "cup", "lift", seed=2, table="wood", skin=SKIN_TONES[-1])  # subject 0 trains
 LIGHT = Recording(1, "bottle", "pour", seed=2, table="green", skin=(200, 175, 150))  # subject 1 tests

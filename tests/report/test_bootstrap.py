@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from affordant.report.bootstrap import estimate_means
+from affordant.evaluation.bootstrap import estimate_means
 
 
 def test_the_interval_matches_the_standard_error():

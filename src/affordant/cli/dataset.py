@@ -13,9 +13,9 @@ def dataset(path: Path, /, *, options: DatasetOptions = WHOLE_DATASET, attribute
     Args:
         path: The dataset's folder.
     """
-    from affordant.grounding.datasets import by_photo
-    from affordant.grounding.datasets.attributes import find_subsets
-    from affordant.grounding.datasets.check import find_leaks, sort_out_unusable
+    from affordant.datasets import by_photo
+    from affordant.datasets.check import find_leaks, sort_out_unusable
+    from affordant.evaluation.subsets import find_subsets
 
     (data,) = options.read(path)
     usable, unreadable = sort_out_unusable(data.examples, track)

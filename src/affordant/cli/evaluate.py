@@ -16,8 +16,8 @@ from affordant.cli.options import (
     read_camera_options,
 )
 from affordant.errors import UsageError, require_extra
-from affordant.io.files import read_text
-from affordant.models.folder import locate, read_kind
+from affordant.files import read_text
+from affordant.runtime.folder import locate, read_kind
 
 
 def evaluate(
@@ -44,8 +44,8 @@ def evaluate(
         json: Print one JSON line for each model.
         report: Write an HTML page with all tables and figures here, and the scores as CSV beside it.
     """
-    from affordant.grounding import evaluation
-    from affordant.grounding.impossible import read_impossible
+    from affordant.datasets.impossible import read_impossible
+    from affordant.evaluation import photos as evaluation
 
     if report:
         require_extra("report", "The report", "jinja2", "matplotlib", "sklearn")
@@ -74,7 +74,7 @@ def evaluate(
     for message in dict.fromkeys(evaluations[0].unreadable):
         say(f"error: {message}")
     if report:
-        from affordant.grounding.report import write_report
+        from affordant.evaluation.report.photos import write_report
 
         write_report(report, data, evaluations, attributes or data.attribute_file)
         say(f"Wrote {report} and {report.with_suffix('.csv')}")
@@ -82,8 +82,8 @@ def evaluate(
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
+    from affordant.evaluation.bootstrap import Estimate
     from affordant.grounding.metrics import Scores
-    from affordant.report.bootstrap import Estimate
 
     groups = [("overall", summary["overall"]), ("mean over actions", summary["mean_over_actions"])]
     rows = [

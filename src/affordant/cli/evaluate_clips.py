@@ -5,8 +5,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import affordant
-from affordant.camera import Camera
 from affordant.cli.console import print_json, print_table, say, track
+from affordant.structures.camera import Camera
 
 
 def evaluate_clips(
@@ -20,8 +20,8 @@ def evaluate_clips(
     device: str,
 ) -> int:
     models = [affordant.load_recogniser(name, device=device) for name in names]
+    from affordant.evaluation.clips import evaluate
     from affordant.recognition.datasets import read_clips
-    from affordant.recognition.evaluation import evaluate
 
     with TemporaryDirectory() as work:
         data = {
@@ -45,7 +45,7 @@ def evaluate_clips(
     for message in failures:
         say(f"error: {message}")
     if report:
-        from affordant.recognition.report import write_report
+        from affordant.evaluation.report.clips import write_report
 
         write_report(report, f"Recognition on {dataset.resolve().name}", evaluations, summaries)
         say(f"Wrote {report} and {report.with_suffix('.csv')}")

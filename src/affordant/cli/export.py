@@ -5,8 +5,8 @@ from pathlib import Path
 import affordant
 from affordant.cli.console import say
 from affordant.errors import OutputError, UsageError
-from affordant.models.folder import NETWORK_FILE, WEIGHTS_FILE, locate
-from affordant.models.session import Precision
+from affordant.runtime.folder import NETWORK_FILE, WEIGHTS_FILE, locate
+from affordant.runtime.session import Precision
 
 
 def export(model: str, file: Path, /, *, precision: Precision = "int8", overwrite: bool = False) -> None:

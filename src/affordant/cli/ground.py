@@ -11,9 +11,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import affordant
-from affordant.batch.finding import depth_finder, find_photos
-from affordant.batch.outputs import is_output, output_stem
-from affordant.batch.photos import Job, Outcome, ground_photos
 from affordant.cli.console import only_results_on_stdout, print_json, say, track
 from affordant.cli.options import (
     ANY_TOPIC,
@@ -27,11 +24,14 @@ from affordant.cli.options import (
 )
 from affordant.cli.results import Summary, print_records
 from affordant.errors import AffordantError, InputError, MissingExtraError, UsageError
-from affordant.grounding.runtime import check_box
 from affordant.io.depth import describe_unit
 from affordant.io.frames import is_bag, is_video
 from affordant.io.images import write_image
 from affordant.parallel import usable_cores
+from affordant.workflows.batch.finding import depth_finder, find_photos
+from affordant.workflows.batch.outputs import is_output, output_stem
+from affordant.workflows.batch.photos import Job, Outcome, ground_photos
+from affordant.workflows.model import check_box
 
 _MAX_WORKERS = 16  # each holds a decoded photo
 
@@ -150,7 +150,7 @@ def _show_photos(outcomes: Iterable[Outcome], out: Path | None, json: bool) -> i
 
 
 def _ground_recording(job: Job, source: Path | int, follow: bool | None, topics: TopicOptions, json: bool) -> None:
-    from affordant.batch.recordings import record_overlay
+    from affordant.workflows.batch.recordings import record_overlay
 
     camera = job.camera if isinstance(source, Path) and is_bag(source) else None
     stream = job.model.stream(

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from affordant.camera import Camera
 from affordant.cli.console import parse_pairs
 from affordant.errors import InputError, UsageError
 from affordant.io.depth import parse_unit
 from affordant.io.frames import Topics
+from affordant.structures.camera import Camera
 
 if TYPE_CHECKING:
-    from affordant.grounding.datasets import Dataset
+    from affordant.datasets import Dataset
 
 ImpossibleFile = Annotated[
     Path | None, Parameter(help="A CSV of the actions that each object can't offer, in place of the built-in one.")
@@ -81,7 +81,7 @@ class DatasetOptions:
     test_set: Literal["original", "new", "combined"] = "combined"
 
     def read(self, *paths: Path) -> "list[Dataset]":
-        from affordant.grounding.datasets import hold_out, read_dataset
+        from affordant.datasets import hold_out, read_dataset
 
         datasets = [read_dataset(path, parse_pairs(self.label, "--label"), self.test_set) for path in paths]
         return hold_out(datasets, [name for names in self.hold_out_objects or () for name in names.split(",") if name])

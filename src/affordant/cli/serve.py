@@ -13,7 +13,7 @@ import affordant
 from affordant.cli.console import say
 from affordant.cli.options import Device, Recogniser, Threads
 from affordant.errors import UsageError, require_extra
-from affordant.models.folder import locate, read_kind
+from affordant.runtime.folder import locate, read_kind
 
 _Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 

@@ -18,8 +18,8 @@ from affordant.cli.options import (
     read_camera_options,
 )
 from affordant.errors import UsageError, require_extra
-from affordant.grounding.names import normalise
-from affordant.models.folder import begin_model
+from affordant.runtime.folder import begin_model
+from affordant.structures.names import normalise
 
 
 def teach(
@@ -49,8 +49,8 @@ def teach(
         overwrite: Replace a model in the output folder.
         recogniser: A recognition model that names each clip's action, in place of --action.
     """
-    from affordant.grounding.teaching.examples import read_examples
-    from affordant.grounding.teaching.teach import Teacher
+    from affordant.datasets.teaching import read_examples
+    from affordant.grounding.few_shot.teach import Teacher
     from affordant.io.clips import find_clips, holds_clips
 
     base = affordant.load_grounder(model, device=device)

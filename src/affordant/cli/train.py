@@ -15,8 +15,7 @@ from affordant.cli.options import (
     read_camera_options,
 )
 from affordant.errors import UsageError, require_extra
-from affordant.grounding.methods import METHODS as FOR_PHOTOS
-from affordant.recognition.methods import METHODS as FOR_CLIPS
+from affordant.methods import FOR_CLIPS, FOR_PHOTOS
 
 _METHODS = f"For photos: {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
 
@@ -63,7 +62,7 @@ def train(
         "overwrite": overwrite,
     }
     if name and name in FOR_CLIPS:
-        from affordant.recognition import train as recognition
+        from affordant.workflows.training import clips as recognition
 
         if len(datasets) > 1 or impossible or options != WHOLE_DATASET:
             raise UsageError(f"{name} takes one dataset of clips, and none of the options for photos")
@@ -73,8 +72,8 @@ def train(
         )
         scores = recogniser.validation if recogniser else None
     else:
-        from affordant.grounding import train as grounding
-        from affordant.grounding.impossible import read_impossible
+        from affordant.datasets.impossible import read_impossible
+        from affordant.workflows.training import photos as grounding
 
         grounder = grounding.train(
             options.read(*datasets), out, name, impossible=read_impossible(impossible), track=track, **common

@@ -9,15 +9,16 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from affordant.camera import Array, Camera
-from affordant.demonstrations.touch import find_touch
 from affordant.errors import InputError, MissingExtraError, UsageError
+from affordant.files import file_safe
+from affordant.interaction.touch import find_touch
 from affordant.io.clips import Clip, ClipFrames, find_clips
-from affordant.io.files import file_safe
-from affordant.io.images import Size, write_image
+from affordant.io.images import write_image
 from affordant.io.labelme import Click, Excluded, write_clicks
 from affordant.progress import Track, silent
 from affordant.recognition.runtime import RecognitionModel
+from affordant.structures.arrays import Size
+from affordant.structures.camera import Array, Camera
 
 SHEET_FILE = "contact-sheet.jpg"
 _RADIUS = 0.015  # metres round each contact

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.camera import Array, Camera
-from affordant.io.images import Box, Floats
+from affordant.structures.arrays import Box, Floats
+from affordant.structures.camera import Array, Camera
 
 Vector: TypeAlias = tuple[float, float, float]
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.

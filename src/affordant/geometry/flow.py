@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from affordant.io.images import Floats, Pixels
+from affordant.structures.arrays import Floats, Pixels
 
 _NEIGHBOURS = np.ones((5, 5), np.uint8)
 _FAR = 1e4

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from affordant.camera import Array, Camera
-from affordant.io.images import Floats
+from affordant.structures.arrays import Floats
+from affordant.structures.camera import Array, Camera
 
 _SAMPLES = 2500
 _GUESSES = 120

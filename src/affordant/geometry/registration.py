@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from affordant.camera import Array, Camera
 from affordant.errors import InputError
-from affordant.io.images import Floats, Pixels, Size
+from affordant.structures.arrays import Floats, Pixels, Size
+from affordant.structures.camera import Array, Camera
 
 
 def check_sizes(camera: Camera | None, colour: Size | None, depth: Size, name: str) -> None:

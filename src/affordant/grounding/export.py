@@ -7,11 +7,11 @@ import numpy as np
 from onnx import helper
 
 from affordant.errors import ModelError
-from affordant.grounding.runtime import GroundingModel
-from affordant.io.files import write_bytes
-from affordant.models.encoder import build_graph
-from affordant.models.folder import MAX_GRAPH_BYTES, NETWORK_FILE
-from affordant.models.graphs import chain, from_bytes, from_text
+from affordant.files import write_bytes
+from affordant.runtime.encoder import build_graph
+from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE
+from affordant.runtime.graphs import chain, from_bytes, from_text
+from affordant.workflows.model import GroundingModel
 
 # `Photo.resized`, to the last bit: Pillow's fixed-point mean over whole blocks, then its bilinear filter.
 _REDUCE = """

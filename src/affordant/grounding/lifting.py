@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.camera import Camera
 from affordant.errors import UsageError
 from affordant.geometry.contact import Contact, Vector, find_contact
 from affordant.geometry.registration import check_sizes, depth_to_colour
-from affordant.io.depth import DepthSource, Unit, parse_unit, read_depth
-from affordant.io.images import Box, Floats, Photo, Size
+from affordant.io.depth import Unit, parse_unit, read_depth
+from affordant.structures.arrays import Box, Floats, Size
+from affordant.structures.camera import Camera
+from affordant.structures.frame import DepthSource
+from affordant.structures.photo import Photo
 
 _REACH_CELLS = 2  # how far from its part a heatmap's peak may fall
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.io.images import Floats, resize_map
+from affordant.structures.arrays import Floats, resize_map
 
 SIDE = 224
 EPSILON = 1e-12

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from affordant.geometry.contact import Contact
 from affordant.grounding.lifting import AlignedDepth, HasContact
-from affordant.io.images import Box, Floats, Size, resize_map
+from affordant.structures.arrays import Box, Floats, Size, resize_map
 
 Point: TypeAlias = tuple[int, int]
 

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from affordant.drawing.overlay import COLOURS, Layer, draw_heat, draw_overlay
 from affordant.errors import UsageError
 from affordant.geometry.contact import Contact
-from affordant.grounding.drawing import COLOURS, Layer, draw_heat, draw_overlay
 from affordant.grounding.lifting import HasContact
-from affordant.grounding.names import match_action
 from affordant.grounding.regions import Point, Region, Window, find_regions
-from affordant.io.images import Floats, Photo, Pixels, Size
+from affordant.structures.arrays import Floats, Pixels, Size
+from affordant.structures.names import match_action
+from affordant.structures.photo import Photo
 
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 

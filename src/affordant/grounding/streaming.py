@@ -11,16 +11,18 @@ from typing import TypeAlias
 
 import numpy as np
 
-from affordant.camera import Camera
 from affordant.errors import UsageError, require_extra
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.result import Grounding, Moment
-from affordant.grounding.runtime import GroundingModel, check_box, window_of
 from affordant.io.bags import open_bag
 from affordant.io.depth import Unit
-from affordant.io.frames import Frame, Topics, is_bag
-from affordant.io.images import ImageSource, Photo, read_photo
+from affordant.io.frames import Topics, is_bag
+from affordant.io.images import read_photo
 from affordant.parallel import ahead
+from affordant.structures.camera import Camera
+from affordant.structures.frame import Frame
+from affordant.structures.photo import ImageSource, Photo
+from affordant.workflows.model import GroundingModel, check_box, window_of
 
 Source: TypeAlias = str | os.PathLike[str] | int | Iterable[ImageSource | Frame]
 
@@ -51,7 +53,7 @@ class Stream(Iterator[Grounding]):
         self._follower = None
         if not is_a_bag if follow is None else follow:
             require_extra("video", "Following objects through frames", "cv2")
-            from affordant.grounding.following import Follower
+            from affordant.grounding.tracker import Follower
 
             self._follower = Follower(model, actions)
         self._results = self._run(_frames(source, topics, camera))

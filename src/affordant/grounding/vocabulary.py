@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.grounding.names import listed_names, normalise
-from affordant.io.images import Floats
 from affordant.io.tables import read_table
+from affordant.structures.arrays import Floats
+from affordant.structures.names import listed_names, normalise
 
 PartTable: TypeAlias = dict[str, dict[str, set[str]]]  # object -> part -> actions
 

@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image
 
 from affordant.errors import InputError
-from affordant.io.files import read_text
-from affordant.io.images import MAX_PIXELS, Size, decoding, open_image
+from affordant.files import read_text
+from affordant.io.images import MAX_PIXELS, decoding, open_image
 from affordant.io.marks import Extent, Position, Shapes
+from affordant.structures.arrays import Size
 
 NEGATIVE_FLAG = "negative"  # on a LabelMe shape: this is not the part
 

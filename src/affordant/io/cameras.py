@@ -13,10 +13,10 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from affordant.camera import Camera, DepthSensor
 from affordant.errors import InputError
+from affordant.files import children, find_child, read_text
 from affordant.io.depth import parse_unit
-from affordant.io.files import children, find_child, read_text
+from affordant.structures.camera import Camera, DepthSensor
 
 MAX_FILE_BYTES = 2**20
 _MATRIX_KEYS = ("intrinsicmatrix", "cameramatrix", "k")

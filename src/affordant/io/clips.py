@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.camera import Camera
 from affordant.errors import DatasetError, InputError
+from affordant.files import children, find_child, subfolders
 from affordant.io.bags import open_bag
 from affordant.io.depth import DEPTH_SUFFIXES, check_frame_count, choose_unit, count_pages, read_pages, to_metres
-from affordant.io.files import children, find_child, subfolders
 from affordant.io.frames import ANY_TOPICS, Topics, is_bag
-from affordant.io.images import Floats, Photo, Pixels, is_photo, read_photo
+from affordant.io.images import is_photo, read_photo
 from affordant.io.splits import split_of
 from affordant.io.tables import read_table
+from affordant.structures.arrays import Floats, Pixels
+from affordant.structures.camera import Camera
+from affordant.structures.photo import Photo
 
 SOR3D_OBJECTS = "ball book bottle box brush can cup hammer key knife pen pitcher smartphone sponge".split()  # noqa: SIM905
 SOR3D_AFFORDANCES = "grasp lift push rotate open hammer cut pour squeeze unlock paint write type".split()  # noqa: SIM905

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from affordant.io.files import write_bytes
-from affordant.io.images import Floats, Pixels
+from affordant.files import write_bytes
+from affordant.structures.arrays import Floats, Pixels
 
 
 def write_ply(path: Path, points: Floats, colours: Pixels) -> None:

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from affordant.errors import InputError, UsageError
-from affordant.io.images import Floats, check_pixel_count, decoding, open_image, open_image_file
+from affordant.io.images import check_pixel_count, decoding, open_image, open_image_file
+from affordant.structures.arrays import Floats
+from affordant.structures.frame import DepthSource
 
-DepthSource: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any]
 Unit: TypeAlias = str | float
 
 DEPTH_SUFFIXES = frozenset((".png", ".tif", ".tiff", ".pgm", ".npy"))

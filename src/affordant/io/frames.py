@@ -1,34 +1,13 @@
-"""One frame of a video, a bag or a camera."""
+"""Which paths are videos and bags, and which of a bag's topics to read."""
 
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from affordant.camera import Camera
-from affordant.io.depth import DepthSource
-from affordant.io.images import ImageSource, Photo
-
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .ogv .wmv .flv .3gp".split())  # noqa: SIM905
 _ROS2_SUFFIXES = (".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
 _BAG_SUFFIXES = (".bag", ".bag.active", *_ROS2_SUFFIXES)
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """What `model.stream` takes, where a bare image is not enough.
-
-    Attributes:
-        time: Seconds from the start.
-        stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
-    """
-
-    image: ImageSource | Photo
-    time: float | None = None
-    depth: DepthSource | None = None
-    camera: Camera | None = None
-    stamp: int | None = None
-    frame_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,21 @@
 """Photos and masks, however they were saved, as upright RGB."""
 
-import math
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from affordant.errors import AffordantError, InputError, require_extra
-from affordant.io.files import atomic, read_bytes
-
-Pixels: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.float32]
-Size: TypeAlias = tuple[int, int]
-Box: TypeAlias = tuple[int, int, int, int]
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Pixels
+from affordant.files import atomic, read_bytes
+from affordant.structures.arrays import Floats, Pixels, Size
+from affordant.structures.photo import ImageSource, Photo
 
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
 PHOTO_SUFFIXES = frozenset(
@@ -31,52 +25,6 @@ PHOTO_SUFFIXES = frozenset(
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _pillow_limit_lock = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Photo:
-    """An upright RGB photo. A large JPEG is decoded at a fraction of `size`, and in full only on demand."""
-
-    name: str
-    size: Size
-    decoded: Image.Image
-    encoded: bytes | None = None
-
-    @property
-    def is_named(self) -> bool:
-        return self.name not in ("PIL image", "image bytes", "image array")
-
-    def with_detail(self, fraction: float) -> "Photo":
-        """The same photo with at least `fraction` of its full resolution decoded."""
-        if self.encoded is None or self.decoded.width >= min(1.0, fraction) * self.size[0]:
-            return self
-        return _decode(self.encoded, self.name, math.ceil(min(self.size) * fraction))
-
-    def full(self) -> Image.Image:
-        return self.with_detail(1.0).decoded
-
-    def resized(self, size: Size, box: Box | None = None) -> Pixels:
-        """The photo, or `box` of it, stretched to `size`. Training and inference both see photos this way."""
-        left, top, right, bottom = box or (0, 0, *self.size)
-        source = self.with_detail(max(size[0] / (right - left), size[1] / (bottom - top))).decoded
-        if box in (None, (0, 0, *self.size)):  # an exported model does exactly this
-            factors = max(1, source.width // (2 * size[0])), max(1, source.height // (2 * size[1]))
-            return np.asarray(
-                (source if factors == (1, 1) else source.reduce(factors)).resize(size, Image.Resampling.BILINEAR)
-            )
-        (width, height), (full_width, full_height) = source.size, self.size
-        window = (
-            left * width / full_width,
-            top * height / full_height,
-            right * width / full_width,
-            bottom * height / full_height,
-        )
-        return np.asarray(source.resize(size, Image.Resampling.BILINEAR, window, reducing_gap=2.0))
-
-
-def fit_within(size: Size, max_side: int | None) -> Size:
-    scale = min(1.0, max_side / max(size)) if max_side else 1.0
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def is_photo(path: Path) -> bool:
@@ -124,11 +72,6 @@ def read_mask(path: Path) -> Floats:
     if not np.isfinite(values).all() or values.min() < 0:
         raise InputError(f"{path}: a mask can't hold negative or missing values")
     return values / values.max() if values.any() else values
-
-
-def resize_map(values: Floats, size: Size, *, cubic: bool = False) -> Floats:
-    resampling = Image.Resampling.BICUBIC if cubic else Image.Resampling.BILINEAR
-    return np.array(Image.fromarray(values).resize(size, resampling))
 
 
 def write_image(path: Path, image: Image.Image) -> None:
@@ -196,7 +139,9 @@ def _decode(encoded: bytes, name: str, min_side: int | None) -> Photo:
             width, height = height, width
         ImageOps.exif_transpose(image, in_place=True)
         upright = _to_rgb(image, name)
-    return Photo(name, (width, height), upright, encoded) if is_reduced else Photo(name, upright.size, upright)
+    if is_reduced:
+        return Photo(name, (width, height), upright, partial(_decode, encoded, name))
+    return Photo(name, upright.size, upright)
 
 
 def check_pixel_count(size: Size, name: str) -> None:

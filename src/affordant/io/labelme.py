@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from affordant.errors import InputError
+from affordant.files import read_text, write_json
 from affordant.io.annotations import NEGATIVE_FLAG, read_annotations
-from affordant.io.files import read_text, write_json
-from affordant.io.images import Size
+from affordant.structures.arrays import Size
 
 _CLICKED = "clicked "  # then the time, in a shape's description: the order for undoing, across photos and restarts
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from affordant.errors import InputError
-from affordant.io.images import Floats, Size, read_mask, resize_map
+from affordant.io.images import read_mask
+from affordant.structures.arrays import Floats, Size, resize_map
 
 Position: TypeAlias = tuple[float, float]
 Extent: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom

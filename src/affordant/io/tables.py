@@ -6,7 +6,7 @@ from io import StringIO
 from pathlib import Path
 
 from affordant.errors import InputError
-from affordant.io.files import read_text, write_bytes
+from affordant.files import read_text, write_bytes
 
 _DELIMITERS = ",;\t|"
 

@@ -15,9 +15,10 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from PIL import Image
 
 from affordant.errors import InputError, OutputError
-from affordant.io.files import atomic
-from affordant.io.frames import Frame
-from affordant.io.images import Photo, Pixels
+from affordant.files import atomic
+from affordant.structures.arrays import Pixels
+from affordant.structures.frame import Frame
+from affordant.structures.photo import Photo
 
 MAX_FRAME_PIXELS = 8192 * 8192
 # Only formats that hold their own pictures, and no protocol: a playlist can't send us to a file or a host.

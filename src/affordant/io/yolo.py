@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from affordant.errors import InputError
-from affordant.io.files import find_child, read_text
+from affordant.files import find_child, read_text
 from affordant.io.marks import Shapes
 
 

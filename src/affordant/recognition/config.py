@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from affordant.models.encoder import EncoderSpec
-from affordant.models.folder import FORMAT_VERSION, Preprocessing
-from affordant.recognition.front_end import SAMPLED_FRAMES, Separation
+from affordant.interaction.front_end import SAMPLED_FRAMES, Separation
 from affordant.recognition.pictures import Ranges
+from affordant.runtime.encoder import EncoderSpec
+from affordant.runtime.folder import FORMAT_VERSION, Preprocessing
 
 Head: TypeAlias = Literal["object", "affordance"]
 Frames: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=SAMPLED_FRAMES)]

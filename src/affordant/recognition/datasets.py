@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from affordant.camera import Camera
 from affordant.errors import DatasetError, InputError
+from affordant.files import find_child, sha256
+from affordant.interaction.front_end import Separation, Streams
+from affordant.interaction.stage import SIDE
 from affordant.io.clips import PREPARED_FILE, find_clips, sor3d_labels
-from affordant.io.files import find_child, sha256
 from affordant.io.images import open_image_file, read_photo
 from affordant.io.splits import split_of
 from affordant.progress import Track, silent
-from affordant.recognition.front_end import Separation, Streams
 from affordant.recognition.inputs import stream_pictures
 from affordant.recognition.pictures import Ranges
 from affordant.recognition.prepare import prepare, read_prepared, read_streams
-from affordant.recognition.stage import SIDE
+from affordant.structures.camera import Camera
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.io.images import Floats, Pixels
-from affordant.recognition.front_end import SAMPLED_FRAMES, Streams
-from affordant.recognition.separation import HAND, OBJECT
-from affordant.recognition.stage import SIDE
+from affordant.interaction.front_end import SAMPLED_FRAMES, Streams
+from affordant.interaction.separation import HAND, OBJECT
+from affordant.interaction.stage import SIDE
+from affordant.structures.arrays import Floats, Pixels
 
 Encode: TypeAlias = Callable[[Pixels], NDArray[np.int8]]
 

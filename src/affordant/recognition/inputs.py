@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 
 from affordant.errors import InputError
-from affordant.io.images import Pixels
+from affordant.interaction.front_end import SAMPLED_FRAMES, Streams
+from affordant.interaction.separation import HAND, OBJECT
+from affordant.interaction.stage import SIDE
 from affordant.recognition.features import rest_frame
-from affordant.recognition.front_end import SAMPLED_FRAMES, Streams
 from affordant.recognition.pictures import Ranges
-from affordant.recognition.separation import HAND, OBJECT
-from affordant.recognition.stage import SIDE
+from affordant.structures.arrays import Pixels
 
 # `appearance` and `flow` are one picture a clip; the others are sequences.
 Stream: TypeAlias = Literal["appearance", "flow", "object_frames", "hand_frames", "flow_frames"]

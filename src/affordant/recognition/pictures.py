@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from affordant.io.images import Pixels
-from affordant.recognition.front_end import SAMPLED_FRAMES, Streams
-from affordant.recognition.separation import HAND, OBJECT
+from affordant.interaction.front_end import SAMPLED_FRAMES, Streams
+from affordant.interaction.separation import HAND, OBJECT
+from affordant.structures.arrays import Pixels
 
 # MATLAB's "hot": black through red and yellow to white.
 _HOT = np.stack([np.interp(np.arange(256), ramp, (0, 255)) for ramp in ((0, 95), (95, 191), (191, 255))], axis=1)

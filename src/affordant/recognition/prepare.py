@@ -16,16 +16,16 @@ import numpy as np
 from PIL import Image
 
 from affordant import cluster
-from affordant.camera import Camera
 from affordant.errors import AffordantError, InputError, OutputError
+from affordant.files import atomic, children, read_text, stamp, sweep, walk, write_json
+from affordant.interaction.front_end import FrontEnd, Separation, Streams
+from affordant.interaction.separation import HAND, OBJECT
 from affordant.io.clips import PREPARED_FILE, Clip, ClipFrames
-from affordant.io.files import atomic, children, read_text, stamp, sweep, walk, write_json
 from affordant.io.images import read_photo, write_image
 from affordant.parallel import in_order, in_processes, usable_cores
 from affordant.progress import Track, silent
-from affordant.recognition.front_end import FrontEnd, Separation, Streams
 from affordant.recognition.pictures import Ranges, contact_sheet, tile, untile
-from affordant.recognition.separation import HAND, OBJECT
+from affordant.structures.camera import Camera
 
 FORMAT_VERSION = 1
 CLIP_FILE = "clip.json"

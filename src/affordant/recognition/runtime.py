@@ -12,20 +12,20 @@ from safetensors.numpy import load_file
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from affordant.camera import Camera
 from affordant.errors import InputError, ModelError, UsageError
+from affordant.interaction.front_end import FrontEnd, Streams
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.frames import ANY_TOPICS, Topics
-from affordant.io.images import Floats
-from affordant.models.encoder import Encoder
-from affordant.models.folder import NETWORK_FILE, own_file, read_config
-from affordant.models.session import DEFAULT_COMPUTE, Compute, Session
 from affordant.recognition.config import BY_APPEARANCE, FAMILIAR_FILE, RecognitionConfig
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.features import VIEW_SIZE, describe
-from affordant.recognition.front_end import FrontEnd, Streams
 from affordant.recognition.inputs import crop, stream_pictures
+from affordant.runtime.encoder import Encoder
+from affordant.runtime.folder import NETWORK_FILE, own_file, read_config
+from affordant.runtime.session import DEFAULT_COMPUTE, Compute, Session
+from affordant.structures.arrays import Floats
+from affordant.structures.camera import Camera
 
 CONFIDENT = 0.5
 

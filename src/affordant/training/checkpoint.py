@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from affordant.errors import OutputError, TrainingError
-from affordant.io.files import atomic
+from affordant.files import atomic
 
 FORMAT_VERSION = 1
 

@@ -10,9 +10,9 @@ from typing import Any
 import onnx
 import torch
 
-import affordant.models.session  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
+import affordant.runtime.session  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
 from affordant.errors import OutputError
-from affordant.models.folder import MAX_GRAPH_BYTES, NETWORK_FILE, WEIGHTS_FILE
+from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE, WEIGHTS_FILE
 
 
 def export_onnx(

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.io.files import atomic
-from affordant.io.images import Pixels
+from affordant.files import atomic
+from affordant.structures.arrays import Pixels
 
 _RELEASE = version("affordant")  # a new release may compute features differently
 

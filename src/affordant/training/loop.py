@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from affordant.errors import TrainingError, UsageError
 from affordant.progress import Track, silent
+from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.training.checkpoint import History, Tensors, load_checkpoint, save_checkpoint, snapshot
 from affordant.training.settings import LoopSettings
 
@@ -44,10 +45,6 @@ class Trainable(nn.Module):
     def rate_factor(self, parameter_name: str) -> float:
         """What the learning rate is multiplied by for one parameter."""
         return 1.0
-
-
-def has_native_bfloat16() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def start(device: str | None = None) -> Accelerator:

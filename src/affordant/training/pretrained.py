@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from affordant.models.backbones import BACKBONES, weights_path
-from affordant.models.preprocessing import IMAGENET_MEAN, IMAGENET_STD
+from affordant.runtime.backbones import BACKBONES, weights_path
+from affordant.runtime.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 
 
 def pretrained(name: str, shared: bool = False) -> Any:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from affordant.io.files import sha256
-from affordant.models.folder import check_free
+from affordant.files import sha256
+from affordant.runtime.folder import check_free
 
 _WORK = "unfinished-run"
 

@@ -9,17 +9,19 @@ from typing import Annotated
 from fastapi import APIRouter, File, Form, HTTPException, Response, UploadFile
 
 from affordant import __version__
-from affordant.camera import Camera
 from affordant.errors import InputError, UsageError
-from affordant.grounding.runtime import check_box
+from affordant.files import natural_key
 from affordant.io.cameras import MAX_FILE_BYTES, parse_camera
 from affordant.io.clips import Clip
 from affordant.io.depth import DEPTH_SUFFIXES
-from affordant.io.files import natural_key
 from affordant.io.frames import Topics
-from affordant.io.images import Photo, fit_within, read_photo
+from affordant.io.images import read_photo
+from affordant.structures.arrays import fit_within
+from affordant.structures.camera import Camera
+from affordant.structures.photo import Photo
 from affordant.web import schemas
 from affordant.web.service import PREVIEW_SIDE, Service, as_base64_png, as_json, preview
+from affordant.workflows.model import check_box
 
 _CameraField = Annotated[UploadFile | str | None, File(description="A camera file, or its text, such as fx,fy,cx,cy.")]
 _UnitField = Annotated[str | None, Form(description="Such as mm, m or 0.125mm.")]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from affordant.grounding.teaching.teach import MAX_NAME_LENGTH
+from affordant.grounding.few_shot.teach import MAX_NAME_LENGTH
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Vector = tuple[float, float, float]

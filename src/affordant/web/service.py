@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 from fastapi import Response
 from PIL import Image
 
-from affordant.grounding.runtime import GroundingModel
-from affordant.io.images import Photo, fit_within
 from affordant.parallel import Result, usable_cores
+from affordant.structures.arrays import fit_within
+from affordant.structures.photo import Photo
+from affordant.workflows.model import GroundingModel
 
 if TYPE_CHECKING:
     from affordant.recognition.runtime import RecognitionModel

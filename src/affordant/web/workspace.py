@@ -12,16 +12,17 @@ from urllib.parse import unquote
 from PIL import Image
 
 from affordant.errors import AffordantError, InputError
+from affordant.files import children, file_safe, stamp, write_bytes
+from affordant.grounding.few_shot.lesson import Lesson, Sample
+from affordant.grounding.few_shot.teach import Shown, Teacher
 from affordant.grounding.result import as_grey
-from affordant.grounding.runtime import Encoded, GroundingModel
-from affordant.grounding.teaching.lesson import Lesson, Sample
-from affordant.grounding.teaching.teach import Shown, Teacher
 from affordant.io import labelme
 from affordant.io.annotations import read_annotations
-from affordant.io.files import children, file_safe, stamp, write_bytes
-from affordant.io.images import PHOTO_SUFFIXES, Photo, is_photo, read_photo
+from affordant.io.images import PHOTO_SUFFIXES, is_photo, read_photo
 from affordant.io.marks import Shapes
+from affordant.structures.photo import Photo
 from affordant.web.service import as_base64_png
+from affordant.workflows.model import Encoded, GroundingModel
 
 MAX_PHOTOS = 200
 

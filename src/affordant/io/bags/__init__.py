@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from affordant.camera import Camera
 from affordant.errors import require_extra
 from affordant.io.frames import Topics
+from affordant.structures.camera import Camera
 
 if TYPE_CHECKING:
     from affordant.io.bags.bag import Bag

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.camera import Camera, DepthSensor
 from affordant.errors import InputError
 from affordant.io.bags import messages
 from affordant.io.bags.storage import COMPRESSED, IMAGE, INFO, TRANSFORMS, Storage
-from affordant.io.frames import ANY_TOPICS, Frame, Topics
+from affordant.io.frames import ANY_TOPICS, Topics
+from affordant.structures.camera import Camera, DepthSensor
+from affordant.structures.frame import Frame
 
 _MAX_GAP = 10**8  # nanoseconds between the two frames of a pair, however slow the camera
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from affordant.camera import Camera
 from affordant.errors import InputError
 from affordant.io.cameras import camera_from_mapping
-from affordant.io.images import Photo, check_pixel_count, decoding, open_image, read_photo
+from affordant.io.images import check_pixel_count, decoding, open_image, read_photo
+from affordant.structures.camera import Camera
+from affordant.structures.photo import Photo
 
 # Pillow's mode and raw mode, and the bytes in a pixel.
 _COLOUR = {

@@ -12,7 +12,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.rosbag1.reader import Header, RecordType, decompressors, read_bytes, read_uint32
 from rosbags.typesys import Stores, get_typestore
 
-from affordant.io.files import children
+from affordant.files import children
 
 IMAGE, COMPRESSED, INFO, TRANSFORMS = _KINDS = ("Image", "CompressedImage", "CameraInfo", "TFMessage")
 _TYPES = {kind: f"{'tf2' if kind == TRANSFORMS else 'sensor'}_msgs/msg/{kind}" for kind in _KINDS}

@@ -1,0 +1,89 @@
+"""The AGD20K layout: photos filed by split, view, action and object."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from affordant.datasets.examples import Dataset, Example
+from affordant.errors import DatasetError
+from affordant.files import find_child, subfolders, walk
+from affordant.io.annotations import read_annotations
+from affordant.io.images import is_photo
+from affordant.io.marks import Marks, MaskFile, Shapes
+from affordant.io.splits import Split, split_of
+from affordant.structures.names import normalise
+
+TestSet: TypeAlias = Literal["original", "new", "combined"]
+
+_EXTENDED = "testsetv2"
+
+
+def read_agd20k(root: Path, test_set: TestSet) -> Dataset | None:
+    """`root` holds the splits, or holds `Seen` (which is then read) and `Unseen`."""
+    setting = find_child(root, "Seen", "Unseen") or root
+    examples: list[Example] = []
+    orphans: list[str] = []
+    for folder in subfolders(setting):
+        if folder.name.lower() != _EXTENDED and (split := split_of(Path(folder.name))):
+            examples += _read_split(folder, split, orphans)
+    if not examples and find_child(setting, "egocentric"):  # one split, with no folder round it
+        examples += _read_split(setting, "train", orphans)
+    extended = _extended_test_set(setting.resolve())
+    if not examples and not extended:
+        return None
+    if test_set == "new" and not extended:
+        raise DatasetError(f"{root}: the new test set needs a {_EXTENDED} folder, in or beside {setting}")
+    if extended and test_set != "original":
+        original = {_identity(example) for example in examples if example.split == "test"}
+        added = [each for each in _read_split(extended, "test", orphans) if _identity(each) not in original]
+        examples = [each for each in examples if each.split != "test" or test_set == "combined"] + added
+    return Dataset(root, tuple(examples), tuple(orphans))
+
+
+def _extended_test_set(setting: Path) -> Path | None:
+    """Seen/testsetv2, or testsetv2/Seen/testset as the authors' scripts have it."""
+    if inside := find_child(setting, _EXTENDED):
+        return find_child(inside, "testset") or inside
+    if setting.name.lower() not in ("seen", "unseen"):
+        return None
+    beside = find_child(setting.parent, _EXTENDED)
+    same_setting = beside and find_child(beside, setting.name)
+    return same_setting and find_child(same_setting, "testset")
+
+
+def _identity(example: Example) -> tuple[str, str, bytes]:
+    return example.action, example.object, example.photo_key
+
+
+def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Example]:
+    masks = {(action, name, path.stem): path for action, name, path in _filed(find_child(folder, "GT"))}
+    used = set()
+    for action, name, photo in _filed(find_child(folder, "egocentric")):
+        mask = masks.get((action, name, photo.stem))
+        marks = MaskFile(mask) if mask else _sidecar_marks(photo, action, orphans)
+        used.add(mask)
+        if marks is None and split != "train":
+            orphans.append(f"{photo}: a {split} photo with no mask")
+        yield Example(photo, action, name, split, "egocentric", marks)
+    orphans += [f"{mask}: a mask with no photo" for mask in masks.values() if mask not in used]
+    for action, name, photo in _filed(find_child(folder, "exocentric")):
+        yield Example(photo, action, name, split, "exocentric")
+
+
+def _sidecar_marks(photo: Path, action: str, problems: list[str]) -> Marks | None:
+    """The LabelMe file beside a photo: its shapes for this action, or all of them if it has just one label."""
+    sidecar = photo.with_suffix(".json")
+    for annotated in read_annotations(sidecar) if sidecar.is_file() else ():
+        shapes = annotated.shapes
+        problems += annotated.problems
+        if chosen := [shapes[label] for label in shapes if len(shapes) == 1 or normalise(label) == action]:
+            return sum(chosen, Shapes())
+    return None
+
+
+def _filed(folder: Path | None) -> Iterator[tuple[str, str, Path]]:
+    """(action, object, file) for each picture under <action>/<object>/, or straight under <action>/."""
+    for action in subfolders(folder) if folder else ():
+        for path in filter(is_photo, walk(action)):
+            below = path.relative_to(action).parts
+            yield normalise(action.name), normalise(below[0]) if len(below) > 1 else "", path

@@ -1,0 +1,102 @@
+"""Examples and datasets, whatever the layout that they were read from."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from affordant.errors import DatasetError, InputError, UsageError
+from affordant.files import find_child, read_bytes
+from affordant.io.marks import Marks, MaskFile
+from affordant.io.splits import Split
+from affordant.progress import Item
+from affordant.structures.names import normalise
+
+View: TypeAlias = Literal["egocentric", "exocentric"]
+
+
+@dataclass(frozen=True)
+class Example:
+    """One photo filed under one action. A photo with several actions makes several examples."""
+
+    photo: Path
+    action: str
+    object: str
+    split: Split
+    view: View = "egocentric"
+    marks: Marks | None = None
+    split_is_stated: bool = True  # by a folder or file, and not by the photo's name
+
+    @cached_property
+    def photo_key(self) -> bytes:
+        """The same for the copies of a photo that are filed under different actions or names."""
+        try:
+            content = read_bytes(self.photo)
+        except InputError:  # whoever reads the photo will report it
+            content = bytes(self.photo)
+        return hashlib.blake2b(content, digest_size=16).digest()
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.photo, self.marks.path] if isinstance(self.marks, MaskFile) else [self.photo]
+
+
+def by_photo(examples: Iterable[Example]) -> list[list[Example]]:
+    groups: dict[bytes, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.photo_key, []).append(example)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    examples: tuple[Example, ...]
+    orphans: tuple[str, ...] = ()  # marks without a photo, and the like: one message each
+
+    def select(self, split: Split, view: View = "egocentric") -> list[Example]:
+        return [example for example in self.examples if (example.split, example.view) == (split, view)]
+
+    def marked(self, split: Split) -> list[Example]:
+        """The examples of a split that can be scored."""
+        examples = [example for example in self.select(split) if example.marks]
+        if not examples:
+            others = sorted({example.split for example in self.examples if example.marks})
+            found = f"; the {' and '.join(others)} split has some" if others else ""
+            raise DatasetError(f"{self.root}: no photo of the {split} split has a mask or box{found}")
+        return examples
+
+    @property
+    def attribute_file(self) -> Path | None:
+        return find_child(self.root, "attributes.csv")
+
+
+def hold_out(datasets: Sequence[Dataset], objects: Iterable[str]) -> list[Dataset]:
+    """An Unseen split: these objects leave training and validation, and are all that is tested."""
+    held = {normalise(name) for name in objects}
+    examples = [example for dataset in datasets for example in dataset.examples]
+    present = {example.object for example in examples}
+    if unknown := held - present:
+        raise UsageError(f"no object {', '.join(sorted(unknown))} to hold out; there are: {', '.join(sorted(present))}")
+    # A held-out object's photo may also be filed under another object.
+    banned = {example.photo_key for example in examples if example.object in held}
+
+    def stays(example: Example) -> bool:
+        return not held or (example.object in held if example.split == "test" else example.photo_key not in banned)
+
+    return [replace(dataset, examples=tuple(filter(stays, dataset.examples))) for dataset in datasets]
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` items, evenly from first to last."""
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
+
+
+def split_by_name(photo: Path) -> Split:
+    """For a dataset without split folders: names that end in 0 or 1 validate, and in 2, 3 or 4 test."""
+    last = photo.stem[-1]
+    return "val" if last in "01" else "test" if last in "234" else "train"

@@ -1,0 +1,23 @@
+"""Examples to teach with, from a folder in any dataset layout."""
+
+import os
+from collections.abc import Mapping
+
+from affordant.datasets import read_dataset
+from affordant.datasets.marked import Marked
+from affordant.errors import DatasetError
+
+
+def read_examples(
+    folder: str | os.PathLike[str], labels: Mapping[str, str] | None = None
+) -> tuple[list[Marked], list[str]]:
+    """A folder's marked photos, and a message for each mark that is wrong or has no photo.
+
+    Photos that the folder files as validation or test are left out, unless it has no others.
+    """
+    dataset = read_dataset(folder, labels)
+    marked = [each for each in dataset.examples if each.marks]
+    if not marked:
+        raise DatasetError("\n".join([f"{dataset.root}: no photo has a click, box or mask", *dataset.orphans[:5]]))
+    chosen = [each for each in marked if each.split == "train" or not each.split_is_stated] or marked
+    return [Marked(each.photo, each.action, stored=each.marks) for each in chosen], list(dataset.orphans)

@@ -1,0 +1,1 @@
+"""Scores for models on labelled data, with intervals."""

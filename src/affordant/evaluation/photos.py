@@ -1,0 +1,146 @@
+"""Scores a model on marked photos, through the same calls that users make."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from affordant.datasets import Example, by_photo
+from affordant.datasets.impossible import Impossible, refused_actions
+from affordant.errors import DatasetError, InputError, MissingExtraError
+from affordant.evaluation.bootstrap import estimate_means
+from affordant.grounding.metrics import Scores, centre_gaussian, score_map
+from affordant.io.images import read_photo
+from affordant.progress import Track, silent
+from affordant.structures.names import normalise
+from affordant.workflows.model import GroundingModel
+
+CENTRE_GAUSSIAN = "centre-gaussian"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One photo and action, scored."""
+
+    example: Example
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Whether the model offered an action that the photo is marked for, or that its object can't offer."""
+
+    action: str
+    is_possible: bool
+    present: bool
+
+
+@dataclass
+class Evaluation:
+    model: str
+    grounder: GroundingModel | None
+    pairs: list[Pair] = field(default_factory=list)
+    offers: list[Offer] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)  # for each photo, decoding left out
+    unreadable: list[str] = field(default_factory=list)  # one message for each pair
+    empty_truth: list[str] = field(default_factory=list)
+    unknown_action: list[str] = field(default_factory=list)
+
+    @property
+    def not_scored(self) -> dict[str, list[str]]:
+        return {"unreadable": self.unreadable, "empty_truth": self.empty_truth, "unknown_action": self.unknown_action}
+
+    def summary(self) -> dict[str, Any]:
+        """The JSON-ready scores. Each is a mean with its 95% interval over photos."""
+        actions = sorted({offer.action for offer in self.offers})
+        return {
+            "model": self.model,
+            "overall": summarise(self.pairs),
+            "mean_over_actions": summarise(self.pairs, over_actions=True),
+            "by_action": self.grouped(lambda example: example.action),
+            "presence": {
+                "overall": _presence(self.offers),
+                "by_action": {name: _presence([o for o in self.offers if o.action == name]) for name in actions},
+            },
+            "not_scored": self.not_scored,
+        }
+
+    def grouped(self, key: Callable[[Example], str]) -> dict[str, dict[str, Any]]:
+        groups = defaultdict(list)
+        for pair in self.pairs:
+            groups[key(pair.example)].append(pair)
+        return {name: summarise(groups[name]) for name in sorted(groups)}
+
+
+def evaluate(
+    models: Sequence[GroundingModel | None], marked: Sequence[Example], impossible: Impossible, track: Track = silent
+) -> list[Evaluation]:
+    """Score models on the same pairs: those whose action they all know. None stands for the centre Gaussian."""
+    known = {example.action for example in marked}
+    for model in models:
+        if model and not model.config.action_blind:
+            known &= set(map(normalise, model.actions))
+            if not known:
+                actions = ", ".join(sorted({example.action for example in marked}))
+                raise DatasetError(f"with {model.name}, none of the dataset's actions is known: {actions}")
+    groups = by_photo(example for example in marked if example.action in known)
+    evaluations = []
+    for model in models:
+        evaluation = Evaluation(model.name if model else CENTRE_GAUSSIAN, model)
+        evaluation.unknown_action = [str(example.photo) for example in marked if example.action not in known]
+        for group in track(groups, f"Scoring {evaluation.model}", len(groups)):
+            _score_photo(group, impossible, evaluation)
+        if not evaluation.pairs:
+            raise DatasetError(f"nothing could be scored: {(evaluation.unreadable or ['every mask is empty'])[0]}")
+        evaluations.append(evaluation)
+    return evaluations
+
+
+def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: Evaluation) -> None:
+    model = evaluation.grounder
+    try:
+        photo = model.read(group[0].photo) if model else read_photo(group[0].photo, min_side=1)
+    except (InputError, MissingExtraError) as error:
+        evaluation.unreadable += [str(error)] * len(group)
+        return
+    started = time.perf_counter()
+    is_blind = model is None or model.config.action_blind
+    result = model.ground(photo, [each.action for each in group] if is_blind else None) if model else None
+    evaluation.seconds.append(time.perf_counter() - started)
+    for example in group:
+        assert example.marks
+        try:
+            truth = example.marks.render(photo.size)
+        except InputError as error:
+            evaluation.unreadable.append(str(error))
+            continue
+        if scores := score_map(result[example.action].heatmap if result else centre_gaussian(), truth):
+            evaluation.pairs.append(Pair(example, scores))
+        else:
+            evaluation.empty_truth.append(str(example.photo))
+    if result is None or is_blind:
+        return
+    possible, refused = {example.action for example in group}, refused_actions(impossible, group)
+    for action, affordance in result.items():
+        if (name := normalise(action)) in possible | refused:
+            evaluation.offers.append(Offer(name, name in possible, affordance.present))
+
+
+def summarise(pairs: Sequence[Pair], over_actions: bool = False) -> dict[str, Any]:
+    estimates = estimate_means(
+        [pair.scores for pair in pairs],
+        [pair.example.photo_key for pair in pairs],
+        [pair.example.action for pair in pairs] if over_actions else None,
+    )
+    return {"count": len(pairs), **dict(zip(Scores._fields, map(asdict, estimates), strict=True))}
+
+
+def _presence(offers: Sequence[Offer]) -> dict[str, Any]:
+    record = {}
+    for name, is_possible in (("marked", True), ("impossible", False)):
+        answers = [offer.present for offer in offers if offer.is_possible == is_possible]
+        record[name] = {"count": len(answers), "offered": float(np.mean(answers)) if answers else None}
+    return record

@@ -1,0 +1,99 @@
+"""The report's pictures: predictions beside the truth, and what goes on inside a model."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from PIL import Image
+from scipy.special import softmax
+
+from affordant.datasets import Example, spread
+from affordant.errors import InputError
+from affordant.evaluation.photos import Evaluation
+from affordant.evaluation.report.page import Strip
+from affordant.evaluation.report.plots import coloured, matrix_plot, tsne_plot
+from affordant.grounding.metrics import centre_gaussian, min_max
+from affordant.io.images import read_photo
+from affordant.runtime.folder import INSIGHTS_FILE
+from affordant.runtime.session import Session
+from affordant.structures.arrays import Floats, resize_map
+from affordant.structures.photo import Photo
+from affordant.workflows.model import GroundingModel
+
+_THUMBNAIL = (150, 150)
+_GALLERY_PAIRS = 24
+_INSIGHT_PHOTOS = 4
+_BASES = 6
+_MAX_EMBEDDED = 1000
+
+
+def gallery(evaluations: Sequence[Evaluation]) -> Iterator[Strip]:
+    """The first model's worst pairs, then an even sample of the rest down to its best."""
+    ranked = sorted(evaluations[0].pairs, key=lambda pair: -pair.scores.kld)
+    half = _GALLERY_PAIRS // 2
+    scores = [{pair.example: pair.scores for pair in evaluation.pairs} for evaluation in evaluations]
+    for example in (pair.example for pair in (*ranked[:half], *spread(ranked[half:], half))):
+        assert example.marks
+        photo = read_photo(example.photo, min_side=max(_THUMBNAIL))
+        truth = _small(example.marks.render(photo.size))
+        pictures = [("photo", Image.fromarray(photo.resized(_THUMBNAIL))), ("truth", _over(photo, truth))]
+        for evaluation, scored in zip(evaluations, scores, strict=True):
+            model = evaluation.grounder
+            result = model.ground(example.photo, example.action)[example.action] if model else None
+            predicted = _small(result.grid if result else centre_gaussian())
+            pictures.append((f"{evaluation.model}: KLD {scored[example].kld:.2f}", _over(photo, predicted)))
+            pictures.append(("its difference", coloured(0.5 + (predicted - truth) / 2, "RdBu_r")))
+        yield Strip(_caption(example), pictures)
+
+
+def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Iterator[Strip]:
+    """Whichever of t-SNE, the co-relation matrix, AIM's bases and CFT's maps the model has."""
+    model = evaluation.grounder
+    examples = [pair.example for pair in spread(evaluation.pairs, _MAX_EMBEDDED)]
+    if model is None or "embedding" not in _outputs(model, examples[0]):
+        return
+    rows = ((each["embedding"], each["evidence"]) for each in (_outputs(model, example) for example in examples))
+    embeddings, evidence = map(np.stack, zip(*rows, strict=True))
+    chances = softmax(evidence, axis=1)
+    charts = [
+        ("co-relation of actions: the mean of qq'", matrix_plot(chances.T @ chances / len(chances), model.actions))
+    ]
+    if len(examples) > 4:
+        charts.append(("t-SNE of the pooled features", tsne_plot(embeddings, [each.action for each in examples])))
+    yield Strip(evaluation.model, charts)
+
+    if INSIGHTS_FILE not in model.files:
+        return
+    insights = Session(model.file(INSIGHTS_FILE), model.name)
+
+    def look(example: Example) -> dict[str, Floats]:
+        return insights.run(trunk=_outputs(model, example)["trunk"][None])
+
+    for example in spread(exocentric or examples, _INSIGHT_PHOTOS):
+        try:
+            photo, bases = model.read(example.photo), look(example)["bases"][0]
+        except InputError:  # a training photo, which no score depends on
+            continue
+        strongest = np.argsort(-bases.std(axis=(1, 2)))[:_BASES]
+        pictures = [(f"basis {index}", _over(photo, _small(bases[index]))) for index in strongest]
+        yield Strip(f"{evaluation.model}, AIM's basis maps: {_caption(example)}", pictures)
+    if "cft" in look(examples[0]):
+        shown = spread(examples, 2 * _INSIGHT_PHOTOS)
+        maps = [(_caption(each), _over(model.read(each.photo), _small(look(each)["cft"][0]))) for each in shown]
+        yield Strip(f"{evaluation.model}, CFT's feature maps (the mean of the channels)", maps)
+
+
+def _outputs(model: GroundingModel, example: Example) -> dict[str, Floats]:
+    return model.outputs(model.preprocess(model.read(example.photo)))
+
+
+def _caption(example: Example) -> str:
+    return " / ".join(filter(None, (example.action, example.object, example.photo.name)))
+
+
+def _small(values: Floats) -> Floats:
+    return min_max(resize_map(values, _THUMBNAIL).astype(float)).astype(np.float32)
+
+
+def _over(photo: Photo, heat: Floats) -> Image.Image:
+    grey = Image.fromarray(photo.resized(_THUMBNAIL)).convert("L").convert("RGB")
+    return Image.blend(grey, coloured(heat), 0.62)

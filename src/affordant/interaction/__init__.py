@@ -1,0 +1,1 @@
+"""Hands and objects in clips: telling them apart, and finding their contacts."""

@@ -1,0 +1,177 @@
+"""The sensorimotor front end: from a raw clip to object depth, hand depth and the hand's summed motion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import Literal, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from affordant.errors import InputError
+from affordant.geometry.flow import SceneFlow
+from affordant.geometry.plane import find_support_plane
+from affordant.geometry.registration import check_sizes, colour_to_depth
+from affordant.interaction.separation import HAND, OBJECT, Separator, separate_by_hue
+from affordant.interaction.stage import SIDE, Frame, Stage, cut, square_around, steady_depth
+from affordant.io.clips import ClipFrames
+from affordant.structures.arrays import Floats, Pixels
+from affordant.structures.camera import Camera
+
+Separation: TypeAlias = Literal["geometry", "paper"]
+
+SAMPLED_FRAMES = 20
+_OPENING_FRAMES = 3  # averaged to see the scene at rest
+_LEAST_MOTION = 0.03  # metres, summed over the clip
+_LEAST_HAND = 60  # pixels
+
+
+@dataclass(frozen=True)
+class Streams:
+    """A clip at SAMPLED_FRAMES even steps. Each map is SIDE x SIDE."""
+
+    depth: NDArray[np.uint16]  # millimetres, 0 outside hand and object
+    labels: Pixels  # HAND, OBJECT or 0
+    moves: NDArray[np.uint16]  # millimetres: the hand's scene flow magnitude, summed since the step before
+    colour: Pixels | None
+    separated: bool  # if not, all depth counts as the hand's, and motion is the summed depth difference
+    focal: float  # the crop's focal length in pixels, and
+    up: Floats  # the support plane's normal; both zero if not separated
+
+    @cached_property
+    def motion(self) -> Floats:
+        """Metres, summed over the whole clip."""
+        return np.asarray(self.moves.sum(axis=0, dtype=np.uint32) / 1000, np.float32)
+
+    def depth_of(self, label: int) -> NDArray[np.uint16]:
+        return self.depth * (self.labels == label)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One frame's results."""
+
+    frame: Frame
+    labels: Pixels
+    motion: Floats | None  # of the hand, from the frame before
+
+
+class FrontEnd:
+    """One pass over one clip, with a few frames in memory at a time."""
+
+    def __init__(self, frames: ClipFrames, separation: Separation = "geometry") -> None:
+        self._frames, self._separation = frames, separation
+        camera = frames.camera
+        self._aligned = self._align()
+        self._opening = list(islice(self._aligned, _OPENING_FRAMES))
+        self.count = len(frames)
+        depths = [depth for _, depth in self._opening]
+        while not any(np.isfinite(depth).any() for depth in depths):  # a camera that is still starting up
+            self._opening, self.count = list(islice(self._aligned, _OPENING_FRAMES)), self.count - _OPENING_FRAMES
+            depths = [depth for _, depth in self._opening]
+        width, height = frames.size
+        if camera is None:
+            # A plane is a plane under any focal length, so a usual one will do to look for a table.
+            guess = Camera(0.9 * width, 0.9 * width, (width - 1) / 2, (height - 1) / 2)
+            camera = guess if find_support_plane(steady_depth(depths), guess) else None
+        elif camera.depth_sensor:
+            camera = camera.depth_sensor.camera
+        if separation == "paper" and camera and self._opening[0][0] is None:
+            raise InputError(f"{frames.name}: the paper's separation needs colour frames")
+        self.stage = Stage(depths, camera, paper_crop=separation == "paper") if camera else None
+        self.box = self.stage.box if self.stage else square_around((0, 0), max(width, height), frames.size)
+        self._separator = Separator(self.stage) if self.stage else None
+
+    def _align(self) -> Iterator[tuple[Pixels | None, Floats]]:
+        camera, name = self._frames.camera, self._frames.name
+        for colour, depth in self._frames:
+            check_sizes(camera, None if colour is None else (colour.shape[1], colour.shape[0]), self._frames.size, name)
+            if camera and camera.depth_sensor:
+                yield (
+                    None if colour is None else colour_to_depth(colour, depth, camera)[0],
+                    depth + camera.depth_sensor.shift,
+                )
+            else:
+                yield colour, depth
+
+    def steps(self) -> Iterator[Step]:
+        optical = SceneFlow()
+        last: Step | None = None
+        for colour, depth in chain(self._opening, self._aligned):
+            frame = cut(colour, depth, self.box)
+            if self.stage is None or self._separator is None:
+                motion = _depth_difference(last.frame.depth, frame.depth) if last else None
+                last = Step(frame, np.isfinite(frame.depth).astype(np.uint8) * HAND, motion)
+            else:
+                flow = _hand_flow(optical, last, frame, self.stage) if last else None
+                by_hue = self._separation == "paper"
+                labels = separate_by_hue(frame, self.stage) if by_hue else self._separator(frame, flow)
+                last = Step(frame, labels, _hand_speed(flow, last.labels) if last and flow is not None else None)
+            yield last
+
+    def streams(self) -> Streams:
+        chosen = np.linspace(0, self.count - 1, SAMPLED_FRAMES).round().astype(int)
+        depth, moves = np.zeros((2, SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
+        labels = np.zeros(depth.shape, np.uint8)
+        colour = None if self._opening[0][0] is None else np.zeros((SAMPLED_FRAMES, SIDE, SIDE, 3), np.uint8)
+        motion, largest_hand = np.zeros((SIDE, SIDE), np.float32), 0
+        for index, step in enumerate(self.steps()):
+            if step.motion is not None:
+                motion += step.motion
+            largest_hand = max(largest_hand, int(np.count_nonzero(step.labels == HAND)))
+            for slot in np.flatnonzero(chosen == index):
+                labels[slot], depth[slot] = step.labels, np.fmax(step.frame.depth * 1000 + 0.5, 0).clip(max=65534)
+                moves[slot] = (motion * 1000 + 0.5).clip(max=65535)
+                motion[:] = 0
+                if colour is not None and step.frame.colour is not None:
+                    colour[slot] = step.frame.colour
+        name = self._frames.name
+        if largest_hand < _LEAST_HAND:
+            raise InputError(f"{name}: no hand was found; nothing moves into the space above the table")
+        labels, stage = self.settle(labels), self.stage
+        focal, up = (stage.camera.fx, stage.plane.normal) if stage else (0.0, np.zeros(3))
+        streams = Streams(depth * (labels > 0), labels, moves, colour, stage is not None, focal, up.astype(np.float32))
+        if np.count_nonzero(streams.motion > _LEAST_MOTION) < _LEAST_HAND:
+            raise InputError(f"{name}: no motion was found in its {self.count} frames")
+        return streams
+
+    def displacement(self) -> float:
+        """Metres by which the touched thing has moved from its rest, as of the last step."""
+        return self._separator.displacement() if self._separator else 0.0
+
+    def settle(self, labels: Pixels) -> Pixels:
+        """After the last step: the thing that was touched is the object. If none was, all of them are."""
+        touched = self._separator and self._separator.touched
+        table = np.array([0, HAND, OBJECT, *(OBJECT * (touched in (None, label)) for label in range(3, 256))], np.uint8)
+        return np.asarray(cv2.LUT(labels.reshape(-1, SIDE), table), np.uint8).reshape(labels.shape)
+
+
+def _hand_flow(optical: SceneFlow, last: Step, frame: Frame, stage: Stage) -> Floats | None:
+    """Scene flow, computed only around the hand and object, and NaN elsewhere."""
+    if not (last.labels == HAND).any():
+        return None
+    left, top, width, height = cv2.boundingRect(((last.labels == HAND) | (last.labels == OBJECT)).view(np.uint8))
+    # Room to move, in steps of 32 pixels so that few different windows occur. DIS needs 64 for its pyramid.
+    x0, y0 = (max(0, min((start - 16) // 32 * 32, SIDE - 76)) for start in (left, top))
+    x1, y1 = (
+        min(SIDE, max(-(-(end + 16) // 32) * 32, start + 64)) for start, end in ((x0, left + width), (y0, top + height))
+    )
+    window = np.s_[y0:y1, x0:x1]
+    before, after = (stage.silhouette(each, window) for each in (last.frame, frame))
+    flow = np.full((SIDE, SIDE, 3), np.nan, np.float32)
+    flow[window] = optical(before, after, last.frame.depth[window], frame.depth[window], stage.rays[window])
+    return flow
+
+
+def _hand_speed(flow: Floats, labels: Pixels) -> Floats:
+    speed, hand = np.zeros((SIDE, SIDE), np.float32), np.flatnonzero(labels == HAND)
+    speed.flat[hand] = np.nan_to_num(np.linalg.norm(flow.reshape(-1, 3)[hand], axis=1))
+    return speed
+
+
+def _depth_difference(before: Floats, after: Floats) -> Floats:
+    """A pixel that the body enters or leaves counts as a fixed step, not as its whole distance from the camera."""
+    step = np.float32(0.1)
+    return np.where(np.isnan(before) != np.isnan(after), step, np.nan_to_num(np.abs(after - before)).clip(max=step))

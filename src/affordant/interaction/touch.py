@@ -1,0 +1,87 @@
+"""When and where a hand first touches something on the table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from affordant.errors import InputError
+from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.separation import HAND
+from affordant.io.clips import ClipFrames
+from affordant.structures.camera import Array
+
+_NEAR = 0.015  # metres: a finger's back is about this far from what its pad touches
+_MOVED = 0.012
+_SETTLED = 0.002  # the hand has arrived once it is within this of its nearest
+_PATCH = 0.02  # the radius of one contact
+_FOLLOW_FRAMES = 45  # after the hand came near
+_LEAST_HAND = 40  # pixels
+
+
+@dataclass(frozen=True)
+class Touch:
+    frame: int  # of the first touch
+    clear_frame: int  # an earlier one, in which no hand covers the place
+    points: Array  # metres in the colour camera's frame: the main contact, and then any others, such as the thumb's
+    surface: Array  # the touched thing's visible points, at rest
+
+
+@dataclass(frozen=True)
+class _Approach:
+    frame: int
+    gap: float
+    near: Array  # for the hand's points near the thing: the nearest point on it, and the distance
+
+
+def find_touch(frames: ClipFrames) -> Touch:
+    """The camera is fixed and the thing rests until it is touched, so the contact holds for all earlier frames."""
+    front_end = FrontEnd(frames)
+    stage = front_end.stage
+    if stage is None or not stage.islands.any():
+        raise InputError(f"{frames.name}: no object stands alone on a table in its first frames")
+    resting = np.flatnonzero(stage.islands)
+    surface = KDTree(stage.points(stage.rest, resting))
+    approaches: list[_Approach] = []
+    clear = start = len(frames) - front_end.count  # empty frames from the camera's start are skipped
+    has_moved = False
+    for number, step in enumerate(front_end.steps(), start):
+        hand = np.flatnonzero(step.labels == HAND)
+        if len(hand) < _LEAST_HAND:
+            clear = clear if approaches else number
+            continue
+        if has_moved := front_end.displacement() > _MOVED:
+            break
+        distances, nearest = surface.query(stage.points(step.frame.depth, hand), distance_upper_bound=0.06)
+        # What is still where it rested is the thing itself, mistaken for the hand.
+        is_new = ~(np.abs(step.frame.depth.flat[hand] - stage.rest.flat[hand]) < 4 * stage.noise)
+        if (kept := np.isfinite(distances) & is_new).sum() >= 8:
+            near = np.column_stack([surface.data[nearest[kept]], distances[kept]])
+            approaches.append(_Approach(number, float(np.sort(near[:, 3])[:8].mean()), near))
+        if sum(each.gap < _NEAR for each in approaches) > _FOLLOW_FRAMES:
+            break
+    least = min((each.gap for each in approaches), default=np.inf)
+    if least > (3 * _NEAR if has_moved else _NEAR):
+        raise InputError(f"{frames.name}: nothing is touched")
+    first = next(index for index, each in enumerate(approaches) if each.gap < least + _SETTLED)
+    points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
+    islands = stage.islands.flat[resting]
+    thing = surface.data[islands == islands[surface.query(points[0])[1]]]
+    if frames.camera and (sensor := frames.camera.depth_sensor):
+        points, thing = (each @ np.array(sensor.rotation).T + sensor.translation for each in (points, thing))
+    return Touch(approaches[first].frame, clear, points, thing)
+
+
+def _contacts(near: Array) -> Array:
+    """The places on the surface that the most of the hand is closest to."""
+    points, weights = near[:, :3], np.exp(-near[:, 3] / 0.005)
+    keep = np.argsort(-weights)[:600]
+    points, weights = points[keep], weights[keep]
+    together = np.linalg.norm(points[:, None] - points, axis=2) < _PATCH
+    contacts: list[Array] = []
+    strongest = (together @ weights).max()
+    while len(contacts) < 3 and (support := together @ weights).max() > strongest / 3:
+        own = together[support.argmax()]
+        contacts.append(np.average(points[own], axis=0, weights=weights[own]))
+        weights = weights * (np.linalg.norm(points - contacts[-1], axis=1) > 2 * _PATCH)
+    return np.array(contacts)

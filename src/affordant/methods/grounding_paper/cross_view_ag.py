@@ -1,0 +1,89 @@
+"""Cross-view-AG (Luo et al., CVPR 2022): AIM and ACP, with the two views' pooled features pulled together."""
+
+import copy
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from affordant.methods.grounding_paper.parts.cross_view import AIM, AIMSettings, SharedClassifier, acp_loss
+from affordant.methods.grounding_paper.parts.published import LAPTOP, CrossViewMethod
+from affordant.methods.grounding_paper.parts.trunks import conv_block
+from affordant.runtime.folder import INSIGHTS_FILE
+from affordant.structures.arrays import Pixels
+from affordant.training.export import export_onnx
+from affordant.training.loop import Batch
+
+
+class CrossViewAG(CrossViewMethod):
+    presets: ClassVar = {
+        "laptop": AIMSettings(**LAPTOP, channels=32, rank=16),
+        "paper": AIMSettings(),
+        "authors": AIMSettings(channels=512, momentum=0.1, layered_rates=True),
+    }
+    outputs = ("maps", "evidence", "embedding", "trunk")
+    project_blocks: ClassVar[int] = 2
+    settings: AIMSettings
+
+    def __init__(self, settings: AIMSettings, action_count: int) -> None:
+        super().__init__(settings, action_count)
+        channels = self.trunk.channels
+        self.aim = AIM(channels, settings) if settings.aim else None
+        self.project = nn.Sequential(*(conv_block(channels, channels) for _ in range(self.project_blocks)))
+        self.classifier = SharedClassifier(channels, settings.hidden, action_count)
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        settings, count = self.settings, self.settings.exocentric_photos
+        exocentric, egocentric = self.both_views(batch)
+        exocentric, dictionary = self.aim(exocentric, count) if self.aim else (exocentric, None)
+        projected = self.project(egocentric)
+        pooled = self.classifier.embed(exocentric, count), self.classifier.embed(projected)
+        s, g = map(self.classifier.linear, pooled)
+        terms = {"cls": functional.cross_entropy(s, batch["action"]) + functional.cross_entropy(g, batch["action"])}
+        if settings.acp:
+            terms["acp"] = acp_loss(s, g, settings.temperature)
+        transfer = self.transfer_loss(pooled, egocentric, projected, dictionary)
+        return terms if transfer is None else terms | {"transfer": transfer}
+
+    def loss(self, batch: Batch) -> Tensor:
+        terms = [getattr(self.settings, f"{name}_weight") * value for name, value in self.losses(batch).items()]
+        return sum(terms[1:], terms[0])
+
+    def transfer_loss(
+        self, pooled: tuple[Tensor, Tensor], egocentric: Tensor, projected: Tensor, dictionary: Tensor | None
+    ) -> Tensor | None:
+        return (functional.normalize(pooled[0]) - functional.normalize(pooled[1])).square().sum(1).mean()
+
+    def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        features = self.trunk(inputs)
+        projected = self.project(features)
+        maps = self.classifier(projected)
+        return maps, maps.mean((2, 3)).log_softmax(1), projected.mean((2, 3)), features
+
+    def for_inference(self) -> Self:
+        network = copy.copy(self)
+        network._modules = {**self._modules, "classifier": self.classifier.folded()}
+        return network
+
+    def insights(self, features: Tensor) -> dict[str, Tensor]:
+        """Inner maps of one photo's trunk features, for the report."""
+        assert self.aim
+        return {"bases": self.aim.basis_maps(features)}
+
+    def export(self, photos: Sequence[Pixels]) -> dict[str, bytes]:
+        graphs = super().export(photos)
+        if self.aim:
+            features = self.trunk(*self.inputs(photos[0]).values()).detach()
+            graph = export_onnx(_Insights(self), {"trunk": features}, list(self.insights(features)))
+            graphs[INSIGHTS_FILE] = graph.SerializeToString()
+        return graphs
+
+
+class _Insights(nn.Module):
+    def __init__(self, network: CrossViewAG) -> None:
+        super().__init__()
+        self.aim, self._insights = network.aim, network.insights
+
+    def forward(self, features: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self._insights(features).values())

@@ -1,0 +1,194 @@
+"""VGG-16 in pieces, named as in the paper, and the base of every network that is built from them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from affordant.errors import UsageError
+from affordant.interaction.stage import SIDE
+from affordant.methods.recogniser import Recogniser, RecognitionSettings, TrainingData
+from affordant.recognition.config import Head
+from affordant.recognition.datasets import LabelledClip
+from affordant.recognition.inputs import CENTRE, CROP, Stream, crop
+from affordant.runtime.torch_cpu import has_native_bfloat16
+from affordant.training.features import FeatureCache
+from affordant.training.loop import Batch
+from affordant.training.pretrained import pretrained, standardise
+from affordant.training.settings import Count, Positive, Share, Weight
+
+ConvLayer = Literal["RL3_3", "RL4_1", "RL4_3", "RL5_1", "RL5_3"]
+
+# Each layer's end in timm's `features`, its channels, and its stride.
+_CONV = {
+    "RL3_3": (16, 256, 4),
+    "RL4_1": (19, 512, 8),
+    "RL4_3": (23, 512, 8),
+    "RL5_1": (26, 512, 16),
+    "RL5_3": (30, 512, 16),
+}
+_DENSE = ("FC6", "RL6", "RL7")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperSettings(RecognitionSettings):
+    """The defaults are the `paper` preset."""
+
+    separation: Literal["geometry", "paper"] = "paper"
+    epochs: Count = 60
+    batch_size: Count = 32
+    learning_rate: Positive = 5e-3
+    weight_decay: Weight = 5e-4
+    optimiser: Literal["adamw", "sgd", "nesterov"] = "sgd"
+    schedule: Literal["cosine", "constant", "plateau"] = "plateau"
+    dropout: Share = 0.5
+    # With a width, each stream's own convolutions are frozen and cached, and all later ones have this many channels.
+    width: Annotated[int, msgspec.Meta(ge=0)] = 0
+    hidden: Count = 4096
+
+
+AnySettings = TypeVar("AnySettings", bound=PaperSettings)
+
+
+def presets(paper: AnySettings) -> dict[str, AnySettings]:
+    laptop = replace(paper, separation="geometry", size=112, frames=10, width=32, hidden=128, dropout=0.2)
+    laptop = replace(laptop, epochs=20, batch_size=16, learning_rate=1e-3, weight_decay=0.05)
+    return {"laptop": replace(laptop, optimiser="adamw", schedule="cosine"), "paper": paper}
+
+
+class Parts:
+    """Makes pieces of VGG-16: with ImageNet's weights wherever the shapes are VGG's, and fresh elsewhere."""
+
+    def __init__(self, settings: PaperSettings) -> None:
+        if settings.size < 32:
+            raise UsageError("VGG-16 needs a size of at least 32")
+        self._settings = settings
+
+    def channels(self, layer: str) -> int:
+        return self._settings.hidden if layer in _DENSE else self._settings.width or _CONV[layer][1]
+
+    def side(self, layer: str) -> int:
+        return self._settings.size // _CONV[layer][2]
+
+    def between(self, after: str, upto: str) -> nn.Sequential:
+        """The layers that follow the convolutional layer `after`, as far as `upto`."""
+        settings = self._settings
+        vgg = pretrained("vgg16", shared=bool(settings.width))
+        layers = list(vgg.features[_CONV[after][0] : _CONV.get(upto, _CONV["RL5_3"])[0]])
+        if settings.width:
+            layers = [
+                self.convolution(settings.width, 3)[:-1] if isinstance(each, nn.Conv2d) else each for each in layers
+            ]
+        if upto in _DENSE:
+            fc6, fc7 = self.flattened(), nn.Linear(settings.hidden, settings.hidden)
+            if (settings.size, settings.width, settings.hidden) == (CROP, 0, 4096):
+                for linear, source in ((fc6[-1], vgg.pre_logits.fc1), (fc7, vgg.pre_logits.fc2)):
+                    linear.load_state_dict({"weight": source.weight.flatten(1), "bias": source.bias})
+            layers += [fc6, self.activation(), nn.Sequential(fc7, self.activation())][: _DENSE.index(upto) + 1]
+        return nn.Sequential(*layers)
+
+    def convolution(self, inputs: int, kernel: int = 1, like: str = "RL5_3") -> Any:
+        outputs = self.channels(like)
+        norm = nn.BatchNorm2d(outputs) if self._settings.width else nn.Identity()  # narrow layers start untrained
+        return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2), norm, nn.ReLU())
+
+    def flattened(self) -> nn.Sequential:
+        """The last pooling, and FC6."""
+        inputs = self.channels("RL5_3") * (self.side("RL5_3") // 2) ** 2
+        return nn.Sequential(nn.MaxPool2d(2), nn.Flatten(), nn.Linear(inputs, self._settings.hidden))
+
+    def dense(self, inputs: int) -> nn.Sequential:
+        return nn.Sequential(nn.Linear(inputs, self._settings.hidden), self.activation())
+
+    def activation(self) -> nn.Sequential:
+        return nn.Sequential(nn.ReLU(), nn.Dropout(self._settings.dropout))
+
+
+class Tower(nn.Module):
+    """One stream's VGG-16 as far as a layer. It takes batch x frames of uint8 pictures or of cached features."""
+
+    def __init__(self, settings: PaperSettings, upto: str) -> None:
+        super().__init__()
+        parts = Parts(settings)
+        self.cut = "RL5_3" if upto in _DENSE else upto
+        self.body = pretrained("vgg16", shared=bool(settings.width)).features[: _CONV[self.cut][0]]
+        self.body.requires_grad_(not settings.width)
+        self.narrow = parts.convolution(_CONV[self.cut][1]) if settings.width else nn.Identity()
+        self.rest = parts.between(self.cut, upto) if upto in _DENSE else nn.Identity()
+
+    def forward(self, frames: Tensor) -> Tensor:
+        flat = frames.flatten(0, 1)
+        features = self.body(standardise(flat)) if flat.dtype == torch.uint8 else flat.float()
+        return self.rest(self.narrow(features)).unflatten(0, frames.shape[:2])
+
+
+class PaperNetwork(Recogniser):
+    """Subclasses add towers, in the order of `forward`'s arguments."""
+
+    learns: ClassVar[tuple[Head, ...]] = ("object",)
+
+    def __init__(self, settings: PaperSettings, data: TrainingData) -> None:
+        super().__init__(settings, data)
+        self.settings, self.parts, self.inputs = settings, Parts(settings), []
+        self._towers: dict[str, Tower] = {}
+
+    def tower(self, stream: Stream, upto: str) -> Tower:
+        self.inputs.append(stream)
+        return self._towers.setdefault(stream, Tower(self.settings, upto))
+
+    def classifier(self, head: Head | None = None) -> nn.Linear:
+        return nn.Linear(self.settings.hidden, len(self.data.labels[head or self.learns[0]]))
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self.before_finish(*(batch[name] for name in self.inputs))
+        return torch.stack(
+            [functional.cross_entropy(logits[i].float(), batch[head]) for i, head in enumerate(self.learns)]
+        ).sum()
+
+    def pictures(self, clip: LabelledClip, names: list[str], corner: tuple[int, ...] = CENTRE) -> dict[str, Any]:
+        pictures = clip.pictures(names, self.data.ranges, self.settings.frames)
+        return crop(pictures, self.settings.size, corner)
+
+    def read(self, clip: LabelledClip) -> dict[str, Any]:
+        if not self.settings.width:
+            return self.pictures(clip, self.inputs)
+        return {name: self._cached(clip, name) for name in self.inputs}
+
+    def _cached(self, clip: LabelledClip, stream: str) -> np.ndarray:
+        tower, settings = self._towers[stream], self.settings
+        cache = FeatureCache(self.data.features, f"vgg16-{tower.cut}", partial(_frozen_features, tower))
+        source = (clip.fingerprint, self.data.ranges, stream, settings.size, settings.frames)
+        return np.load(cache.derived_path(repr(source).encode(), lambda: self.pictures(clip, [stream])[stream]))
+
+    def example(self) -> dict[str, Tensor]:
+        return {
+            name: torch.from_numpy(value)[None]
+            for name, value in self.pictures(self.data.clips[0], self.inputs).items()
+        }
+
+    def samples(self) -> "PaperNetwork":
+        if self.settings.width:
+            for clip in self.data.track(self.data.clips, "Encoding clips", len(self.data.clips)):
+                self.read(clip)
+        return self
+
+    def __len__(self) -> int:
+        return len(self.data.clips)
+
+    def draw(self, index: int, random: np.random.Generator) -> dict[str, Any]:
+        clip, corner = self.data.clips[index], tuple(random.integers(SIDE - CROP + 1, size=2).tolist())
+        return (
+            self.read(clip) if self.settings.width else self.pictures(clip, self.inputs, corner)
+        ) | self.data.targets(clip)
+
+
+@torch.no_grad()
+def _frozen_features(tower: Tower, pictures: np.ndarray) -> np.ndarray:
+    device = next(tower.body.parameters()).device
+    with torch.autocast("cpu", enabled=has_native_bfloat16()):
+        return tower.body(standardise(torch.from_numpy(pictures).to(device))).half().contiguous().cpu().numpy()

@@ -1,1 +1,0 @@
-"""The model folder, the backbone cache and inference sessions."""

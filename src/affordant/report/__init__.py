@@ -1,1 +1,0 @@
-"""Statistics, tables and the HTML page that evaluations fill."""

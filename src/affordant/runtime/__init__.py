@@ -1,0 +1,1 @@
+"""The model folder, the encoders, and the back ends that run graphs."""

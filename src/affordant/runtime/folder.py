@@ -1,0 +1,169 @@
+"""The model folder: `config.json` beside `network.onnx`."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from affordant.errors import InputError, ModelError, OutputError
+from affordant.files import children, read_bytes, sweep, write_bytes, write_json
+from affordant.runtime.encoder import EncoderSpec
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "config.json"
+NETWORK_FILE = "network.onnx"
+WEIGHTS_FILE = "network.onnx.data"  # only for a network over ONNX's limit of 2 GB
+INSIGHTS_FILE = "insights.onnx"  # optional: a method's inner maps, for the report
+UNTAUGHT_FILE = "untaught.onnx"  # these two let a taught model be taught again
+LESSONS_FILE = "lessons.safetensors"
+GROUNDING_FILES = (NETWORK_FILE, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
+SHIPPED = ("accurate", "fast")
+MAX_LABELS = 4096
+MAX_INPUT_SIZE = 1344
+MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
+MAX_CONFIG_BYTES = 2**24
+
+_UNFINISHED_FILE = ".unfinished"
+_Config = TypeVar("_Config")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The upright RGB photo is stretched to `size` x `size`; the graphs take it as uint8."""
+
+    size: Annotated[int, msgspec.Meta(ge=14, le=MAX_INPUT_SIZE)]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """score = sigmoid(slope * evidence + offset), and an action is present above `threshold`."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+
+    def score(self, evidence: ArrayLike) -> NDArray[np.float64]:
+        return (1 + np.tanh((self.slope * np.asarray(evidence, float) + self.offset) / 2)) / 2
+
+
+@dataclass(frozen=True)
+class Taught:
+    """One taught action. Each of its latest examples was scored as taught by all the others, if there are any."""
+
+    action: str
+    examples: int
+    hit: float | None = None
+    sim: float | None = None
+    worst: str | None = None  # the photo that fits worst
+
+
+@dataclass(frozen=True)
+class Teaching:
+    base_labels: tuple[str, ...]
+    actions: tuple[Taught, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    format_version: int = FORMAT_VERSION
+    kind: Literal["grounding"] = "grounding"
+    method: str
+    labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
+    preprocessing: Preprocessing
+    encoder: EncoderSpec | None  # None: the network holds its own backbone
+    action_blind: bool = False  # a saliency model: one map, given for any action
+    calibration: Calibration = Calibration()
+    zero_shot: tuple[str, ...] = ()  # labels that are guesses from words, and were never learnt
+    teaching: Teaching | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    validation: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Header:
+    format_version: int
+    kind: str
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    """The folder of a shipped model's name, or of a path."""
+    if isinstance(model, str) and model.lower() in SHIPPED:
+        return Path(__file__).with_name("shipped") / model.lower()
+    if not (Path(model) / CONFIG_FILE).is_file():
+        raise ModelError(
+            f"{os.fspath(model)}: not a model. Give {' or '.join(SHIPPED)}, or a folder with a {CONFIG_FILE}."
+        )
+    return Path(model)
+
+
+def read_kind(folder: Path) -> str:
+    """Whether the model is for grounding or for recognition."""
+    return read_config(folder, _Header).kind
+
+
+def read_config(folder: Path, schema: type[_Config]) -> _Config:
+    path = own_file(folder, CONFIG_FILE)
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise ModelError(f"{path}: larger than the limit of {MAX_CONFIG_BYTES >> 20} MB")
+        text = path.read_text(encoding="utf-8-sig")
+        if (found := msgspec.json.decode(text, type=_Header).format_version) > FORMAT_VERSION:
+            raise ModelError(f"{path}: format version {found} is newer than this release reads; upgrade affordant")
+        return msgspec.json.decode(text, type=schema)
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ModelError(f"{path}: not a valid model configuration: {error}") from error
+
+
+def own_file(folder: Path, name: str) -> Path:
+    """A model from a stranger must not reach outside its folder, or hand us a pipe or a device."""
+    path = folder / name
+    if path.exists() and not (path.is_file() and path.resolve().parent == folder.resolve()):
+        raise ModelError(f"{path}: a link out of the model's folder, or not a plain file; put a copy there")
+    return path
+
+
+def read_files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """Those of the named files that the folder has."""
+    try:
+        return {name: read_bytes(path, MAX_GRAPH_BYTES) for name in names if (path := own_file(folder, name)).exists()}
+    except InputError as error:
+        raise ModelError(str(error)) from error
+
+
+def check_free(folder: Path, overwrite: bool, *own: str) -> None:
+    """Refuse to write a model over something else. What a killed run left behind, or `own`, is no obstacle."""
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"{folder}: a file, where a folder for the model is needed")
+    names = {child.name for child in children(folder)} if folder.exists() and not overwrite else set()
+    if CONFIG_FILE in names:
+        raise OutputError(f"{folder}: already holds a model; choose another folder, or pass --overwrite")
+    if names - set(own) and not (folder / _UNFINISHED_FILE).exists():
+        raise OutputError(f"{folder}: not empty; choose another folder, or pass --overwrite")
+
+
+def begin_model(folder: Path) -> None:
+    """Claim a free folder, so that the same command may finish it after a kill."""
+    write_bytes(folder / _UNFINISHED_FILE, b"")
+    sweep(folder, time.time())
+
+
+def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path]) -> None:
+    """Write or move the files in. The configuration goes first and returns last, so a folder with one is whole."""
+    begin_model(folder)
+    for name in (CONFIG_FILE, WEIGHTS_FILE, *GROUNDING_FILES):
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        if isinstance(content, Path):
+            content.replace(folder / name)
+        else:
+            write_bytes(folder / name, content)
+    write_json(folder / CONFIG_FILE, config)
+    (folder / _UNFINISHED_FILE).unlink()

@@ -1,0 +1,29 @@
+"""One frame of a video, a bag or a camera."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from affordant.structures.camera import Camera
+from affordant.structures.photo import ImageSource, Photo
+
+DepthSource: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What `model.stream` takes, where a bare image is not enough.
+
+    Attributes:
+        time: Seconds from the start.
+        stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
+    """
+
+    image: ImageSource | Photo
+    time: float | None = None
+    depth: DepthSource | None = None
+    camera: Camera | None = None
+    stamp: int | None = None
+    frame_id: str | None = None

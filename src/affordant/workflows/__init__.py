@@ -1,0 +1,1 @@
+"""One public function for each command, and the model that users hold."""

@@ -1,0 +1,44 @@
+"""The pictures that `ground --out` writes, and their names."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from affordant.files import file_safe
+from affordant.grounding.result import Grounding
+from affordant.io.clouds import write_ply
+from affordant.io.images import write_image
+from affordant.structures.arrays import fit_within
+
+OUTPUT_SIDE = 2048  # maps hold far less detail than this, and larger pictures take seconds to write
+_OUTPUT_NAME = re.compile(r"\.[0-9a-f]{10}\.(overlay\.(jpg|mp4)|cloud\.ply|heatmap-.*\.png)$")
+
+
+def is_output(path: Path) -> bool:
+    return bool(_OUTPUT_NAME.search(path.name))
+
+
+def output_stem(source: Path, box: Sequence[float] | None) -> str:
+    """A tag made from the full path keeps two photos of one name apart, in one run or across runs."""
+    tag = hashlib.sha256(os.fsencode(source.resolve()) + repr(box).encode()).hexdigest()[:10]
+    return f"{os.fsencode(source.stem)[:100].decode(errors='ignore')}.{tag}"
+
+
+def write_pictures(result: Grounding, out: Path, stem: str) -> list[Path]:
+    """The overlay, a heatmap for each present action, and with depth the cloud."""
+    written = [out / f"{stem}.overlay.jpg"]
+    write_image(written[-1], result.plot(max_side=OUTPUT_SIDE))
+    if result.depth_unit:
+        written.append(out / f"{stem}.cloud.ply")
+        write_ply(written[-1], *result.cloud())
+    size = fit_within(result.size, OUTPUT_SIDE)
+    for action, affordance in result.items():
+        path = out / f"{stem}.heatmap-{file_safe(action)}.png"
+        if affordance.present:
+            write_image(path, affordance.picture(size))
+            written.append(path)
+        else:
+            path.unlink(missing_ok=True)  # from a run that was killed before it could note it down
+    return written

@@ -1,0 +1,212 @@
+"""From labelled clips to a model folder, for any recognition method."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
+from importlib.metadata import version
+from operator import or_
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from affordant.errors import DatasetError
+from affordant.evaluation.clips import check_known
+from affordant.methods import FOR_CLIPS
+from affordant.methods.recogniser import Recogniser, RecognitionSettings, TrainingData
+from affordant.progress import Track, silent
+from affordant.recognition.config import FAMILIAR_FILE, HEADS, Head, RecognitionConfig
+from affordant.recognition.datasets import ClipSet, LabelledClip, read_clips
+from affordant.recognition.runtime import distance_to_nearest
+from affordant.runtime.folder import Preprocessing, write_model
+from affordant.structures.arrays import Floats
+from affordant.structures.camera import Camera
+from affordant.training.export import export_files
+from affordant.training.loop import fit, start
+from affordant.training.settings import choose_settings, look_up
+from affordant.training.workspace import Workspace, fingerprint
+
+log = logging.getLogger(__name__)
+
+_MARGIN = 1.2  # over the distance within which 99% of held-out clips lie
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Recogniser
+    data: TrainingData
+    validation: list[LabelledClip]
+    kept_epoch: int
+    is_main_process: bool
+
+
+def find_method(name: str) -> type[Recogniser]:
+    return look_up(FOR_CLIPS, name)
+
+
+def train(
+    source: Path,
+    out: Path,
+    method: str = "sensorimotor",
+    *,
+    preset: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    camera: Camera | None = None,
+    depth_unit: float | None = None,
+    device: str | None = None,
+    cache: Path | None = None,
+    overwrite: bool = False,
+    track: Track = silent,
+) -> RecognitionConfig | None:
+    """Train on raw or prepared clips into the folder `out`. Called again after a break, it resumes."""
+    settings = choose_settings(find_method(method).presets, preset, overrides or {})
+    with start(device).main_process_first():
+        workspace = Workspace(out, cache, overwrite)
+        clips = read_clips(
+            source,
+            workspace.folder / "prepared",
+            separation=settings.separation,
+            camera=camera,
+            depth_unit=depth_unit,
+            splits=("train", "val"),
+            track=track,
+        )
+    for failure in clips.failures:
+        log.warning("Skipped %s", failure)
+    trained = fit_method(clips, method, settings, workspace, device, track)
+    if not trained.is_main_process:
+        return None
+
+    network, data = trained.network, trained.data
+    seen, held_out = network.predict(data.clips), network.predict(trained.validation) if trained.validation else None
+    checked, scores = (trained.validation, held_out) if held_out else (data.clips, network.held_out_scores())
+    temperatures, accuracies = {}, {}
+    for head, names in data.labels.items() if scores else ():
+        assert scores
+        truth = np.array([names.index(clip.labels[head]) for clip in checked])
+        temperatures[head] = _temperature(scores[f"{head}_logits"], truth)
+        accuracies[f"{head}_accuracy"] = float(np.mean(scores[f"{head}_logits"].argmax(axis=1) == truth))
+    config = RecognitionConfig(
+        method=method,
+        labels=data.labels,
+        separation=clips.separation,
+        ranges=data.ranges,
+        preprocessing=Preprocessing(settings.size),
+        frames=settings.frames,
+        encoder=network.encoder,
+        temperatures=temperatures,
+        familiar_within=_familiar_within(data.clips, seen["embedding"], held_out["embedding"] if held_out else None),
+        provenance={
+            "affordant": version("affordant"),
+            "datasets": [source.resolve().name],
+            "training_clips": len(data.clips),
+            "settings": asdict(settings),
+            "kept_epoch": trained.kept_epoch,
+        },
+        validation=accuracies,
+    )
+    graphs = export_files(network, network.example(), network.outputs, workspace.folder)
+    write_model(out, config, {**graphs, FAMILIAR_FILE: save({"embeddings": seen["embedding"]})})
+    workspace.clean_up()
+    return config
+
+
+def fit_method(
+    clips: ClipSet,
+    method: str,
+    settings: RecognitionSettings,
+    workspace: Workspace,
+    device: str | None = None,
+    track: Track = silent,
+) -> Trained:
+    method_class, accelerator = find_method(method), start(device)
+    training, validation = clips.select("train"), clips.select("val")
+    labels = _labels(training, method_class, clips.root)
+    groups = sorted({clip.group for clip in training})
+    if not validation and method_class.needs_validation and len(groups) > 1:
+        held = set(groups[::-4])
+        rest = [clip for clip in training if clip.group not in held]
+        if all({clip.labels[head] for clip in rest} == set(names) for head, names in labels.items()):
+            log.info("There is no validation split, so a quarter of the training subjects is held out as one.")
+            training, validation = rest, [clip for clip in training if clip.group in held]
+    validation = [clip for clip in validation if set(labels) <= set(clip.labels)]
+    check_known(validation, labels)
+    own_ranges = [clip.ranges for clip in training if clip.ranges]
+    data = TrainingData(training, labels, reduce(or_, own_ranges) if own_ranges else None, workspace.features, track)
+
+    torch.manual_seed(settings.seed)
+    with accelerator.main_process_first():
+        network = method_class(settings, data)
+        samples = network.samples()
+    log.info("Training %s on %d clips.", method, len(training))
+
+    def validation_error() -> float | None:
+        if not validation:
+            return None
+        scores = network.predict(validation, before_finish=True)
+        errors = [
+            scores[f"{head}_logits"].argmax(axis=1) != [names.index(clip.labels[head]) for clip in validation]
+            for head, names in labels.items()
+        ]
+        return float(np.mean(errors))
+
+    run = fingerprint((method, settings, [(clip.fingerprint, clip.labels) for clip in (*training, *validation)]), ())
+    history = fit(
+        network,
+        samples,
+        settings,
+        accelerator=accelerator,
+        validate=validation_error if method_class.needs_validation else lambda: None,
+        checkpoint=workspace.checkpoint,
+        run=run,
+        overwrite=workspace.overwrite,
+        track=track,
+    )
+    network.finish()
+    return Trained(network, data, validation, history.best_epoch, accelerator.is_main_process)
+
+
+def _labels(training: Sequence[LabelledClip], method: type[Recogniser], root: Path) -> dict[Head, tuple[str, ...]]:
+    """The classes of each label that the method learns."""
+    if not training:
+        raise DatasetError(f"{root}: no usable training clips")
+    labels = {}
+    for head in method.learns or HEADS:
+        missing = [clip.name for clip in training if head not in clip.labels]
+        if missing and (method.learns or len(missing) < len(training)):
+            raise DatasetError(f"{root}: {len(missing)} training clips have no {head} label, such as {missing[0]}")
+        names = tuple(sorted({clip.labels[head] for clip in training if not missing}))
+        if len(names) > 1:
+            labels[head] = names
+    if not labels or (method.learns and set(labels) != set(method.learns)):
+        raise DatasetError(
+            f"{root}: training needs at least two classes of {' and '.join(method.learns) or 'object or affordance'}"
+        )
+    return labels
+
+
+def _temperature(logits: Floats, truth: np.ndarray) -> float:
+    """The divisor that makes held-out probabilities likeliest. The targets are softened, so it is never 0."""
+    wanted = (np.eye(logits.shape[1])[truth] * len(truth) + 1 / logits.shape[1]) / (len(truth) + 1)
+
+    def loss(log_temperature: float) -> float:
+        return -float((wanted * log_softmax(logits / np.exp(log_temperature), axis=1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 10), method="bounded").x))
+
+
+def _familiar_within(training: Sequence[LabelledClip], seen: Floats, held_out: Floats | None) -> float:
+    """How far a clip of a new subject may lie from the nearest training clip."""
+    if held_out is not None:
+        distances = distance_to_nearest(held_out, seen)
+    else:
+        groups = np.array([clip.group for clip in training])
+        groups = groups if len(set(groups)) > 1 else np.arange(len(groups))
+        distances = np.concatenate(
+            [distance_to_nearest(seen[groups == g], seen[groups != g]) for g in np.unique(groups)]
+        )
+    return _MARGIN * float(np.percentile(distances, 99))

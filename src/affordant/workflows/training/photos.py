@@ -1,0 +1,181 @@
+"""From datasets to a model folder, for any grounding method."""
+
+import logging
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from affordant.datasets import Dataset, Example, by_photo, spread
+from affordant.datasets.check import sort_out_unusable
+from affordant.datasets.impossible import Impossible, read_impossible, refused_actions
+from affordant.errors import DatasetError
+from affordant.evaluation.photos import evaluate, summarise
+from affordant.grounding.metrics import score_map
+from affordant.io.images import read_photo, read_square
+from affordant.methods import FOR_PHOTOS
+from affordant.methods.grounder import Method, TrainingData
+from affordant.progress import Track, silent
+from affordant.runtime.folder import ModelConfig, Preprocessing, write_model
+from affordant.structures.arrays import Pixels
+from affordant.training.calibration import fit_calibration
+from affordant.training.loop import fit, start
+from affordant.training.settings import choose_settings, look_up
+from affordant.training.workspace import Workspace, fingerprint
+from affordant.workflows.model import GroundingModel
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_PERCENT = 15
+_EXPORT_PHOTOS = 32
+_CALIBRATION_PHOTOS = 500
+
+
+def train(
+    datasets: Sequence[Dataset],
+    out: Path,
+    method: str | None = None,
+    *,
+    preset: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    impossible: Impossible | None = None,
+    device: str | None = None,
+    cache: Path | None = None,
+    overwrite: bool = False,
+    track: Track = silent,
+) -> ModelConfig | None:
+    """Train a model into the folder `out`. Called again after a break, it resumes.
+
+    Test splits are never read. Under `accelerate launch`, only the main process returns the configuration.
+    """
+    method = method or default_method(datasets)
+    method_class = find_method(method)
+    settings = choose_settings(method_class.presets, preset, overrides or {})
+    impossible = read_impossible() if impossible is None else impossible
+    accelerator = start(device)
+    with accelerator.main_process_first():
+        workspace = Workspace(out, cache, overwrite)
+    examples = [each for data in datasets for each in data.examples if each.split != "test"]
+    reads = {"train": method_class.reads_marks, "val": method_class.validates_on_marks}
+    examples = [each if reads[each.split] else replace(each, marks=None) for each in examples]
+    examples, problems = sort_out_unusable(examples, track)
+    for problem in (*problems, *(orphan for data in datasets if reads["val"] for orphan in data.orphans)):
+        log.warning("Skipped %s", problem)
+    training, validation = _split(examples, method_class)
+    actions = sorted(method_class.learnable_actions(training))
+    validation = [example for example in validation if example.action in actions or method_class.action_blind]
+    torch.manual_seed(settings.seed)
+    with accelerator.main_process_first():
+        network = method_class(settings, len(actions))
+        samples = network.samples(
+            TrainingData(training, actions, impossible, workspace.features, workspace.folder, track)
+        )
+    log.info("Training %s on %d samples of %s.", method, len(samples), ", ".join(actions))
+
+    def pixels(example: Example) -> Pixels:
+        return read_square(example.photo, settings.size)
+
+    def validation_kld() -> float | None:
+        divergences = []
+        for group in by_photo(validation):
+            inputs = network.inputs(pixels(group[0]))
+            maps = network(*(value.to(accelerator.device) for value in inputs.values()))[0][0].cpu()
+            for example in group:
+                assert example.marks
+                truth = example.marks.render(read_photo(example.photo, min_side=1).size)
+                index = 0 if network.action_blind else actions.index(example.action)
+                if scores := score_map(maps[index].float().numpy(), truth):
+                    divergences.append(scores.kld)
+        return float(np.mean(divergences)) if divergences else None
+
+    labels = [(each.split, each.view, each.action, each.object, each.photo_key, each.marks) for each in examples]
+    run = fingerprint((method, settings, impossible, labels), (mask for each in examples for mask in each.files[1:]))
+    history = fit(
+        network,
+        samples,
+        settings,
+        accelerator=accelerator,
+        validate=validation_kld,
+        checkpoint=workspace.checkpoint,
+        run=run,
+        overwrite=workspace.overwrite,
+        track=track,
+    )
+    if not accelerator.is_main_process:
+        return None
+
+    like_test = [example for example in training if example.view == "egocentric"] or training
+    graphs = network.export([pixels(example) for example in spread(like_test, _EXPORT_PHOTOS)])
+    config = ModelConfig(
+        method=method,
+        labels=tuple(actions),
+        preprocessing=Preprocessing(settings.size),
+        encoder=network.encoder,
+        action_blind=network.action_blind,
+        provenance={
+            "affordant": version("affordant"),
+            "datasets": [data.root.resolve().name for data in datasets],
+            "training_examples": len(training),
+            "settings": asdict(settings),
+            "kept_epoch": history.best_epoch,
+            "parameters": sum(parameter.numel() for parameter in network.parameters())
+            + (network.encoder.parameters if network.encoder else 0),
+        },
+    )
+    # Calibration and the recorded scores come from the exported graph, since that is what users run.
+    model = GroundingModel(config, graphs, out)
+    if not network.action_blind:
+        unseen = validation or [each for each in examples if (each.split, each.view) == ("val", "egocentric")]
+        config = _calibrate(model, unseen or spread(like_test, _CALIBRATION_PHOTOS), impossible)
+    if history.validation[-1] is not None:
+        config = replace(config, validation=summarise(evaluate([model], validation, impossible, track)[0].pairs))
+    write_model(out, config, graphs)
+    workspace.clean_up()
+    return config
+
+
+def default_method(datasets: Sequence[Dataset]) -> str:
+    has_marks = any(each.marks for data in datasets for each in data.select("train"))
+    return "supervised" if has_marks else "watch"
+
+
+def find_method(name: str) -> type[Method]:
+    return look_up(FOR_PHOTOS, name)
+
+
+def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Example], list[Example]]:
+    """The examples to train on, and the marked ones to choose the epoch with."""
+    training = [example for example in examples if example.split == "train"]
+    validation = [example for example in examples if example.split == "val" and example.marks]
+    if not validation and method.reads_marks:
+        held = {
+            e.photo_key for e in training if e.marks and zlib.crc32(e.photo.name.encode()) % 100 < _HELD_OUT_PERCENT
+        }
+        rest = [example for example in training if example.photo_key not in held]
+        if held and method.learnable_actions(rest) == method.learnable_actions(training):
+            log.info("There is no validation split, so %d training photos are held out as one.", len(held))
+            training, validation = rest, [each for each in training if each.photo_key in held and each.marks]
+    if not validation and method.validates_on_marks:
+        log.info("There are no marked validation photos, so the last epoch is kept.")
+    learnable = method.learnable_actions(training)
+    if not learnable:
+        raise DatasetError(f"no action has {method.needs} in the training split")
+    if left_out := sorted({example.action for example in training} - learnable):
+        log.warning("Left out, for lack of %s: %s", method.needs, ", ".join(left_out))
+    return training, validation
+
+
+def _calibrate(model: GroundingModel, examples: Sequence[Example], impossible: Impossible) -> ModelConfig:
+    offered, refused = [], []
+    for group in by_photo(examples):
+        _, evidence = model.predict(model.preprocess(model.read(group[0].photo)))
+        by_action = dict(zip(model.actions, evidence, strict=True))
+        offered += [by_action[example.action] for example in group if example.action in by_action]
+        refused += [by_action[action] for action in sorted(refused_actions(impossible, group) & by_action.keys())]
+    if not refused:
+        log.warning("The table of impossible actions covers none of these objects, so scores are not calibrated.")
+    return replace(model.config, calibration=fit_calibration(offered, refused))
