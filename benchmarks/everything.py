@@ -24,7 +24,7 @@ from tabletop.recordings import Recording
 
 import affordant
 from affordant.files import cache_folder
-from affordant.io.labelme import Click, write_clicks
+from affordant.io.annotations.clicks import Click, write_clicks
 from affordant.parallel import in_order, usable_cores
 from affordant.workflows.batch.outputs import write_pictures
 

@@ -78,7 +78,7 @@ class Bench:
         folder = self.model(setting, OURS, **overrides)
         path = folder / "test-scores.json"
         if not path.exists():
-            (evaluation,) = evaluate([affordant.load(folder)], self.data(setting).marked("test"), {})
+            (evaluation,) = evaluate([affordant.load(folder)], self.data(setting).annotated("test"), {})
             write_bytes(path, json.dumps(means(evaluation)).encode())
         return json.loads(path.read_text())
 
@@ -103,7 +103,7 @@ def comparison(bench: Bench) -> None:
         models = [affordant.load(bench.model(setting, method)) for method in methods]
         for test_set in ("original", "new", "combined") if has_two_test_sets else ("combined",):
             data = bench.data(setting, test_set)
-            evaluations = evaluate([None, *models], data.marked("test"), {})
+            evaluations = evaluate([None, *models], data.annotated("test"), {})
             title = f"{setting}{f', {test_set}' * has_two_test_sets}, {len(evaluations[0].pairs)} pairs"
             columns[title] = [cell(means(each)) for each in evaluations]
         for evaluation, method in zip(evaluations[1:], methods, strict=True):
@@ -166,14 +166,16 @@ def export(bench: Bench) -> None:
     photos = [read_photo(each.photo).resized((224, 224)) for each in examples if each.view == "egocentric"][::2]
     config = ModelConfig(method=OURS, labels=tuple(actions), preprocessing=Preprocessing(224), encoder=None)
     exported = affordant.GroundingModel(config, network.export(photos), OURS)
-    (evaluation,) = evaluate([exported], data.marked("test"), {})
+    (evaluation,) = evaluate([exported], data.annotated("test"), {})
     network.to(memory_format=torch.channels_last)  # like its input; the faster layout
     with torch.inference_mode():
         eager = []
         for example in (pair.example for pair in evaluation.pairs):
             photo = exported.read(example.photo)
             maps = network(torch.tensor(exported.preprocess(photo))[None])[0][0]
-            eager.append(score_map(maps[actions.index(example.action)].numpy(), example.marks.render(photo.size)).kld)
+            eager.append(
+                score_map(maps[actions.index(example.action)].numpy(), example.annotation.render(photo.size)).kld
+            )
         pixels = torch.tensor(photos[0])[None]
         times = median_times({"eager": lambda: network(pixels), "exported": lambda: exported.ground(photos[0])})
     rows = [

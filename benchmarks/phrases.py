@@ -52,10 +52,10 @@ def as_parts(action: str, parts: np.ndarray) -> np.ndarray:
 
 def score() -> None:
     base, table, rows = affordant.load(), read_parts(), []
-    objects = [each for each in read_dataset(DATA / "grounding").examples if each.marks]
+    objects = [each for each in read_dataset(DATA / "grounding").examples if each.annotation]
     sets = {
         "held-out actions, all splits": [each for each in objects if each.action in HELD_OUT],
-        "door handles, test": read_dataset(DATA / "handles").marked("test"),
+        "door handles, test": read_dataset(DATA / "handles").annotated("test"),
         "the other actions, test": [each for each in objects if each.action not in HELD_OUT and each.split == "test"],
     }
 
@@ -76,7 +76,7 @@ def score() -> None:
         scores = {"the action (not shipped)": [], "`--part`": [], "centre Gaussian": []}
         for example in examples:
             result = model.ground(example.photo)
-            truth = example.marks.render(result.size)
+            truth = example.annotation.render(result.size)
             maps = result[example.action].heatmap, result[part_of(example)].heatmap, centre_gaussian()
             for found, heatmap in zip(scores.values(), maps, strict=True):
                 found.append(score_map(heatmap, truth))

@@ -23,7 +23,7 @@ from PIL import Image
 from skimage.data import coffee
 from tabletop.recordings import Recording
 
-from affordant.io.labelme import Click, write_clicks
+from affordant.io.annotations.clicks import Click, write_clicks
 
 
 def calls(root: Path) -> dict[str, list]:

@@ -27,7 +27,7 @@ def accuracy() -> None:
     objects, handles = (
         [
             each.summary()
-            for each in evaluate([*models, None], read_dataset(DATA / name).marked("test"), read_impossible())
+            for each in evaluate([*models, None], read_dataset(DATA / name).annotated("test"), read_impossible())
         ]
         for name in ("grounding", "handles")
     )

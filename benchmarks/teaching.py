@@ -21,8 +21,8 @@ from affordant.datasets import Example, read_dataset
 from affordant.datasets.impossible import read_impossible
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.grounding.metrics import score_map
+from affordant.io.annotations.clicks import Click, write_clicks
 from affordant.io.images import read_mask, read_photo
-from affordant.io.labelme import Click, write_clicks
 
 DRAWS, SHOTS = 10, 5
 SPLIT = "val" if "val" in sys.argv else "test"
@@ -31,29 +31,29 @@ DATASET = read_dataset(DATA / "grounding")
 
 def click_on(example: Example, random: np.random.Generator) -> tuple[float, float]:
     """A simulated click: anywhere on the mask that is at least half as deep inside it as its middle."""
-    mask = read_mask(example.marks.path) > 0.5
+    mask = read_mask(example.annotation.path) > 0.5
     depth = distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
     place = random.choice(np.argwhere(depth >= depth.max() / 2))[::-1] + 0.5
     return tuple(place / mask.shape[::-1] * read_photo(example.photo, min_side=1).size)
 
 
 def accuracy() -> None:
-    impossible, scored, rows, by_action = read_impossible(), DATASET.marked(SPLIT), [], {}
+    impossible, scored, rows, by_action = read_impossible(), DATASET.annotated(SPLIT), [], {}
     for name in ("accurate", "fast"):
         model = affordant.load(name)
         teacher = Teacher(model)
         encode = cache(lambda photo, model=model: model.encode(model.preprocess(model.read(photo))))
-        truth = cache(lambda example: example.marks.render(read_photo(example.photo, min_side=1).size))
+        truth = cache(lambda example: example.annotation.render(read_photo(example.photo, min_side=1).size))
         for kind in ("masks", "clicks"):
             results = {}
             for action in sorted({each.action for each in scored}):
-                pool = [each for each in DATASET.marked("train") if each.action == action]
+                pool = [each for each in DATASET.annotated("train") if each.action == action]
                 own = [each for each in scored if each.action == action]
                 others = [each for each in scored if action in impossible.get(each.object, ())]
                 random, draws = np.random.default_rng(0), []
                 for _ in range(DRAWS if len(pool) > SHOTS or kind == "clicks" else 1):
                     marked = [
-                        affordant.Marked(each.photo, "new", stored=each.marks)
+                        affordant.Marked(each.photo, "new", stored=each.annotation)
                         if kind == "masks"
                         else affordant.Marked(each.photo, "new", points=[click_on(each, random)])
                         for each in random.permutation(pool)[:SHOTS]
@@ -74,7 +74,7 @@ def write_five(folder: Path) -> Path:
     """Five clicked photos of knives and scissors, as LabelMe files."""
     folder.mkdir(parents=True)
     random = np.random.default_rng(0)
-    for example in [each for each in DATASET.marked("train") if each.action == "cut_with"][:SHOTS]:
+    for example in [each for each in DATASET.annotated("train") if each.action == "cut_with"][:SHOTS]:
         photo = folder / example.photo.name
         photo.write_bytes(example.photo.read_bytes())
         click = Click("slice", *click_on(example, random))
@@ -83,7 +83,7 @@ def write_five(folder: Path) -> Path:
 
 
 def speed() -> None:
-    rows, photo = [], read_photo(DATASET.marked("test")[0].photo)
+    rows, photo = [], read_photo(DATASET.annotated("test")[0].photo)
     with TemporaryDirectory() as scratch:
         examples = write_five(Path(scratch, "examples"))
         for name in ("accurate", "fast"):

@@ -26,7 +26,7 @@ MODEL = affordant.load("fast")
 
 
 def scenes(count: int) -> list[tuple[Image.Image, str, np.ndarray]]:
-    marked = read_dataset(DATA / "grounding").marked("val" if "val" in sys.argv else "test")
+    marked = read_dataset(DATA / "grounding").annotated("val" if "val" in sys.argv else "test")
     size, wide = (
         (1280 + 6 * FRAMES, 720 + 2 * FRAMES),
         [each for each in marked if np.subtract(*read_photo(each.photo, 1).size) > 0],
@@ -35,7 +35,7 @@ def scenes(count: int) -> list[tuple[Image.Image, str, np.ndarray]]:
         (
             read_photo(each.photo).full().resize(size, Image.Resampling.BICUBIC),
             each.action,
-            each.marks.render(size) > 0.1,
+            each.annotation.render(size) > 0.1,
         )
         for each in spread(wide, count)
     ]

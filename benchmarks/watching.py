@@ -48,7 +48,7 @@ def main(out: Path, *words: str) -> None:
             train([dataset], out / name, "watch", preset=preset, overrides=overrides, cache=out / "cache", track=track)
             large = sum(value for stage, value in seconds.items() if stage.startswith("Encoding with"))
             timing.write_text(json.dumps([large, time.perf_counter() - started - large]))
-        pairs = [each for each in dataset.marked("val" if "val" in words else "test") if each.action in watched]
+        pairs = [each for each in dataset.annotated("val" if "val" in words else "test") if each.action in watched]
         summary = evaluate([affordant.load(out / name)], pairs, {})[0].summary()["overall"]
         scores = (f"{summary[metric]['mean']:.3f}" for metric in ("kld", "sim", "nss", "hit"))
         rows.append((name, summary["count"], *scores, *(f"{each / 60:.1f}" for each in json.loads(timing.read_text()))))

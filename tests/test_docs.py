@@ -18,7 +18,7 @@ from footage import write_bag, write_video
 from tabletop.recordings import Recording
 
 import affordant
-from affordant.io.labelme import Click, write_clicks
+from affordant.io.annotations.clicks import Click, write_clicks
 
 ROOT = Path(__file__).parents[1]
 SMALL = ["--set", "size=112", "--set", "epochs=1"]  # the examples' own sizes would take minutes

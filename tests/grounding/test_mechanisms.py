@@ -234,7 +234,7 @@ def test_bas_suppression_trains_the_generator_alone():
 
 def test_deepgaze_is_a_density_with_a_learnt_blur_and_the_datas_centre_bias(toy_dataset, tmp_path):
     network = build("deepgaze-ii")
-    examples = read_dataset(toy_dataset).marked("train")
+    examples = read_dataset(toy_dataset).annotated("train")
     network.samples(TrainingData(examples, ["hold"], {}, tmp_path, tmp_path, silent))
     assert learners(network, network.loss({"photo": tokens(2), "map": torch.rand(2, 14, 14)})) == {
         "readout",

@@ -56,7 +56,7 @@ def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, 
     assert {path.name for path in tmp_path.iterdir()} - {"insights.onnx"} == {"config.json", "network.onnx"}
     assert str(toy_dataset).encode() not in (tmp_path / "config.json").read_bytes()
 
-    model, examples = affordant.load(tmp_path), dataset.marked("test")
+    model, examples = affordant.load(tmp_path), dataset.annotated("test")
     assert model.actions == ("hold", "sit_on")
     assert model.ground(examples[0].photo)["hold"].heatmap.shape == (80, 96)
     assert mismatch(model, network, examples[0].photo) < 1e-3
@@ -83,7 +83,7 @@ def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp
         monkeypatch, [dataset], tmp_path, "cross-view-ag-plus", preset="paper", overrides=overrides
     )
     assert (tmp_path / "network.onnx").stat().st_size < 1.3 * sum(each.numel() for each in network.parameters())
-    assert mismatch(affordant.load(tmp_path), network, dataset.marked("test")[0].photo) < 0.05
+    assert mismatch(affordant.load(tmp_path), network, dataset.annotated("test")[0].photo) < 0.05
 
 
 @pytest.mark.parametrize("method", [name for name in FOR_PHOTOS if name not in ("supervised", "watch")])
@@ -163,7 +163,7 @@ def test_a_saliency_model_trains_on_photos_and_maps_and_answers_any_action(toy_d
     for source, target in (("egocentric", "images"), ("GT", "maps")):
         shutil.copytree(toy_dataset / "Seen/trainset" / source / "hold/cup", tmp_path / "gaze" / target / "train")
     train([read_dataset(tmp_path / "gaze")], tmp_path / "model", "deepgaze-ii", overrides=SMALL, cache=cache)
-    (evaluation,) = evaluate([affordant.load(tmp_path / "model")], read_dataset(toy_dataset).marked("test"), {})
+    (evaluation,) = evaluate([affordant.load(tmp_path / "model")], read_dataset(toy_dataset).annotated("test"), {})
     assert len(evaluation.pairs) == 8
 
 

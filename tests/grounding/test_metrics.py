@@ -43,5 +43,5 @@ def test_scores_stay_in_range_and_ignore_scale(prediction, truth):
     ("split", "floor"), [("val", (3.175, 0.105, 0.66, 0.21)), ("test", (2.957, 0.112, 0.80, 0.26))]
 )
 def test_the_centre_gaussian_reproduces_the_published_floor(shared, split, floor):
-    pairs = evaluate([None], read_dataset(shared / "grounding").marked(split), {})[0].pairs
+    pairs = evaluate([None], read_dataset(shared / "grounding").annotated(split), {})[0].pairs
     assert np.mean([pair.scores for pair in pairs], axis=0) == pytest.approx(floor, abs=0.005)

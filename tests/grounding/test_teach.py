@@ -10,7 +10,7 @@ from toys import draw_toy, save
 import affordant
 from affordant import Marked
 from affordant.errors import InputError, OutputError
-from affordant.io.labelme import Click, write_clicks
+from affordant.io.annotations.clicks import Click, write_clicks
 
 SIZE = (160, 120)
 

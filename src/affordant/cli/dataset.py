@@ -20,7 +20,7 @@ def dataset(path: Path, /, *, options: DatasetOptions = WHOLE_DATASET, attribute
     (data,) = options.read(path)
     usable, unreadable = sort_out_unusable(data.examples, track)
     counts = [
-        (split, view, len(by_photo(examples)), len(examples), sum(bool(each.marks) for each in examples))
+        (split, view, len(by_photo(examples)), len(examples), sum(bool(each.annotation) for each in examples))
         for split in ("train", "val", "test")
         for view in ("egocentric", "exocentric")
         if (examples := data.select(split, view))
@@ -32,7 +32,7 @@ def dataset(path: Path, /, *, options: DatasetOptions = WHOLE_DATASET, attribute
     matrix = [(name or "(none)", *(pairs[name, action] or "." for action in actions)) for name in objects]
     print_table("Pairs by object and action", ("", *actions), matrix)
 
-    if tested := [example for example in usable if example.split == "test" and example.marks]:
+    if tested := [example for example in usable if example.split == "test" and example.annotation]:
         subsets = find_subsets(tested, attributes or data.attribute_file)
         rows = [(subsets.title(name), *row) for name, row in zip(subsets.members, subsets.overlap(), strict=True)]
         print_table("Test pairs that have both attributes", ("", *subsets.members), rows)

@@ -66,7 +66,7 @@ def evaluate(
     models = [
         None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name, device=device) for name in names
     ]
-    evaluations = evaluation.evaluate(models, data.marked(split), read_impossible(impossible), track)
+    evaluations = evaluation.evaluate(models, data.annotated(split), read_impossible(impossible), track)
     for scored in evaluations:
         (print_json if json else _print_summary)(scored.summary())
     for message in data.orphans:

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 from affordant.datasets.examples import Dataset, Example
 from affordant.errors import DatasetError
 from affordant.files import find_child, subfolders, walk
-from affordant.io.annotations import read_annotations
+from affordant.io.annotations.files import read_annotations
+from affordant.io.annotations.shapes import Annotation, MaskFile, Shapes
 from affordant.io.images import is_photo
-from affordant.io.marks import Marks, MaskFile, Shapes
 from affordant.io.splits import Split, split_of
 from affordant.structures.names import normalise
 
@@ -60,7 +60,7 @@ def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Exam
     used = set()
     for action, name, photo in _filed(find_child(folder, "egocentric")):
         mask = masks.get((action, name, photo.stem))
-        marks = MaskFile(mask) if mask else _sidecar_marks(photo, action, orphans)
+        marks = MaskFile(mask) if mask else _sidecar(photo, action, orphans)
         used.add(mask)
         if marks is None and split != "train":
             orphans.append(f"{photo}: a {split} photo with no mask")
@@ -70,7 +70,7 @@ def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Exam
         yield Example(photo, action, name, split, "exocentric")
 
 
-def _sidecar_marks(photo: Path, action: str, problems: list[str]) -> Marks | None:
+def _sidecar(photo: Path, action: str, problems: list[str]) -> Annotation | None:
     """The LabelMe file beside a photo: its shapes for this action, or all of them if it has just one label."""
     sidecar = photo.with_suffix(".json")
     for annotated in read_annotations(sidecar) if sidecar.is_file() else ():

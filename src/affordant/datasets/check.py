@@ -16,7 +16,7 @@ def sort_out_unusable(examples: Sequence[Example], track: Track = silent) -> tup
         for example in group:
             try:
                 size = size or read_photo(example.photo, min_side=1).size
-                if example.marks and not example.marks.render(size).any():
+                if example.annotation and not example.annotation.render(size).any():
                     raise InputError(f"{example.files[-1]}: the mask of {example.action} is empty")
             except (InputError, MissingExtraError) as error:
                 problems.append(str(error))

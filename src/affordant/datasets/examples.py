@@ -11,7 +11,7 @@ import numpy as np
 
 from affordant.errors import DatasetError, InputError, UsageError
 from affordant.files import find_child, read_bytes
-from affordant.io.marks import Marks, MaskFile
+from affordant.io.annotations.shapes import Annotation, MaskFile
 from affordant.io.splits import Split
 from affordant.progress import Item
 from affordant.structures.names import normalise
@@ -28,7 +28,7 @@ class Example:
     object: str
     split: Split
     view: View = "egocentric"
-    marks: Marks | None = None
+    annotation: Annotation | None = None
     split_is_stated: bool = True  # by a folder or file, and not by the photo's name
 
     @cached_property
@@ -42,7 +42,7 @@ class Example:
 
     @property
     def files(self) -> list[Path]:
-        return [self.photo, self.marks.path] if isinstance(self.marks, MaskFile) else [self.photo]
+        return [self.photo, self.annotation.path] if isinstance(self.annotation, MaskFile) else [self.photo]
 
 
 def by_photo(examples: Iterable[Example]) -> list[list[Example]]:
@@ -61,11 +61,11 @@ class Dataset:
     def select(self, split: Split, view: View = "egocentric") -> list[Example]:
         return [example for example in self.examples if (example.split, example.view) == (split, view)]
 
-    def marked(self, split: Split) -> list[Example]:
+    def annotated(self, split: Split) -> list[Example]:
         """The examples of a split that can be scored."""
-        examples = [example for example in self.select(split) if example.marks]
+        examples = [example for example in self.select(split) if example.annotation]
         if not examples:
-            others = sorted({example.split for example in self.examples if example.marks})
+            others = sorted({example.split for example in self.examples if example.annotation})
             found = f"; the {' and '.join(others)} split has some" if others else ""
             raise DatasetError(f"{self.root}: no photo of the {split} split has a mask or box{found}")
         return examples

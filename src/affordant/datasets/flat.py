@@ -7,10 +7,10 @@ from pathlib import Path
 from affordant.datasets.examples import Dataset, Example, split_by_name
 from affordant.errors import DatasetError, InputError
 from affordant.files import walk
-from affordant.io import yolo
-from affordant.io.annotations import AnnotatedPhoto, read_annotations
+from affordant.io.annotations import yolo
+from affordant.io.annotations.files import AnnotatedPhoto, read_annotations
+from affordant.io.annotations.shapes import MaskFile, Shapes
 from affordant.io.images import is_photo
-from affordant.io.marks import MaskFile, Shapes
 from affordant.io.splits import Split, split_of
 from affordant.structures.names import normalise
 
@@ -49,7 +49,7 @@ def read_saliency(root: Path) -> Dataset | None:
     if not maps:
         return None
     examples = [
-        Example(photo, SALIENCY, "", _split(root, photo), marks=MaskFile(maps[key]))
+        Example(photo, SALIENCY, "", _split(root, photo), annotation=MaskFile(maps[key]))
         for key, photo in photos.items()
         if key in maps
     ]
@@ -100,7 +100,7 @@ def _examples(
         own = [label for label in annotated.shapes if actions.get(label) == action]
         marks = sum((annotated.shapes[label] for label in own), Shapes())
         name = normalise(annotated.objects.get(own[0], ""))
-        yield Example(photo, action, name, split or split_by_name(photo), marks=marks, split_is_stated=bool(split))
+        yield Example(photo, action, name, split or split_by_name(photo), annotation=marks, split_is_stated=bool(split))
 
 
 def _actions(root: Path, classes: Collection[str], labels: Mapping[str, str]) -> dict[str, str]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from affordant.errors import InputError
-from affordant.io.annotations import Canvas
-from affordant.io.marks import Marks, MaskArray, Shapes
+from affordant.io.annotations.files import Canvas
+from affordant.io.annotations.shapes import Annotation, MaskArray, Shapes
 from affordant.structures.photo import ImageSource, Photo
 
 
@@ -30,9 +30,9 @@ class Marked:
     boxes: Sequence[Sequence[float]] = ()
     mask: ArrayLike | None = None
     avoid: Sequence[Sequence[float]] = ()
-    stored: Marks | None = field(default=None, repr=False)  # as a dataset's files have them
+    stored: Annotation | None = field(default=None, repr=False)  # as a dataset's files have them
 
-    def marks(self, photo: Photo) -> list[Marks]:
+    def annotations(self, photo: Photo) -> list[Annotation]:
         canvas = Canvas(photo.name, photo.size)
         points, avoid, boxes = (
             _rows(photo, name, getattr(self, name), length)

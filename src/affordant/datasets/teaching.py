@@ -16,8 +16,8 @@ def read_examples(
     Photos that the folder files as validation or test are left out, unless it has no others.
     """
     dataset = read_dataset(folder, labels)
-    marked = [each for each in dataset.examples if each.marks]
+    marked = [each for each in dataset.examples if each.annotation]
     if not marked:
         raise DatasetError("\n".join([f"{dataset.root}: no photo has a click, box or mask", *dataset.orphans[:5]]))
     chosen = [each for each in marked if each.split == "train" or not each.split_is_stated] or marked
-    return [Marked(each.photo, each.action, stored=each.marks) for each in chosen], list(dataset.orphans)
+    return [Marked(each.photo, each.action, stored=each.annotation) for each in chosen], list(dataset.orphans)

@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from affordant.errors import InputError, MissingExtraError, UsageError
 from affordant.files import file_safe
 from affordant.interaction.touch import find_touch
+from affordant.io.annotations.clicks import Click, Excluded, write_clicks
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.images import write_image
-from affordant.io.labelme import Click, Excluded, write_clicks
 from affordant.progress import Track, silent
 from affordant.recognition.runtime import RecognitionModel
 from affordant.structures.arrays import Size

@@ -111,9 +111,9 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
     result = model.ground(photo, [each.action for each in group] if is_blind else None) if model else None
     evaluation.seconds.append(time.perf_counter() - started)
     for example in group:
-        assert example.marks
+        assert example.annotation
         try:
-            truth = example.marks.render(photo.size)
+            truth = example.annotation.render(photo.size)
         except InputError as error:
             evaluation.unreadable.append(str(error))
             continue

@@ -41,9 +41,9 @@ def find_subsets(examples: Sequence[Example], attribute_file: Path | None) -> Su
     computed = {CLUTTER, OFF_CENTRE, SEVERAL} - set(given)
     members: dict[str, set[Example]] = {name: set() for name in (*SIZES, CLUTTER, OFF_CENTRE, SEVERAL)} | given
     for example in examples:
-        assert example.marks
+        assert example.annotation
         photo = read_photo(example.photo, min_side=SIDE)
-        region = truth_region(to_scoring_size(example.marks.render(photo.size)))
+        region = truth_region(to_scoring_size(example.annotation.render(photo.size)))
         members["Big" if region.mean() > 0.1 else "Middle" if region.mean() >= 0.03 else "Small"].add(example)
         for name in computed & _estimate(photo.resized((SIDE, SIDE)), region):
             members[name].add(example)

@@ -50,7 +50,7 @@ class Method(Trainable):
     @classmethod
     def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
         """The actions that these examples can teach. By default, those with marks."""
-        return {example.action for example in examples if example.marks}
+        return {example.action for example in examples if example.annotation}
 
     def samples(self, data: TrainingData) -> Samples:
         raise NotImplementedError

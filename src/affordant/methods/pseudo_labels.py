@@ -21,8 +21,8 @@ from scipy.special import expit, softmax
 
 from affordant.datasets import Example, by_photo, spread
 from affordant.grounding.vocabulary import SURROUNDINGS, PartTable, fit_translator, spoken, unit
+from affordant.io.annotations.shapes import MaskArray
 from affordant.io.images import read_square
-from affordant.io.marks import MaskArray
 from affordant.methods.grounder import TrainingData
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime import siglip
@@ -42,7 +42,7 @@ _PART_PROMPTS = ("the {part} of a {name}", "a close-up photo of the {part} of a 
 
 def mine_marks(data: TrainingData, table: PartTable, size: int) -> list[Example]:
     """Examples with mined masks, for the egocentric photos that have no marks."""
-    marked = {each.photo_key for each in data.examples if each.marks}
+    marked = {each.photo_key for each in data.examples if each.annotation}
     photos = by_photo(each for each in data.examples if each.view == "egocentric")
     watched: dict[tuple[str, str], list[Example]] = defaultdict(list)
     for each in data.examples:
@@ -73,7 +73,7 @@ def mine_marks(data: TrainingData, table: PartTable, size: int) -> list[Example]
             # Photos with no object name are of many things, so each keeps to its own actions.
             wanted = actions if name else {each.action for each in group}
             mined += [
-                replace(group[0], action=action, marks=_as_mask(response, str(group[0].photo)))
+                replace(group[0], action=action, annotation=_as_mask(response, str(group[0].photo)))
                 for action, response in zip(actions, responses, strict=True)
                 if action in wanted
             ]

@@ -12,8 +12,8 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from affordant.datasets import Example, by_photo
 from affordant.datasets.impossible import Impossible, refused_actions
+from affordant.io.annotations.shapes import Annotation, MaskArray, Shapes
 from affordant.io.images import read_photo
-from affordant.io.marks import Marks, MaskArray, Shapes
 from affordant.structures.arrays import Box, Pixels, Size
 from affordant.training.empty_scenes import painted_surface, plain_patch
 
@@ -30,7 +30,7 @@ class Subject:
 
     photo: Path
     object: str
-    marks: dict[int, Marks]
+    marks: dict[int, Annotation]
     offers: frozenset[int]
     cannot: frozenset[int]
     shows_people: bool
@@ -58,7 +58,7 @@ def gather_subjects(examples: Sequence[Example], actions: Sequence[str], impossi
         objects = {example.object for example in group}
         offers = {example.action for example in group}.union(*(object_offers[name] for name in objects if name))
         cannot = refused_actions(impossible, group) - offers
-        marks = {index[each.action]: each.marks for each in group if each.marks and each.action in index}
+        marks = {index[each.action]: each.annotation for each in group if each.annotation and each.action in index}
         offered, refused = (frozenset(index[name] for name in names if name in index) for names in (offers, cannot))
         shows_people = group[0].view == "exocentric"
         if shows_people:  # the object is tiny here, so a positive would teach that people offer the action
@@ -72,8 +72,8 @@ class SceneMaker:
         """Scenes are `size` pixels square, and their targets `side` cells."""
         self._subjects, self._action_count, self._size, self._side = subjects, action_count, size, side
         # Common kinds of photo still come up more often than rare ones, but less than in proportion.
-        leading = [bool(each.marks) and not each.is_mined for each in subjects]  # people's marks, if there are any
-        self.leading = leading if any(leading) else [bool(each.marks) for each in subjects]
+        leading = [bool(each.annotation) and not each.is_mined for each in subjects]  # people's marks, if there are any
+        self.leading = leading if any(leading) else [bool(each.annotation) for each in subjects]
         kinds = [(each.object, leads, each.shows_people) for each, leads in zip(subjects, self.leading, strict=True)]
         counts = Counter(kinds)
         weights = np.array([counts[kind] ** -0.3 * (1 if kind[1] else 0.08 if kind[2] else 0.2) for kind in kinds])

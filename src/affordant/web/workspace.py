@@ -16,10 +16,10 @@ from affordant.files import children, file_safe, stamp, write_bytes
 from affordant.grounding.few_shot.lesson import Lesson, Sample
 from affordant.grounding.few_shot.teach import Shown, Teacher
 from affordant.grounding.result import as_grey
-from affordant.io import labelme
-from affordant.io.annotations import read_annotations
+from affordant.io.annotations.clicks import Click, add_click, history, remove_click
+from affordant.io.annotations.files import read_annotations
+from affordant.io.annotations.shapes import Shapes
 from affordant.io.images import PHOTO_SUFFIXES, is_photo, read_photo
-from affordant.io.marks import Shapes
 from affordant.structures.photo import Photo
 from affordant.web.service import as_base64_png
 from affordant.workflows.model import Encoded, GroundingModel
@@ -92,18 +92,15 @@ class Workspace:
         width, height = example.photo.size
         if not (0 <= x <= width and 0 <= y <= height):
             raise InputError(f"{example.photo.name}: ({x:g}, {y:g}) is outside the {width} x {height} photo")
-        labelme.add_click(example.path, example.photo.size, labelme.Click(self._teacher.spell(action), x, y, negative))
+        add_click(example.path, example.photo.size, Click(self._teacher.spell(action), x, y, negative))
 
     def undo(self, action: str) -> None:
         label = self._teacher.spell(action)
         made = [
-            (when, each.path)
-            for each in self._examples.values()
-            for when, name in labelme.history(each.path)
-            if name == label
+            (when, each.path) for each in self._examples.values() for when, name in history(each.path) if name == label
         ]
         if made:
-            labelme.remove_click(max(made)[1], max(made)[0])
+            remove_click(max(made)[1], max(made)[0])
 
     def view(self, action: str | None) -> dict[str, Any]:
         """Every photo with its clicks for the action, and the heatmap that all the clicks together give it."""

@@ -32,9 +32,9 @@ def gallery(evaluations: Sequence[Evaluation]) -> Iterator[Strip]:
     half = _GALLERY_PAIRS // 2
     scores = [{pair.example: pair.scores for pair in evaluation.pairs} for evaluation in evaluations]
     for example in (pair.example for pair in (*ranked[:half], *spread(ranked[half:], half))):
-        assert example.marks
+        assert example.annotation
         photo = read_photo(example.photo, min_side=max(_THUMBNAIL))
-        truth = _small(example.marks.render(photo.size))
+        truth = _small(example.annotation.render(photo.size))
         pictures = [("photo", Image.fromarray(photo.resized(_THUMBNAIL))), ("truth", _over(photo, truth))]
         for evaluation, scored in zip(evaluations, scores, strict=True):
             model = evaluation.grounder

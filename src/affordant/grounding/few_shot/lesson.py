@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from affordant.errors import InputError
-from affordant.io.marks import Marks, MaskFile, Position, Shapes
+from affordant.io.annotations.shapes import Annotation, MaskFile, Position, Shapes
 from affordant.runtime.encoder import WIDTHS, EncoderSpec, patch_tokens
 from affordant.structures.arrays import Floats, fit_within, resize_map
 from affordant.structures.photo import Photo
@@ -35,7 +35,7 @@ class Sample:
     avoid: Floats
 
     @classmethod
-    def of(cls, photo: Photo, tokens: NDArray[np.int8], marks: Sequence[Marks]) -> "Sample":
+    def of(cls, photo: Photo, tokens: NDArray[np.int8], marks: Sequence[Annotation]) -> "Sample":
         patches = patch_tokens(tokens)
         side = round(len(patches) ** 0.5)
         shapes = sum((each for each in marks if isinstance(each, Shapes)), Shapes())
@@ -50,7 +50,7 @@ class Sample:
         return cls(tokens, part, _CLICK_WEIGHT * _shares(disliked) + _shares(excluded * (1 - part)))
 
 
-def _coverage(marks: Sequence[Marks], photo: Photo, side: int) -> Floats:
+def _coverage(marks: Sequence[Annotation], photo: Photo, side: int) -> Floats:
     """How much of each patch the boxes, outlines and masks cover."""
     areas = [replace(each, points=()) if isinstance(each, Shapes) else each for each in marks]
     return resize_map(

@@ -81,7 +81,7 @@ class Teacher:
                 photo = self.base.read(example.image)
                 if not photo.is_named:
                     photo = replace(photo, name=f"example {number}")
-                marks, encoded = example.marks(photo), self.base.encode(self.base.preprocess(photo))
+                marks, encoded = example.annotations(photo), self.base.encode(self.base.preprocess(photo))
                 sample = Sample.of(photo, encoded.tokens, marks)
                 shown.append(Shown(photo.name, self.spell(example.action), encoded, sample))
             except (InputError, MissingExtraError) as error:

@@ -61,7 +61,7 @@ def train(
         workspace = Workspace(out, cache, overwrite)
     examples = [each for data in datasets for each in data.examples if each.split != "test"]
     reads = {"train": method_class.reads_marks, "val": method_class.validates_on_marks}
-    examples = [each if reads[each.split] else replace(each, marks=None) for each in examples]
+    examples = [each if reads[each.split] else replace(each, annotation=None) for each in examples]
     examples, problems = sort_out_unusable(examples, track)
     for problem in (*problems, *(orphan for data in datasets if reads["val"] for orphan in data.orphans)):
         log.warning("Skipped %s", problem)
@@ -85,14 +85,14 @@ def train(
             inputs = network.inputs(pixels(group[0]))
             maps = network(*(value.to(accelerator.device) for value in inputs.values()))[0][0].cpu()
             for example in group:
-                assert example.marks
-                truth = example.marks.render(read_photo(example.photo, min_side=1).size)
+                assert example.annotation
+                truth = example.annotation.render(read_photo(example.photo, min_side=1).size)
                 index = 0 if network.action_blind else actions.index(example.action)
                 if scores := score_map(maps[index].float().numpy(), truth):
                     divergences.append(scores.kld)
         return float(np.mean(divergences)) if divergences else None
 
-    labels = [(each.split, each.view, each.action, each.object, each.photo_key, each.marks) for each in examples]
+    labels = [(each.split, each.view, each.action, each.object, each.photo_key, each.annotation) for each in examples]
     run = fingerprint((method, settings, impossible, labels), (mask for each in examples for mask in each.files[1:]))
     history = fit(
         network,
@@ -139,7 +139,7 @@ def train(
 
 
 def default_method(datasets: Sequence[Dataset]) -> str:
-    has_marks = any(each.marks for data in datasets for each in data.select("train"))
+    has_marks = any(each.annotation for data in datasets for each in data.select("train"))
     return "supervised" if has_marks else "watch"
 
 
@@ -150,15 +150,17 @@ def find_method(name: str) -> type[Method]:
 def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Example], list[Example]]:
     """The examples to train on, and the marked ones to choose the epoch with."""
     training = [example for example in examples if example.split == "train"]
-    validation = [example for example in examples if example.split == "val" and example.marks]
+    validation = [example for example in examples if example.split == "val" and example.annotation]
     if not validation and method.reads_marks:
         held = {
-            e.photo_key for e in training if e.marks and zlib.crc32(e.photo.name.encode()) % 100 < _HELD_OUT_PERCENT
+            e.photo_key
+            for e in training
+            if e.annotation and zlib.crc32(e.photo.name.encode()) % 100 < _HELD_OUT_PERCENT
         }
         rest = [example for example in training if example.photo_key not in held]
         if held and method.learnable_actions(rest) == method.learnable_actions(training):
             log.info("There is no validation split, so %d training photos are held out as one.", len(held))
-            training, validation = rest, [each for each in training if each.photo_key in held and each.marks]
+            training, validation = rest, [each for each in training if each.photo_key in held and each.annotation]
     if not validation and method.validates_on_marks:
         log.info("There are no marked validation photos, so the last epoch is kept.")
     learnable = method.learnable_actions(training)

@@ -194,7 +194,7 @@ class SaliencyMethod(PublishedMethod):
     map_side: int
 
     def samples(self, data: TrainingData) -> Samples:
-        examples = [each for each in data.examples if each.marks]
+        examples = [each for each in data.examples if each.annotation]
         return PhotosWithMaps(examples, self.reader(examples, data), self.map_side)
 
     def saliency(self, inputs: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ def test_the_agd20k_layout_in_any_letter_case(toy_dataset, tmp_path):
     (root / "testset" / "egocentric" / "sit_on").rename(root / "testset" / "egocentric" / "Sit On")
     (root / "testset").rename(root / "Test")
     for dataset in (read_dataset(toy_dataset), read_dataset(root)):
-        assert [len(dataset.marked(split)) for split in ("train", "val", "test")] == [12, 4, 8]
+        assert [len(dataset.annotated(split)) for split in ("train", "val", "test")] == [12, 4, 8]
         assert len(dataset.select("train", "exocentric")) == 12
         assert {(e.action, e.object) for e in dataset.examples} == {("hold", "cup"), ("sit_on", "sofa")}
 
@@ -44,7 +44,7 @@ def test_yolo_boxes_become_masks(tmp_path):
     expected = np.zeros((50, 100))
     expected[20:30, 20:30] = expected[45, 90] = 1
     assert (example.action, example.split) == ("turn_on", "train")
-    np.testing.assert_array_equal(example.marks.render((100, 50)), expected)
+    np.testing.assert_array_equal(example.annotation.render((100, 50)), expected)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_wrong_yolo_line_is_named(tmp_path, line, cause):
 
 def test_the_real_datasets_have_their_documented_sizes(shared):
     grounding, handles = read_dataset(shared / "grounding"), read_dataset(shared / "handles")
-    assert [len(grounding.marked(split)) for split in ("train", "val", "test")] == [225, 58, 129]
+    assert [len(grounding.annotated(split)) for split in ("train", "val", "test")] == [225, 58, 129]
     assert len(handles.examples) == len(by_photo(handles.examples)) == 363
     assert {example.action for example in handles.examples} == {"open"}
     table = read_impossible()
@@ -76,7 +76,7 @@ def test_the_real_datasets_have_their_documented_sizes(shared):
 def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeypatch):
     monkeypatch.setattr("affordant.training.scenes._recolour", lambda image, random: image)
     monkeypatch.setattr("affordant.training.scenes._EMPTY_SHARE", 0)
-    subjects = gather_subjects(read_dataset(toy_dataset).marked("train"), ["hold", "sit_on"], read_impossible())
+    subjects = gather_subjects(read_dataset(toy_dataset).annotated("train"), ["hold", "sit_on"], read_impossible())
     maker = SceneMaker(subjects, 2, size=56, side=56)
     overlaps = []
     for seed in range(60):
@@ -95,7 +95,7 @@ def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeyp
 )
 def test_a_yolo_line_reads_the_same_however_it_was_saved(tmp_path, line):
     (example,) = read_dataset(write_yolo(tmp_path, line)).examples
-    assert example.marks.boxes[0] == pytest.approx((0.4, 0.3, 0.6, 0.7))
+    assert example.annotation.boxes[0] == pytest.approx((0.4, 0.3, 0.6, 0.7))
 
 
 def test_a_yolo_boxs_centre_must_lie_in_the_photo(tmp_path):

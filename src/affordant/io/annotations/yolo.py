@@ -7,7 +7,7 @@ import yaml
 
 from affordant.errors import InputError
 from affordant.files import find_child, read_text
-from affordant.io.marks import Shapes
+from affordant.io.annotations.shapes import Shapes
 
 
 def read_class_names(root: Path) -> list[str] | None:

@@ -39,7 +39,7 @@ def write_coco(root, annotation):
 
 
 def overlap(example, expected):
-    marked = example.marks.render(SIZE) > 0.5
+    marked = example.annotation.render(SIZE) > 0.5
     return (marked & (expected > 0)).sum() / (marked | (expected > 0)).sum()
 
 
@@ -85,7 +85,7 @@ def test_points_become_gaussians_that_add_up(tmp_path):
     ]
     keypoints = [30.5, 40.5, 2, 30.5, 40.5, 1, 0, 0, 0, 90.5, 20.5, 2]
     for root in (write_labelme(tmp_path / "a", points), write_coco(tmp_path / "b", {"keypoints": keypoints})):
-        heatmap = read_dataset(root).examples[0].marks.render(SIZE)
+        heatmap = read_dataset(root).examples[0].annotation.render(SIZE)
         sigma = 0.3 * ((np.sqrt(120 * 80) / 3 - 1) / 2 - 1) + 0.8  # OpenCV's rule, for OPRA's kernel size
         expected = (1, 0.5, np.exp(-0.5 * (5 / sigma) ** 2), 0)
         assert (heatmap[40, 30], heatmap[20, 90], heatmap[40, 35], heatmap[0, 0]) == pytest.approx(expected, abs=1e-4)
@@ -103,7 +103,9 @@ def test_points_become_gaussians_that_add_up(tmp_path):
 )
 def test_a_wrong_mark_names_its_file(tmp_path, shape, changes, cause):
     with pytest.raises(AffordantError, match=rf"a9.json.*{cause}"):
-        read_dataset(write_labelme(tmp_path, [{"label": "hold", **shape}], **changes)).examples[0].marks.render(SIZE)
+        read_dataset(write_labelme(tmp_path, [{"label": "hold", **shape}], **changes)).examples[0].annotation.render(
+            SIZE
+        )
 
 
 @pytest.mark.parametrize("place", ["Seen/testsetv2", "testsetv2/Seen/testset"])
@@ -118,7 +120,7 @@ def test_original_new_and_combined_test_sets(toy_dataset, tmp_path, place, repea
     save(photo, root / place / "egocentric/hold/cup/cup_000001.jpg")
     save(mask, root / place / "GT/hold/cup/cup_000001.png")
     for path in (root, root / "Seen"):
-        counts = [len(read_dataset(path, test_set=name).marked("test")) for name in ("original", "new", "combined")]
+        counts = [len(read_dataset(path, test_set=name).annotated("test")) for name in ("original", "new", "combined")]
         assert counts == [8, 1, 9]
 
 

@@ -13,8 +13,8 @@ from PIL import Image
 
 from affordant.errors import InputError
 from affordant.files import read_text
+from affordant.io.annotations.shapes import Extent, Position, Shapes
 from affordant.io.images import MAX_PIXELS, decoding, open_image
-from affordant.io.marks import Extent, Position, Shapes
 from affordant.structures.arrays import Size
 
 NEGATIVE_FLAG = "negative"  # on a LabelMe shape: this is not the part

@@ -1,4 +1,4 @@
-"""Marks that say where an action happens in a photo, whatever file they came from."""
+"""Annotations: what says where an action happens in a photo, whatever file they came from."""
 
 import math
 from dataclasses import dataclass, fields
@@ -78,7 +78,7 @@ class Shapes:
         return np.maximum(mask, _point_heatmap(self.points, size)) if self.points else mask
 
 
-Marks: TypeAlias = MaskFile | MaskArray | Shapes
+Annotation: TypeAlias = MaskFile | MaskArray | Shapes
 
 
 def _fitted(mask: Floats, name: str, size: Size) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 
 from affordant.errors import InputError
 from affordant.files import read_text, write_json
-from affordant.io.annotations import NEGATIVE_FLAG, read_annotations
+from affordant.io.annotations.files import NEGATIVE_FLAG, read_annotations
 from affordant.structures.arrays import Size
 
 _CLICKED = "clicked "  # then the time, in a shape's description: the order for undoing, across photos and restarts
