@@ -72,8 +72,8 @@ class SceneMaker:
         """Scenes are `size` pixels square, and their targets `side` cells."""
         self._subjects, self._action_count, self._size, self._side = subjects, action_count, size, side
         # Common kinds of photo still come up more often than rare ones, but less than in proportion.
-        leading = [bool(each.annotation) and not each.is_mined for each in subjects]  # people's marks, if there are any
-        self.leading = leading if any(leading) else [bool(each.annotation) for each in subjects]
+        leading = [bool(each.marks) and not each.is_mined for each in subjects]  # people's marks, if there are any
+        self.leading = leading if any(leading) else [bool(each.marks) for each in subjects]
         kinds = [(each.object, leads, each.shows_people) for each, leads in zip(subjects, self.leading, strict=True)]
         counts = Counter(kinds)
         weights = np.array([counts[kind] ** -0.3 * (1 if kind[1] else 0.08 if kind[2] else 0.2) for kind in kinds])
