@@ -81,7 +81,7 @@ def ground(
     recorded = dict.fromkeys(path for path in inputs if is_video(path) or is_bag(path))
     recordings: list[Path | int] = [path for path in recorded if not is_output(path)]
     recordings += [] if webcam is None else [webcam]
-    found = find_photos(path for path in inputs if path not in recorded)
+    found = find_photos(named := [path for path in inputs if path not in recorded], depth)
     first = list(islice(found, _MAX_WORKERS))
     if not (first or recordings):
         raise UsageError("give at least one photo, folder, video or bag (affordant's own outputs don't count)")
@@ -110,7 +110,7 @@ def ground(
 
     failures = 0
     if first:
-        find_depth = depth_finder(depth, len(first) == 1) if depth else None
+        find_depth = depth_finder(depth, len(first) == 1, named) if depth else None
         outcomes = ground_photos(
             job, chain(first, found), find_depth=find_depth, workers=workers, ray=ray, parquet=parquet, coco=coco
         )

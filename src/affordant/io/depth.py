@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from affordant.errors import InputError, UsageError
-from affordant.io.images import check_pixel_count, decoding, open_image, open_image_file
+from affordant.io.images import check_pixel_count, decoding, is_photo, open_image, open_image_file
 from affordant.structures.arrays import Floats
 from affordant.structures.frame import DepthSource
 
@@ -63,6 +63,19 @@ def read_depth(source: DepthSource, unit: float | None = None) -> tuple[Floats, 
         raise InputError(f"depth must be a path, bytes or an array, not {type(source).__name__}")
     unit = choose_unit(raw, unit, name)
     return to_metres(raw, unit), unit
+
+
+def is_depth_file(path: Path) -> bool:
+    """Whether it has one channel of 16 bits or more. A name doesn't tell a PNG of depth from a photo."""
+    if path.suffix.lower() not in DEPTH_SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return False
+    if not is_photo(path):
+        return True
+    try:
+        with decoding(str(path)), open_image_file(path) as image:
+            return image.mode == "F" or image.mode.startswith("I")
+    except InputError:
+        return False
 
 
 def count_pages(path: Path) -> int:
