@@ -235,7 +235,7 @@ def folder() -> None:
         for start in range(0, 1000, 250):
             items = paths[start : start + 250]
             steps = (
-                model.read,
+                model.predictor.read,
                 model.ground,
                 lambda each: (each.records(), write_pictures(each, root / "apart", Path(each.photo.name).stem)),
             )

@@ -27,7 +27,9 @@ from affordant.evaluation.report.photos import write_report
 from affordant.evaluation.report.plots import line_plot
 from affordant.files import find_child, write_bytes
 from affordant.grounding.metrics import Scores
+from affordant.grounding.predictor import Predictor
 from affordant.methods import FOR_PHOTOS
+from affordant.runtime.bundle import Bundle
 from affordant.training.settings import choose_settings
 from affordant.workflows.training.photos import find_method, train
 
@@ -78,7 +80,7 @@ class Bench:
         folder = self.model(setting, OURS, **overrides)
         path = folder / "test-scores.json"
         if not path.exists():
-            (evaluation,) = evaluate([affordant.load(folder)], self.data(setting).annotated("test"), {})
+            (evaluation,) = evaluate([affordant.load(folder).predictor], self.data(setting).annotated("test"), {})
             write_bytes(path, json.dumps(means(evaluation)).encode())
         return json.loads(path.read_text())
 
@@ -103,7 +105,7 @@ def comparison(bench: Bench) -> None:
         models = [affordant.load(bench.model(setting, method)) for method in methods]
         for test_set in ("original", "new", "combined") if has_two_test_sets else ("combined",):
             data = bench.data(setting, test_set)
-            evaluations = evaluate([None, *models], data.annotated("test"), {})
+            evaluations = evaluate([None, *(model.predictor for model in models)], data.annotated("test"), {})
             title = f"{setting}{f', {test_set}' * has_two_test_sets}, {len(evaluations[0].pairs)} pairs"
             columns[title] = [cell(means(each)) for each in evaluations]
         for evaluation, method in zip(evaluations[1:], methods, strict=True):
@@ -165,8 +167,8 @@ def export(bench: Bench) -> None:
     fit(network, samples, settings, accelerator=start(), validate=lambda: None, checkpoint=checkpoint, run="export")
     photos = [read_photo(each.photo).resized((224, 224)) for each in examples if each.view == "egocentric"][::2]
     config = ModelConfig(method=OURS, labels=tuple(actions), preprocessing=Preprocessing(224), encoder=None)
-    exported = affordant.GroundingModel(config, network.export(photos), OURS)
-    (evaluation,) = evaluate([exported], data.annotated("test"), {})
+    exported = affordant.GroundingModel(Predictor(Bundle(config, network.export(photos), OURS)))
+    (evaluation,) = evaluate([exported.predictor], data.annotated("test"), {})
     network.to(memory_format=torch.channels_last)  # like its input; the faster layout
     with torch.inference_mode():
         eager = []

@@ -23,7 +23,9 @@ MODELS = ("fast", "accurate")
 
 
 def accuracy() -> None:
-    models = [affordant.load(name, precision=precision) for precision in ("int8", "float32") for name in MODELS]
+    models = [
+        affordant.load(name, precision=precision).predictor for precision in ("int8", "float32") for name in MODELS
+    ]
     objects, handles = (
         [
             each.summary()

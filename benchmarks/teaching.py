@@ -41,8 +41,8 @@ def accuracy() -> None:
     impossible, scored, rows, by_action = read_impossible(), DATASET.annotated(SPLIT), [], {}
     for name in ("accurate", "fast"):
         model = affordant.load(name)
-        teacher = Teacher(model)
-        encode = cache(lambda photo, model=model: model.encode(model.preprocess(model.read(photo))))
+        teacher = Teacher(model.predictor)
+        encode = cache(lambda photo, teacher=teacher: teacher.encode(teacher.base.read(photo)))
         truth = cache(lambda example: example.annotation.render(read_photo(example.photo, min_side=1).size))
         for kind in ("masks", "clicks"):
             results = {}

@@ -16,7 +16,7 @@ from PIL import Image
 
 import affordant
 from affordant.datasets import read_dataset, spread
-from affordant.grounding.tracker import Follower
+from affordant.grounding.tracker import Tracker
 from affordant.io.images import read_photo
 from affordant.workflows.model import window_of
 
@@ -56,7 +56,7 @@ def steadiness() -> None:
         recovered = np.linalg.norm(cut[:, None] - alone, axis=2).min(axis=1) < 2
 
         moving = list(pan(photo, OFFSETS, noise=NOISE))
-        follower, on_photo = Follower(MODEL, [action], look_every=1), OFFSETS / DIAGONAL * 100
+        follower, on_photo = Tracker(MODEL.predictor, [action], look_every=1), OFFSETS / DIAGONAL * 100
         every = points((follower(each, window_of(each, None)) for each in map(read_photo, moving)), action)
         followed, alone = points(MODEL.stream(moving), action), points(map(MODEL.ground, moving), action)
         drifts = [

@@ -49,7 +49,7 @@ def main(out: Path, *words: str) -> None:
             large = sum(value for stage, value in seconds.items() if stage.startswith("Encoding with"))
             timing.write_text(json.dumps([large, time.perf_counter() - started - large]))
         pairs = [each for each in dataset.annotated("val" if "val" in words else "test") if each.action in watched]
-        summary = evaluate([affordant.load(out / name)], pairs, {})[0].summary()["overall"]
+        summary = evaluate([affordant.load(out / name).predictor], pairs, {})[0].summary()["overall"]
         scores = (f"{summary[metric]['mean']:.3f}" for metric in ("kld", "sim", "nss", "hit"))
         rows.append((name, summary["count"], *scores, *(f"{each / 60:.1f}" for each in json.loads(timing.read_text()))))
     print_table(("run", "pairs", "KLD", "SIM", "NSS", "hit", "large models (min)", "the rest (min)"), rows)

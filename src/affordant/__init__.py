@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from affordant.datasets.marked import Marked
 from affordant.errors import AffordantError, ModelError, require_extra
-from affordant.grounding.regions import Region
-from affordant.grounding.result import Affordance, Grounding
+from affordant.grounding.predictor import Predictor
 from affordant.io.frames import Topics
-from affordant.runtime.folder import ModelConfig, locate, read_config, read_kind
+from affordant.runtime.bundle import Bundle
+from affordant.runtime.folder import locate, read_kind
 from affordant.runtime.session import Compute, Precision
+from affordant.structures.affordance import Affordance
 from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
+from affordant.structures.grounding import Grounding
+from affordant.structures.region import Region
 from affordant.workflows.model import GroundingModel
 
 if TYPE_CHECKING:
@@ -75,7 +78,7 @@ def load_grounder(
 ) -> GroundingModel:
     """`load` for a model that must be for grounding."""
     folder = _folder_of_kind(model, "grounding")
-    return GroundingModel(read_config(folder, ModelConfig), folder, Path(model), Compute(threads, precision, device))
+    return GroundingModel(Predictor(Bundle.read(folder, Path(model)), Compute(threads, precision, device)))
 
 
 def load_recogniser(

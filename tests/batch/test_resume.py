@@ -79,7 +79,7 @@ def test_parquet_and_coco_hold_the_same_results(ground, photos, tmp_path, fast):
     coco = COCO(tmp_path / "out/results.coco.json")
     assert len(coco.anns) == sum(len(each["regions"]) for each in records) > 0
     for annotation in coco.anns.values():
-        result = fast.ground(fast.read(coco.imgs[annotation["image_id"]]["file_name"]))[
+        result = fast.ground(fast.predictor.read(coco.imgs[annotation["image_id"]]["file_name"]))[
             coco.cats[annotation["category_id"]]["name"]
         ]
         (region,) = (each for each in result.regions if list(each.point) == annotation["point"])

@@ -11,8 +11,8 @@ from toys import save
 from affordant import Camera
 from affordant.errors import InputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
-from affordant.grounding.regions import Window
-from affordant.grounding.result import Affordance
+from affordant.structures.affordance import Affordance
+from affordant.structures.window import Window
 
 SIZE = (640, 480)
 CAMERA = Camera(600, 600, 319.5, 239.5, distortion=(0.1, -0.05, 0, 0))

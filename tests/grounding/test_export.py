@@ -19,7 +19,7 @@ def taught(fast, coffee):
 @pytest.fixture(scope="module")
 def session(taught, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "model.onnx"
-    export(taught, path)
+    export(taught.predictor, path)
     onnx.checker.check_model(path)
     return onnxruntime.InferenceSession(path)
 

@@ -43,10 +43,11 @@ def train_and_keep_network(monkeypatch, *args, **options):
 
 def mismatch(model, network, photo):
     """The mean difference between the exported maps and PyTorch's, both scaled from 0 to 1."""
-    pixels = model.preprocess(model.read(photo))
+    embedding = model.predictor.embed(model.predictor.read(photo))
+    pixels = embedding.pixels
     with torch.no_grad():
         expected = unit_range(network(*network.inputs(pixels).values())[0][0].flatten(1)).numpy()
-    return np.abs(model.predict(pixels)[0].reshape(expected.shape) - expected).mean()
+    return np.abs(model.predictor.decode(embedding).scaled_maps().reshape(expected.shape) - expected).mean()
 
 
 @pytest.mark.parametrize("method", FOR_PHOTOS)
@@ -60,7 +61,7 @@ def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, 
     assert model.actions == ("hold", "sit_on")
     assert model.ground(examples[0].photo)["hold"].heatmap.shape == (80, 96)
     assert mismatch(model, network, examples[0].photo) < 1e-3
-    (evaluation,) = evaluate([model], examples, {})
+    (evaluation,) = evaluate([model.predictor], examples, {})
     assert np.isfinite([pair.scores for pair in evaluation.pairs]).all()
     assert (len(evaluation.pairs), model.config.validation.get("count")) == (8, None if method == "watch" else 4)
 
@@ -163,7 +164,9 @@ def test_a_saliency_model_trains_on_photos_and_maps_and_answers_any_action(toy_d
     for source, target in (("egocentric", "images"), ("GT", "maps")):
         shutil.copytree(toy_dataset / "Seen/trainset" / source / "hold/cup", tmp_path / "gaze" / target / "train")
     train([read_dataset(tmp_path / "gaze")], tmp_path / "model", "deepgaze-ii", overrides=SMALL, cache=cache)
-    (evaluation,) = evaluate([affordant.load(tmp_path / "model")], read_dataset(toy_dataset).annotated("test"), {})
+    (evaluation,) = evaluate(
+        [affordant.load(tmp_path / "model").predictor], read_dataset(toy_dataset).annotated("test"), {}
+    )
     assert len(evaluation.pairs) == 8
 
 

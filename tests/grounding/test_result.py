@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affordant.grounding.regions import Window
-from affordant.grounding.result import Affordance
+from affordant.structures.affordance import Affordance
+from affordant.structures.window import Window
 from affordant.training.calibration import fit_calibration
 
 

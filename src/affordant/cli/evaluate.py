@@ -64,7 +64,8 @@ def evaluate(
 
     (data,) = options.read(dataset)
     models = [
-        None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name, device=device) for name in names
+        None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name, device=device).predictor
+        for name in names
     ]
     evaluations = evaluation.evaluate(models, data.annotated(split), read_impossible(impossible), track)
     for scored in evaluations:

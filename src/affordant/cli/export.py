@@ -29,5 +29,5 @@ def export(model: str, file: Path, /, *, precision: Precision = "int8", overwrit
         raise OutputError(f"{file}: already exists; choose another name, or pass --overwrite")
     parts = (folder / name for name in (NETWORK_FILE, WEIGHTS_FILE))
     exporting.check_fits(model, sum(path.stat().st_size for path in parts if path.exists()))
-    exporting.export(affordant.load_grounder(model, precision=precision), file)
+    exporting.export(affordant.load_grounder(model, precision=precision).predictor, file)
     say(f"Wrote {file} ({file.stat().st_size / 1e6:.0f} MB).")

@@ -28,10 +28,10 @@ from affordant.io.depth import describe_unit
 from affordant.io.frames import is_bag, is_video
 from affordant.io.images import write_image
 from affordant.parallel import usable_cores
+from affordant.structures.window import parse_box
 from affordant.workflows.batch.finding import depth_finder, find_photos
 from affordant.workflows.batch.outputs import is_output, output_stem
 from affordant.workflows.batch.photos import Job, Outcome, ground_photos
-from affordant.workflows.model import check_box
 
 _MAX_WORKERS = 16  # each holds a decoded photo
 
@@ -77,7 +77,7 @@ def ground(
     if box:  # it is one word or four, and what follows are inputs
         words = 1 if "," in box[0].strip(",") else 4
         box, inputs = box[:words], (*inputs, *map(Path, box[words:]))
-    corners = check_box(" ".join(box).replace(",", " ").split()) if box else None
+    corners = parse_box(" ".join(box)) if box else None
     recorded = dict.fromkeys(path for path in inputs if is_video(path) or is_bag(path))
     recordings: list[Path | int] = [path for path in recorded if not is_output(path)]
     recordings += [] if webcam is None else [webcam]
@@ -105,7 +105,7 @@ def ground(
     if part:
         grounder = grounder.with_parts(part)
         say(f"Zero-shot guesses, from the words alone: {', '.join(part)}")
-    actions = grounder.match_actions([*(action or ()), *(part or ())])
+    actions = grounder.predictor.match_actions([*(action or ()), *(part or ())])
     job = Job(grounder, actions, corners, intrinsics, unit, out and out.absolute(), pictures)
 
     failures = 0

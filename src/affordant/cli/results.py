@@ -2,29 +2,30 @@
 
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from affordant.cli.console import print_table, say
-from affordant.grounding.result import Grounding
+from affordant.structures.grounding import Grounding
+from affordant.structures.records import Record
 
 if TYPE_CHECKING:
     from affordant.grounding.streaming import Stream
 
 
-def print_records(records: list[dict[str, Any]], title: str | None = None) -> None:
+def print_records(records: list[Record], title: str | None = None) -> None:
     header = ["action", "present", "score", "point (x, y)", "regions"]
     header += ["3D point (m)", "width (m)"] if {"point_3d", "reason"} & records[0].keys() else []
     rows = [_row(each)[: len(header)] for each in sorted(records, key=lambda each: -each["score"])]
     print_table(title or records[0]["image"], header, rows)
 
 
-def _row(record: dict[str, Any]) -> list[object]:
+def _row(record: Record) -> list[object]:
     action, score = record["action"], f"{record['score']:.2f}"
     if not record["present"]:
         return [action, "no", score, *"----"]
     in_3d = [record.get("reason"), "-"]
-    if record.get("point_3d"):
-        in_3d = ["{:.3f}, {:.3f}, {:.3f}".format(*record["point_3d"]), f"{record['width']:.3f}"]
+    if point := record.get("point_3d"):
+        in_3d = ["{:.3f}, {:.3f}, {:.3f}".format(*point), f"{record['width']:.3f}"]
     present = "zero-shot guess" if record.get("zero_shot") else "yes"
     return [action, present, score, "{}, {}".format(*record["point"]), len(record["regions"]), *in_3d]
 

@@ -54,8 +54,8 @@ def teach(
     from affordant.io.clips import find_clips, holds_clips
 
     base = affordant.load_grounder(model, device=device)
-    base.check_destination(out, overwrite)
-    teacher = Teacher(base)
+    base.predictor.bundle.check_destination(out, overwrite)
+    teacher = Teacher(base.predictor)
     marked: list[affordant.Marked] = []
     problems: list[str] = []
     clips = [path for path in examples if holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")]
@@ -89,7 +89,7 @@ def teach(
     shown, unusable = teacher.look(marked, track)
     for problem in (*problems, *unusable):
         say(f"error: {problem}")
-    taught = teacher.teach(shown, track)
+    taught = affordant.GroundingModel(teacher.teach(shown, track))
     taught.save(out, overwrite=overwrite)
 
     records = [taught.taught[name] for name in dict.fromkeys(each.action for each in shown)]

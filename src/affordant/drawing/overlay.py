@@ -5,11 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
-
-from affordant.grounding.regions import Region, Window
-from affordant.structures.arrays import Floats, Size, fit_within
-from affordant.structures.photo import Photo
 
 Rectangle: TypeAlias = tuple[float, float, float, float]
 
@@ -33,17 +30,18 @@ _font = lru_cache(maxsize=16)(ImageFont.load_default)
 
 
 class Layer(NamedTuple):
+    """One action, in the picture's pixels."""
+
     label: str
     colour: str
-    grid: Floats
-    regions: Sequence[Region]
+    grid: NDArray[np.float32]  # from 0 to 1, stretched over `box`
+    box: tuple[int, int, int, int]
+    points: Sequence[tuple[float, float]]  # the strongest first
 
 
-def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size) -> Image.Image:
-    picture = photo.full().copy() if size == photo.size else Image.fromarray(photo.resized(size))
-    box = window.scaled(size).box
+def draw_heat(picture: Image.Image, layers: Sequence[Layer]) -> None:
     # Wide maps go underneath, so that a handle stays visible on its cup.
-    for _, colour, grid, _ in sorted(layers, key=lambda layer: -layer.grid.sum()):
+    for _, colour, grid, box, _ in sorted(layers, key=lambda layer: -layer.grid.sum()):
         alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
         if warm := alpha.getbbox():  # most of a map is cold, and blending all of it would be most of the time
             cells = np.clip(np.reshape(warm, (2, 2)) + np.array([[-1], [1]]), 0, alpha.size)
@@ -53,27 +51,22 @@ def draw_heat(photo: Photo, window: Window, layers: Sequence[Layer], size: Size)
                 source = np.minimum([start / scale, end / scale], alpha.size).ravel().tolist()
                 patch = alpha.resize(tuple((end - start).tolist()), Image.Resampling.BILINEAR, tuple(source))
                 picture.paste(colour, tuple((start + box[:2]).tolist()), patch)
-    return picture
 
 
-def draw_overlay(photo: Photo, window: Window, layers: Sequence[Layer], max_side: int | None = None) -> Image.Image:
-    size = fit_within(photo.size, max_side)
-    scale = max(size) / max(photo.size)
-    picture, box = draw_heat(photo, window, layers, size), window.scaled(size).box
-    canvas = ImageDraw.Draw(picture)
+def draw_labels(picture: Image.Image, layers: Sequence[Layer], box: Rectangle) -> None:
+    """Points and names, and a frame round `box` if only that was looked at."""
+    size, canvas = picture.size, ImageDraw.Draw(picture)
     unit = max(11, round(max(size) / 38))
     if box != (0, 0, *size):
         canvas.rectangle(box, outline="white", width=max(1, unit // 8))
     taken: list[Rectangle] = []
-    for _, colour, _, regions in layers:
-        for index, region in enumerate(regions):
-            x, y, radius = region.point[0] * scale, region.point[1] * scale, unit * (0.26 if index else 0.38)
+    for _, colour, _, _, points in layers:
+        for index, (x, y) in enumerate(points):
+            radius = unit * (0.26 if index else 0.38)
             canvas.circle((x, y), radius, fill=colour, outline="black", width=max(1, unit // 8))
             taken.append((x - radius, y - radius, x + radius, y + radius))
-    for label, colour, _, regions in layers:
-        x, y = regions[0].point
-        taken.append(_label(canvas, size, label, (x * scale, y * scale), colour, unit, taken))
-    return picture
+    for label, colour, _, _, points in layers:
+        taken.append(_label(canvas, size, label, points[0], colour, unit, taken))
 
 
 def _label(

@@ -13,10 +13,10 @@ from affordant.datasets.impossible import Impossible, refused_actions
 from affordant.errors import DatasetError, InputError, MissingExtraError
 from affordant.evaluation.bootstrap import estimate_means
 from affordant.grounding.metrics import Scores, centre_gaussian, score_map
+from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo
 from affordant.progress import Track, silent
 from affordant.structures.names import normalise
-from affordant.workflows.model import GroundingModel
 
 CENTRE_GAUSSIAN = "centre-gaussian"
 
@@ -41,7 +41,7 @@ class Offer:
 @dataclass
 class Evaluation:
     model: str
-    grounder: GroundingModel | None
+    grounder: Predictor | None
     pairs: list[Pair] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # for each photo, decoding left out
@@ -76,7 +76,7 @@ class Evaluation:
 
 
 def evaluate(
-    models: Sequence[GroundingModel | None], marked: Sequence[Example], impossible: Impossible, track: Track = silent
+    models: Sequence[Predictor | None], marked: Sequence[Example], impossible: Impossible, track: Track = silent
 ) -> list[Evaluation]:
     """Score models on the same pairs: those whose action they all know. None stands for the centre Gaussian."""
     known = {example.action for example in marked}
@@ -108,7 +108,8 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
         return
     started = time.perf_counter()
     is_blind = model is None or model.config.action_blind
-    result = model.ground(photo, [each.action for each in group] if is_blind else None) if model else None
+    asked = [each.action for each in group] if is_blind else None
+    result = model.ground(photo, actions=asked) if model else None
     evaluation.seconds.append(time.perf_counter() - started)
     for example in group:
         assert example.annotation

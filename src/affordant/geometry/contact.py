@@ -2,38 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.structures.arrays import Box, Floats
 from affordant.structures.camera import Array, Camera
+from affordant.structures.contact import Contact, Vector
+from affordant.structures.mask import label_components
 
-Vector: TypeAlias = tuple[float, float, float]
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.
 Weights: TypeAlias = Callable[[NDArray[np.int_], NDArray[np.int_]], Floats]
 
 _MAX_SAMPLES = 2500  # of a part's pixels
 _LAYER_SHARE = 0.12  # a nearer layer with less of the weight than this is noise
 _HOLE_SHARE = 0.15
-
-
-@dataclass(frozen=True)
-class Contact:
-    """Metres in the camera's frame. Without usable depth, all are None and `reason` says why."""
-
-    point_3d: Vector | None = None
-    normal: Vector | None = None  # a unit vector, towards the camera
-    axis: Vector | None = None  # a unit vector along the part, at right angles to the normal
-    width: float | None = None  # across the part
-    reason: str | None = None
-
-    def record(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in ("point_3d", "normal", "axis", "width")}
-        rounded = {name: None if value is None else np.round(value, 5).tolist() for name, value in values.items()}
-        return rounded | ({"reason": self.reason} if self.reason else {})
 
 
 def find_contact(
@@ -112,8 +96,6 @@ def _surface(
     depth: Floats, camera: Camera, seed: tuple[int, int], box: Box, weights: Weights | None
 ) -> tuple[Array, int]:
     """The points in `box` that are joined to `seed` without a step in depth, and their spacing in pixels."""
-    from scipy import ndimage
-
     x, y = seed
     rows, columns, spacing = _lattice((min(box[0], x), min(box[1], y), max(box[2], x + 1), max(box[3], y + 1)), seed)
     values = depth[rows[:, None], columns]
@@ -124,7 +106,7 @@ def _surface(
     joined[::2, ::2] = usable
     joined[1::2, ::2] = np.abs(values[1:] - values[:-1]) < limit
     joined[::2, 1::2] = np.abs(values[:, 1:] - values[:, :-1]) < limit
-    labels = ndimage.label(joined)[0][::2, ::2]
+    labels = label_components(joined)[0][::2, ::2]
     kept_rows, kept_columns = np.nonzero(
         usable & (labels == labels[(y - rows[0]) // spacing, (x - columns[0]) // spacing])
     )

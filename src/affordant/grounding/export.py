@@ -8,10 +8,10 @@ from onnx import helper
 
 from affordant.errors import ModelError
 from affordant.files import write_bytes
+from affordant.grounding.predictor import Predictor
 from affordant.runtime.encoder import build_graph
 from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE
 from affordant.runtime.graphs import chain, from_bytes, from_text
-from affordant.workflows.model import GroundingModel
 
 # `Photo.resized`, to the last bit: Pillow's fixed-point mean over whole blocks, then its bilinear filter.
 _REDUCE = """
@@ -127,10 +127,10 @@ results (float[1, ?, ?, ?] maps, float[1, ?] evidence, int64[2] photo_size)
 """
 
 
-def export(model: GroundingModel, path: Path) -> None:
+def export(model: Predictor, path: Path) -> None:
     """int8 uses ONNX Runtime's own operators. The float precisions use only standard ones, for any runtime."""
     config, side = model.config, model.config.preprocessing.size
-    graphs = [model.file(NETWORK_FILE)]
+    graphs = [model.bundle.file(NETWORK_FILE)]
     if config.encoder:
         graphs.append(build_graph(config.encoder, side, model.compute.arithmetic, portable=True))
     check_fits(model.name, sum(map(len, graphs)))

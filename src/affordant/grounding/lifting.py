@@ -8,45 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import UsageError
-from affordant.geometry.contact import Contact, Vector, find_contact
+from affordant.geometry.contact import find_contact
 from affordant.geometry.registration import check_sizes, depth_to_colour
 from affordant.io.depth import Unit, parse_unit, read_depth
 from affordant.structures.arrays import Box, Floats, Size
 from affordant.structures.camera import Camera
+from affordant.structures.contact import Contact
 from affordant.structures.frame import DepthSource
 from affordant.structures.photo import Photo
 
 _REACH_CELLS = 2  # how far from its part a heatmap's peak may fall
-
-
-class HasContact:
-    """The parts of a `contact` as attributes."""
-
-    @property
-    def contact(self) -> Contact:
-        raise NotImplementedError
-
-    @property
-    def point_3d(self) -> Vector | None:
-        """Metres in the colour camera's frame: x right, y down, z forward."""
-        return self.contact.point_3d
-
-    @property
-    def normal(self) -> Vector | None:
-        return self.contact.normal
-
-    @property
-    def axis(self) -> Vector | None:
-        return self.contact.axis
-
-    @property
-    def width(self) -> float | None:
-        return self.contact.width
-
-    @property
-    def reason(self) -> str | None:
-        """Why there is no 3D point."""
-        return self.contact.reason
 
 
 @dataclass(frozen=True, eq=False)

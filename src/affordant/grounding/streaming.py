@@ -13,7 +13,7 @@ import numpy as np
 
 from affordant.errors import UsageError, require_extra
 from affordant.grounding.lifting import AlignedDepth
-from affordant.grounding.result import Grounding, Moment
+from affordant.grounding.predictor import Predictor
 from affordant.io.bags import open_bag
 from affordant.io.depth import Unit
 from affordant.io.frames import Topics, is_bag
@@ -21,8 +21,9 @@ from affordant.io.images import read_photo
 from affordant.parallel import ahead
 from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
+from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
-from affordant.workflows.model import GroundingModel, check_box, window_of
+from affordant.structures.window import Window, parse_box
 
 Source: TypeAlias = str | os.PathLike[str] | int | Iterable[ImageSource | Frame]
 
@@ -34,7 +35,7 @@ class Stream(Iterator[Grounding]):
 
     def __init__(
         self,
-        model: GroundingModel,
+        model: Predictor,
         source: Source,
         actions: list[str],
         *,
@@ -46,16 +47,16 @@ class Stream(Iterator[Grounding]):
         topics: Topics,
     ) -> None:
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
-        self._box = None if box is None else check_box(box)
+        self._box = None if box is None else parse_box(box)
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
         is_a_bag = isinstance(source, str | os.PathLike) and is_bag(Path(source))
-        self._follower = None
+        self._tracker = None
         if not is_a_bag if follow is None else follow:
             require_extra("video", "Following objects through frames", "cv2")
-            from affordant.grounding.tracker import Follower
+            from affordant.grounding.tracker import Tracker
 
-            self._follower = Follower(model, actions)
+            self._tracker = Tracker(model, actions)
         self._results = self._run(_frames(source, topics, camera))
 
     def __next__(self) -> Grounding:
@@ -88,13 +89,13 @@ class Stream(Iterator[Grounding]):
                 yield result
 
     def _ground(self, frame: Frame, photo: Photo) -> Grounding:
-        model, camera, window = self._model, frame.camera or self._camera, window_of(photo, self._box)
+        model, camera, window = self._model, frame.camera or self._camera, Window.of(photo, self._box)
         # Cameras drop depth frames, and give empty ones while they start up.
         if frame.depth is not None and (not isinstance(frame.depth, np.ndarray) or (frame.depth > 0).any()):
             window = replace(window, depth=AlignedDepth.read(photo, frame.depth, camera, self._unit))
-        elif camera:
-            window = replace(window, depth_is_missing=True)
-        return self._follower(photo, window) if self._follower else model.look(photo, window, self._actions)
+        elif camera or frame.depth_reason:
+            window = replace(window, depth_reason=frame.depth_reason or "this frame has no depth")
+        return self._tracker(photo, window) if self._tracker else model.ground(photo, window, self._actions)
 
 
 def _frames(source: Source, topics: Topics, camera: Camera | None) -> Iterable[ImageSource | Frame]:

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.grounding.regions import Region, Window
-from affordant.grounding.result import Affordance, Grounding
+from affordant.grounding.predictor import Prediction, Predictor
+from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats
+from affordant.structures.grounding import Grounding
 from affordant.structures.photo import Photo
-from affordant.workflows.model import GroundingModel
+from affordant.structures.region import Region
+from affordant.structures.window import Window
 
 LOOK_EVERY = 4  # frames; sooner when the picture changes in a way that flow can't explain
 _MEMORY = 0.88  # the share of the maps that one frame keeps
@@ -33,16 +35,16 @@ class _Track:
     unseen: int = 0
 
 
-class Follower:
+class Tracker:
     """Call it with each frame of one scene, in order."""
 
     _shift: NDArray[Any]  # the flow from this frame to the one that the network last saw,
     _age: int  # which was this many frames ago,
     _key_grids: NDArray[Any]  # and had these maps
     _grids: NDArray[Any]
-    _evidence: NDArray[Any]
+    _logits: NDArray[Any]
 
-    def __init__(self, model: GroundingModel, actions: list[str], look_every: int = LOOK_EVERY) -> None:
+    def __init__(self, model: Predictor, actions: list[str], look_every: int = LOOK_EVERY) -> None:
         self._model, self._actions, self._look_every = model, actions, look_every
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         # The preset's small, coarse patches let points slide along plain or thin parts.
@@ -63,10 +65,8 @@ class Follower:
         changed = self._move(grey)
         if changed is None or changed > _LOOK_SHARE or self._age >= self._look_every:
             self._look(photo, window, grey, afresh=changed is None)
-        scores = self._model.config.calibration.score(self._evidence)
-        grids = self._grids / (self._grids.max(axis=(1, 2), keepdims=True) + 1e-12)
-        result = self._model.result(photo, window, grids, scores, self._actions)
-        return Grounding(photo, [self._steady(each) for each in result.values()])
+        result = self._model.result(photo, window, Prediction(self._grids, self._logits), self._actions)
+        return Grounding(photo, window, [self._steady(each) for each in result.values()])
 
     def _move(self, grey: NDArray[Any]) -> float | None:
         """Carry maps and points to this frame. Gives the share of it that is new, or None after a cut."""
@@ -98,15 +98,16 @@ class Follower:
         return changed
 
     def _look(self, photo: Photo, window: Window, grey: NDArray[Any], afresh: bool) -> None:
-        grids, evidence = self._model.predict(self._model.preprocess(photo, window.box))
+        prediction = self._model.decode(self._model.embed(photo, window.box))
+        grids, logits = prediction.scaled_maps(), prediction.logits
         if afresh:
             self._looks, self._tracks = 1, {}
         else:
             self._looks += 1
             kept = min(_MEMORY**self._age, 1 - 1 / self._looks)  # the first looks are a plain mean
-            grids, evidence = kept * self._grids + (1 - kept) * grids, kept * self._evidence + (1 - kept) * evidence
+            grids, logits = kept * self._grids + (1 - kept) * grids, kept * self._logits + (1 - kept) * logits
         self._key, self._age, self._shift = grey, 0, np.zeros_like(self._pixels)
-        self._key_grids, self._grids, self._evidence = grids, grids, evidence
+        self._key_grids, self._grids, self._logits = grids, grids, logits
 
     def _steady(self, affordance: Affordance) -> Affordance:
         """Give each region its earlier id and a point that glides. The main one stays first unless clearly beaten."""
@@ -123,7 +124,7 @@ class Follower:
         faded = [replace(each, unseen=each.unseen + 1) for each in waiting if each.unseen < _KEEP_FRAMES]
         self._tracks[affordance.action] = [track for track, _ in found] + faded
         regions = tuple(region for _, region in found)
-        return replace(affordance, point=regions[0].point, followed=regions) if regions else affordance
+        return replace(affordance, point=regions[0].point, tracked=regions) if regions else affordance
 
 
 def _lies_in(place: NDArray[np.float64], region: Region) -> bool:

@@ -14,6 +14,7 @@ from affordant.errors import UsageError, require_extra
 from affordant.files import atomic, cache_folder
 from affordant.grounding import heat
 from affordant.grounding.metrics import centre_gaussian
+from affordant.grounding.predictor import Predictor
 from affordant.grounding.vocabulary import spoken
 from affordant.runtime.backbones import BACKBONES
 from affordant.runtime.encoder import EncoderSpec
@@ -22,7 +23,6 @@ from affordant.runtime.graphs import chain, from_bytes, from_text
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats, resize_map
 from affordant.structures.names import normalise
-from affordant.workflows.model import GroundingModel
 
 # `translator` (see vocabulary.py), and SigLIP's mean vector of the `surroundings`; benchmarks/phrases.py makes it.
 WEIGHTS = Path(__file__).parents[1] / "runtime" / "shipped" / "phrases.safetensors"
@@ -58,12 +58,12 @@ phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
 """
 
 
-def with_parts(model: GroundingModel, parts: Sequence[str]) -> GroundingModel:
+def with_parts(model: Predictor, parts: Sequence[str]) -> Predictor:
     prompts = "the {}", "a close-up photo of the {}"
     return with_vectors(model, {normalise(part): vector(spoken(part).removeprefix("the "), *prompts) for part in parts})
 
 
-def with_vectors(model: GroundingModel, wanted: Mapping[str, Floats]) -> GroundingModel:
+def with_vectors(model: Predictor, wanted: Mapping[str, Floats]) -> Predictor:
     """Add a label for each of these places in SigLIP's space."""
     config, encoder = model.config, model.config.encoder
     if config.action_blind or not encoder or replace(encoder, taps=encoder.taps[-2:]) != ENCODER:
@@ -74,7 +74,7 @@ def with_vectors(model: GroundingModel, wanted: Mapping[str, Floats]) -> Groundi
     if not wanted:
         return model
     side, translator = config.preprocessing.size // PATCH, weights["translator"]
-    rows, columns = model.encode(np.zeros((config.preprocessing.size,) * 2 + (3,), np.uint8)).maps.shape[1:]
+    rows, columns = model.decode(model.embed(model.read(np.zeros((1, 1, 3), np.uint8)))).maps.shape[1:]
     stage = from_text(
         _TEXT.replace("HEAT", heat.TEXT),
         **heat.constants(side, (rows, columns), steepness=5.5, shoulder=1.0),
@@ -89,10 +89,12 @@ def with_vectors(model: GroundingModel, wanted: Mapping[str, Floats]) -> Groundi
         gain=40 / config.calibration.slope,
         shift=(2 + config.calibration.offset) / config.calibration.slope,
     )
-    network = chain({"model": from_bytes(model.file(NETWORK_FILE), model.name), "phrases": stage}, ("maps", "evidence"))
+    network = chain(
+        {"model": from_bytes(model.bundle.file(NETWORK_FILE), model.name), "phrases": stage}, ("maps", "evidence")
+    )
     return model.derived(
-        replace(config, labels=(*config.labels, *wanted), zero_shot=(*config.zero_shot, *wanted), teaching=None),
-        {NETWORK_FILE: network.SerializeToString()},
+        config=replace(config, labels=(*config.labels, *wanted), zero_shot=(*config.zero_shot, *wanted), teaching=None),
+        files={NETWORK_FILE: network.SerializeToString()},
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from affordant.errors import InputError, ModelError, OutputError
-from affordant.files import children, read_bytes, sweep, write_bytes, write_json
+from affordant.errors import ModelError, OutputError
+from affordant.files import children, sweep, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
 
 FORMAT_VERSION = 1
@@ -128,14 +128,6 @@ def own_file(folder: Path, name: str) -> Path:
     if path.exists() and not (path.is_file() and path.resolve().parent == folder.resolve()):
         raise ModelError(f"{path}: a link out of the model's folder, or not a plain file; put a copy there")
     return path
-
-
-def read_files(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """Those of the named files that the folder has."""
-    try:
-        return {name: read_bytes(path, MAX_GRAPH_BYTES) for name in names if (path := own_file(folder, name)).exists()}
-    except InputError as error:
-        raise ModelError(str(error)) from error
 
 
 def check_free(folder: Path, overwrite: bool, *own: str) -> None:

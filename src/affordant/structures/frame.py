@@ -19,6 +19,7 @@ class Frame:
     Attributes:
         time: Seconds from the start.
         stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
+        depth_reason: Why it has no depth, where its source should give some. Results pass it on as `reason`.
     """
 
     image: ImageSource | Photo
@@ -27,3 +28,4 @@ class Frame:
     camera: Camera | None = None
     stamp: int | None = None
     frame_id: str | None = None
+    depth_reason: str | None = None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from affordant.errors import UnknownActionError
@@ -10,6 +10,10 @@ from affordant.errors import UnknownActionError
 
 def normalise(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
 def listed_names(cell: str) -> set[str]:

@@ -19,9 +19,9 @@ from affordant.io.images import read_photo
 from affordant.structures.arrays import fit_within
 from affordant.structures.camera import Camera
 from affordant.structures.photo import Photo
+from affordant.structures.window import parse_box
 from affordant.web import schemas
 from affordant.web.service import PREVIEW_SIDE, Service, as_base64_png, as_json, preview
-from affordant.workflows.model import check_box
 
 _CameraField = Annotated[UploadFile | str | None, File(description="A camera file, or its text, such as fx,fy,cx,cy.")]
 _UnitField = Annotated[str | None, Form(description="Such as mm, m or 0.125mm.")]
@@ -53,14 +53,14 @@ def routes(service: Service) -> APIRouter:
             if (depth is None) != (camera is None):
                 raise UsageError("depth and camera go together")
             result = model.ground(
-                read_upload(image, model.decoded_side),
+                model.predictor.read(image.file.read(), image.filename or "image"),
                 filter(None, action or ()),
-                box=check_box(box.replace(",", " ").split()) if box else None,
+                box=parse_box(box) if box else None,
                 depth=depth.file.read() if depth else None,
                 camera=_camera(camera),
                 depth_unit=depth_unit,
             )
-            records = result.records()
+            records = [dict(record) for record in result.records()]
             for record, each in zip(records, result.values(), strict=True):
                 if heatmaps and each.present:
                     record["heatmap"] = as_base64_png(each.picture(fit_within(result.size, heatmap_side)))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fastapi import Response
 from PIL import Image
 
+from affordant.grounding.predictor import Predictor
 from affordant.parallel import Result, usable_cores
 from affordant.structures.arrays import fit_within
 from affordant.structures.photo import Photo
@@ -27,11 +28,16 @@ _MAX_WORKERS = 16
 class Service:
     def __init__(self, model: GroundingModel, recogniser: "RecognitionModel | None" = None) -> None:
         self.model, self.recogniser, self._busy = model, recogniser, 0
-        cores = model.compute.threads or usable_cores()
+        compute = model.predictor.compute
+        cores = compute.threads or usable_cores()
         workers = min(cores, _MAX_WORKERS)
         # One photo alone is quickest split over all cores; many are quickest side by side.
-        is_split = workers > 1 and model.compute.device == "cpu"
-        self._narrow = model.on(replace(model.compute, threads=cores // workers)) if is_split else model
+        is_split = workers > 1 and compute.device == "cpu"
+        self._narrow = (
+            GroundingModel(Predictor(model.predictor.bundle, replace(compute, threads=cores // workers)))
+            if is_split
+            else model
+        )
         self._pool = ThreadPoolExecutor(workers)
 
     @property

@@ -14,15 +14,15 @@ from PIL import Image
 from affordant.errors import AffordantError, InputError
 from affordant.files import children, file_safe, stamp, write_bytes
 from affordant.grounding.few_shot.lesson import Lesson, Sample
-from affordant.grounding.few_shot.teach import Shown, Teacher
-from affordant.grounding.result import as_grey
+from affordant.grounding.few_shot.teach import Encoded, Shown, Teacher
 from affordant.io.annotations.clicks import Click, add_click, history, remove_click
 from affordant.io.annotations.files import read_annotations
 from affordant.io.annotations.shapes import Shapes
-from affordant.io.images import PHOTO_SUFFIXES, is_photo, read_photo
+from affordant.io.images import PHOTO_SUFFIXES, is_photo
+from affordant.structures.affordance import as_grey
 from affordant.structures.photo import Photo
 from affordant.web.service import as_base64_png
-from affordant.workflows.model import Encoded, GroundingModel
+from affordant.workflows.model import GroundingModel
 
 MAX_PHOTOS = 200
 
@@ -47,7 +47,7 @@ class Workspace:
     """Callers hold `lock`."""
 
     def __init__(self, model: GroundingModel, folder: Path) -> None:
-        self._model, self.folder, self.lock = model, folder, threading.Lock()
+        self._model, self.folder, self.lock = model.predictor, folder, threading.Lock()
         self._unreadable: list[str] = []
 
     @cached_property
@@ -67,7 +67,7 @@ class Workspace:
         return examples
 
     def add(self, content: bytes, name: str) -> None:
-        photo, given = read_photo(content, self._model.decoded_side, name), PureWindowsPath(name)
+        photo, given = self._model.read(content, name), PureWindowsPath(name)
         suffix = given.suffix.lower() if given.suffix.lower() in PHOTO_SUFFIXES else ".jpg"
         tag = hashlib.sha256(content).hexdigest()[:10]
         path = self.folder / "examples" / f"{file_safe(given.stem or 'photo')}.{tag}{suffix}"
@@ -133,19 +133,19 @@ class Workspace:
     def save(self, name: str, overwrite: bool) -> tuple[Path, GroundingModel]:
         """A model of every action that has marks."""
         folder = self.folder / "models" / file_safe(name)
-        self._model.check_destination(folder, overwrite)
+        self._model.bundle.check_destination(folder, overwrite)
         shown = [
             Shown(each.photo.name, action, each.encoded, Sample.of(each.photo, each.encoded.tokens, [shapes]))
             for each in self._examples.values()
             for action, shapes in self._marks(each, []).items()
         ]
-        taught = self._teacher.teach(shown)
+        taught = GroundingModel(self._teacher.teach(shown))
         taught.save(folder, overwrite=overwrite)
         return folder, taught
 
     def _encode(self, path: Path, photo: Photo) -> _Example:
         name = unquote(re.sub(r"\.[0-9a-f]{10}$", "", path.stem)) + path.suffix
-        encoded = self._teacher.base.encode(self._model.preprocess(photo))
+        encoded = self._teacher.encode(photo)
         return _Example(path, Photo(name, photo.size, Image.new("RGB", (1, 1))), encoded)
 
     def _find(self, photo_id: str) -> _Example:

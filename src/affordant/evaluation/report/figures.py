@@ -12,12 +12,12 @@ from affordant.evaluation.photos import Evaluation
 from affordant.evaluation.report.page import Strip
 from affordant.evaluation.report.plots import coloured, matrix_plot, tsne_plot
 from affordant.grounding.metrics import centre_gaussian, min_max
+from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo
 from affordant.runtime.folder import INSIGHTS_FILE
 from affordant.runtime.session import Session
 from affordant.structures.arrays import Floats, resize_map
 from affordant.structures.photo import Photo
-from affordant.workflows.model import GroundingModel
 
 _THUMBNAIL = (150, 150)
 _GALLERY_PAIRS = 24
@@ -38,7 +38,9 @@ def gallery(evaluations: Sequence[Evaluation]) -> Iterator[Strip]:
         pictures = [("photo", Image.fromarray(photo.resized(_THUMBNAIL))), ("truth", _over(photo, truth))]
         for evaluation, scored in zip(evaluations, scores, strict=True):
             model = evaluation.grounder
-            result = model.ground(example.photo, example.action)[example.action] if model else None
+            result = (
+                model.ground(model.read(example.photo), actions=[example.action])[example.action] if model else None
+            )
             predicted = _small(result.grid if result else centre_gaussian())
             pictures.append((f"{evaluation.model}: KLD {scored[example].kld:.2f}", _over(photo, predicted)))
             pictures.append(("its difference", coloured(0.5 + (predicted - truth) / 2, "RdBu_r")))
@@ -61,9 +63,9 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
         charts.append(("t-SNE of the pooled features", tsne_plot(embeddings, [each.action for each in examples])))
     yield Strip(evaluation.model, charts)
 
-    if INSIGHTS_FILE not in model.files:
+    if INSIGHTS_FILE not in model.bundle.files:
         return
-    insights = Session(model.file(INSIGHTS_FILE), model.name)
+    insights = Session(model.bundle.file(INSIGHTS_FILE), model.name)
 
     def look(example: Example) -> dict[str, Floats]:
         return insights.run(trunk=_outputs(model, example)["trunk"][None])
@@ -82,8 +84,8 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
         yield Strip(f"{evaluation.model}, CFT's feature maps (the mean of the channels)", maps)
 
 
-def _outputs(model: GroundingModel, example: Example) -> dict[str, Floats]:
-    return model.outputs(model.preprocess(model.read(example.photo)))
+def _outputs(model: Predictor, example: Example) -> dict[str, Floats]:
+    return model.outputs(model.embed(model.read(example.photo)))
 
 
 def _caption(example: Example) -> str:

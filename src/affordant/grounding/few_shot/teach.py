@@ -7,8 +7,10 @@ from functools import reduce
 from math import isqrt
 from operator import add
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import ModelProto
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
@@ -18,19 +20,28 @@ from affordant.errors import InputError, MissingExtraError, ModelError, UsageErr
 from affordant.grounding.few_shot.graph import lesson_graph
 from affordant.grounding.few_shot.lesson import Lesson, Sample, channel_gains
 from affordant.grounding.metrics import score_map
+from affordant.grounding.predictor import Predictor
 from affordant.progress import Track, silent
 from affordant.runtime.folder import LESSONS_FILE, NETWORK_FILE, UNTAUGHT_FILE, Taught, Teaching
 from affordant.runtime.graphs import chain, from_bytes
 from affordant.runtime.session import ONE_THREAD, Session
 from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
-from affordant.workflows.model import Encoded, GroundingModel
+from affordant.structures.photo import Photo
 
 log = logging.getLogger(__name__)
 
 MAX_EXAMPLES = 2000
 MAX_NAME_LENGTH = 200
 ENOUGH_EXAMPLES = 3
+
+
+class Encoded(NamedTuple):
+    """What the encoder and the untaught network make of one photo."""
+
+    tokens: NDArray[np.int8]
+    maps: Floats
+    logits: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +57,7 @@ class Shown:
 class Teacher:
     """Holds what a model has been taught so far. The model itself is never changed."""
 
-    def __init__(self, model: GroundingModel) -> None:
+    def __init__(self, model: Predictor) -> None:
         config = model.config
         if config.encoder is None or config.action_blind:
             raise UsageError(
@@ -59,7 +70,7 @@ class Teacher:
         self.base, self._earlier = model, {}
         if config.teaching:
             untaught = replace(config, labels=config.teaching.base_labels, teaching=None)
-            self.base = model.derived(untaught, {NETWORK_FILE: model.file(UNTAUGHT_FILE)})
+            self.base = model.derived(config=untaught, files={NETWORK_FILE: model.bundle.file(UNTAUGHT_FILE)})
             self._earlier = self._read_lessons(config.teaching)
 
     def spell(self, action: str) -> str:
@@ -68,6 +79,10 @@ class Teacher:
         if not 0 < len(name.strip("_")) <= MAX_NAME_LENGTH:
             raise InputError(f"an action's name needs 1 to {MAX_NAME_LENGTH} characters, not {action[:40]!r}")
         return next((known for known in self._model.actions if normalise(known) == name), name)
+
+    def encode(self, photo: Photo) -> Encoded:
+        embedding = self.base.embed(photo)
+        return Encoded(embedding.tokens, *self.base.decode(embedding))
 
     def look(self, examples: Iterable[Marked], track: Track = silent) -> tuple[list[Shown], list[str]]:
         """The examples that can be used, and a message for each that can't."""
@@ -81,7 +96,7 @@ class Teacher:
                 photo = self.base.read(example.image)
                 if not photo.is_named:
                     photo = replace(photo, name=f"example {number}")
-                marks, encoded = example.annotations(photo), self.base.encode(self.base.preprocess(photo))
+                marks, encoded = example.annotations(photo), self.encode(photo)
                 sample = Sample.of(photo, encoded.tokens, marks)
                 shown.append(Shown(photo.name, self.spell(example.action), encoded, sample))
             except (InputError, MissingExtraError) as error:
@@ -104,12 +119,12 @@ class Teacher:
         session, place = Session(graph.SerializeToString(), self._model.name, ONE_THREAD), labels.index(action)
         previews = []
         for photo in photos:
-            outputs = session.run(features=photo.tokens[None], maps=photo.maps[None], evidence=photo.evidence[None])
+            outputs = session.run(features=photo.tokens[None], maps=photo.maps[None], evidence=photo.logits[None])
             score = self.base.config.calibration.score(outputs["new_evidence"][0, place])
             previews.append((outputs["new_maps"][0, place] / outputs["new_maps"][0, place].max(), float(score)))
         return previews
 
-    def teach(self, shown: Sequence[Shown], track: Track = silent) -> GroundingModel:
+    def teach(self, shown: Sequence[Shown], track: Track = silent) -> Predictor:
         if not shown:
             raise InputError("there is no usable example to teach with")
         teaching = self._model.config.teaching
@@ -126,13 +141,13 @@ class Teacher:
             lessons[action], records[action] = lesson, self._leave_one_out(action, lesson, own, track)
 
         labels, graph = self._graph(lessons, shown[0].encoded)
-        untaught = self.base.file(NETWORK_FILE)
+        untaught = self.base.bundle.file(NETWORK_FILE)
         network = chain({"base": from_bytes(untaught, self._model.name), "taught": graph}, ("maps", "evidence"))
         arrays = {f"{i}/{name}": array for i, each in enumerate(lessons.values()) for name, array in vars(each).items()}
         teaching = Teaching(self.base.actions, tuple(records.values()))
         return self._model.derived(
-            replace(self._model.config, labels=tuple(labels), teaching=teaching),
-            {NETWORK_FILE: network.SerializeToString(), UNTAUGHT_FILE: untaught, LESSONS_FILE: save(arrays)},
+            config=replace(self._model.config, labels=tuple(labels), teaching=teaching),
+            files={NETWORK_FILE: network.SerializeToString(), UNTAUGHT_FILE: untaught, LESSONS_FILE: save(arrays)},
         )
 
     def _graph(self, lessons: Mapping[str, Lesson], photo: Encoded) -> tuple[list[str], ModelProto]:
@@ -155,7 +170,7 @@ class Teacher:
     def _read_lessons(self, teaching: Teaching) -> dict[str, Lesson]:
         channels = len(self._gains)
         try:
-            arrays = load(self._model.file(LESSONS_FILE))
+            arrays = load(self._model.bundle.file(LESSONS_FILE))
             lessons = {
                 each.action: Lesson(arrays[f"{index}/moments"], arrays[f"{index}/parts"])
                 for index, each in enumerate(teaching.actions)

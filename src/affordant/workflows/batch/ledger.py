@@ -11,6 +11,7 @@ from typing import Any
 
 from affordant.errors import OutputError
 from affordant.files import stamp
+from affordant.structures.records import Record
 
 FORMAT_VERSION = 1
 FILE = "results.sqlite"
@@ -22,7 +23,7 @@ _COMMIT_SECONDS = 1.0  # the most work that a kill can cost
 class Entry:
     stem: str  # of its output files, and its key
     settings: str  # a digest of the model and the options
-    records: list[dict[str, Any]]
+    records: list[Record]
     size: list[int]
     depth_unit: float | None
     masks: list[Any] = field(default_factory=list)  # each region's, on the map's cells

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from affordant.files import file_safe
-from affordant.grounding.result import Grounding
 from affordant.io.clouds import write_ply
 from affordant.io.images import write_image
 from affordant.structures.arrays import fit_within
+from affordant.structures.grounding import Grounding
 
 OUTPUT_SIDE = 2048  # maps hold far less detail than this, and larger pictures take seconds to write
 _OUTPUT_NAME = re.compile(r"\.[0-9a-f]{10}\.(overlay\.(jpg|mp4)|cloud\.ply|heatmap-.*\.png)$")

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 from affordant import cluster
 from affordant.errors import AffordantError, InputError, MissingExtraError, OutputError, has_modules, require_extra
 from affordant.files import stamp, sweep
-from affordant.io.images import read_photo
 from affordant.parallel import in_order
 from affordant.structures.arrays import Box
 from affordant.structures.camera import Camera
@@ -50,16 +50,16 @@ class Job:
 
     @cached_property
     def settings(self) -> str:
-        return hashlib.sha256(
-            ascii((self.model.digest, self.actions, self.box, self.camera, self.depth_unit)).encode()
-        ).hexdigest()
+        predictor = self.model.predictor
+        model = predictor.bundle.digest, predictor.compute.arithmetic, predictor.compute.device, version("affordant")
+        return hashlib.sha256(ascii((model, self.actions, self.box, self.camera, self.depth_unit)).encode()).hexdigest()
 
     def __call__(self, task: Task | Outcome) -> Outcome:
         if isinstance(task, Outcome):
             return task
         inputs = {str(path): stamp(path) for path in (task.photo, task.depth) if path}
         try:
-            photo = read_photo(task.photo, self.model.decoded_side, task.name)
+            photo = self.model.predictor.read(task.photo, task.name)
             result = self.model.ground(
                 photo, self.actions, box=self.box, depth=task.depth, camera=self.camera, depth_unit=self.depth_unit
             )

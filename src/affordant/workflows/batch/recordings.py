@@ -5,9 +5,9 @@ from contextlib import closing
 from pathlib import Path
 
 from affordant.errors import require_extra
-from affordant.grounding.result import Grounding
 from affordant.grounding.streaming import Stream
 from affordant.parallel import ahead
+from affordant.structures.grounding import Grounding
 
 _OVERLAY_SIDE = 1920
 

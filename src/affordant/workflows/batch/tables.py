@@ -13,7 +13,8 @@ from zlib import compress, decompress
 import numpy as np
 
 from affordant.files import atomic
-from affordant.grounding.regions import Region, Window
+from affordant.structures.mask import Mask
+from affordant.structures.region import Region
 from affordant.workflows.batch.ledger import Entry
 
 PARQUET_FILE, COCO_FILE = "results.parquet", "results.coco.json"
@@ -77,8 +78,8 @@ def _annotations(entry: Entry) -> Iterator[tuple[str, dict[str, Any]]]:
     regions = ((record["action"], region) for record in entry.records for region in record["regions"])
     for (action, region), (box, shape, packed) in zip(regions, entry.masks, strict=True):
         cells = np.frombuffer(decompress(b64decode(packed)), np.uint8).reshape(shape).astype(np.float32)
-        window = Window((entry.size[0], entry.size[1]), tuple(box))
-        mask = Region(tuple(region["point"]), region["box"], region["score"], cells, window).mask
+        mask = Mask((entry.size[0], entry.size[1]), tuple(box), cells).bitmap()
+        mask[region["point"][1], region["point"][0]] = True
         runs = coco.encode(np.asfortranarray(mask.view(np.uint8)))
         yield (
             action,

@@ -16,17 +16,18 @@ from affordant.datasets.impossible import Impossible, read_impossible, refused_a
 from affordant.errors import DatasetError
 from affordant.evaluation.photos import evaluate, summarise
 from affordant.grounding.metrics import score_map
+from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo, read_square
 from affordant.methods import FOR_PHOTOS
 from affordant.methods.grounder import Method, TrainingData
 from affordant.progress import Track, silent
+from affordant.runtime.bundle import Bundle
 from affordant.runtime.folder import ModelConfig, Preprocessing, write_model
 from affordant.structures.arrays import Pixels
 from affordant.training.calibration import fit_calibration
 from affordant.training.loop import fit, start
 from affordant.training.settings import choose_settings, look_up
 from affordant.training.workspace import Workspace, fingerprint
-from affordant.workflows.model import GroundingModel
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +128,7 @@ def train(
         },
     )
     # Calibration and the recorded scores come from the exported graph, since that is what users run.
-    model = GroundingModel(config, graphs, out)
+    model = Predictor(Bundle(config, graphs, str(out)))
     if not network.action_blind:
         unseen = validation or [each for each in examples if (each.split, each.view) == ("val", "egocentric")]
         config = _calibrate(model, unseen or spread(like_test, _CALIBRATION_PHOTOS), impossible)
@@ -171,11 +172,11 @@ def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Exam
     return training, validation
 
 
-def _calibrate(model: GroundingModel, examples: Sequence[Example], impossible: Impossible) -> ModelConfig:
+def _calibrate(model: Predictor, examples: Sequence[Example], impossible: Impossible) -> ModelConfig:
     offered, refused = [], []
     for group in by_photo(examples):
-        _, evidence = model.predict(model.preprocess(model.read(group[0].photo)))
-        by_action = dict(zip(model.actions, evidence, strict=True))
+        logits = model.decode(model.embed(model.read(group[0].photo))).logits
+        by_action = dict(zip(model.actions, logits, strict=True))
         offered += [by_action[example.action] for example in group if example.action in by_action]
         refused += [by_action[action] for action in sorted(refused_actions(impossible, group) & by_action.keys())]
     if not refused:

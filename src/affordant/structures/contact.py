@@ -1,0 +1,78 @@
+"""Where a part is in 3D. Metres in the colour camera's frame: x right, y down, z forward."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from affordant.structures.arrays import Box, Floats, Point, Size
+from affordant.structures.records import ContactRecord
+
+Vector: TypeAlias = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Contact:
+    """Without usable depth, all are None and `reason` says why."""
+
+    point_3d: Vector | None = None
+    normal: Vector | None = None  # a unit vector, towards the camera
+    axis: Vector | None = None  # a unit vector along the part, at right angles to the normal
+    width: float | None = None  # across the part
+    reason: str | None = None
+
+    def record(self) -> ContactRecord:
+        point, normal, axis = (
+            None if vector is None else [round(value, 5) for value in vector]
+            for vector in (self.point_3d, self.normal, self.axis)
+        )
+        record = ContactRecord(point_3d=point, normal=normal, axis=axis, width=self.width and round(self.width, 5))
+        if self.reason:
+            record["reason"] = self.reason
+        return record
+
+
+class Depth(Protocol):
+    """A photo's depth, as a result needs it."""
+
+    @property
+    def unit(self) -> float:
+        """The metres that one step of the input was read as."""
+
+    @property
+    def size(self) -> Size:
+        """It may be smaller than the photo's."""
+
+    def points(self) -> Floats:
+        """Height x width x 3, with NaN for holes."""
+
+    def contact(self, heat: Floats, covers: Box, point: Point, box: Box) -> Contact:
+        """`heat` is a map of the photo's `covers`, zero outside the part; `box` encloses the part."""
+
+
+class HasContact:
+    """The parts of a `contact` as attributes."""
+
+    @property
+    def contact(self) -> Contact:
+        raise NotImplementedError
+
+    @property
+    def point_3d(self) -> Vector | None:
+        """Metres in the colour camera's frame: x right, y down, z forward."""
+        return self.contact.point_3d
+
+    @property
+    def normal(self) -> Vector | None:
+        return self.contact.normal
+
+    @property
+    def axis(self) -> Vector | None:
+        return self.contact.axis
+
+    @property
+    def width(self) -> float | None:
+        return self.contact.width
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no 3D point."""
+        return self.contact.reason

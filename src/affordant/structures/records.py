@@ -1,0 +1,59 @@
+"""The one record of a result. `--json` prints it, the HTTP API's schema shows it, and Parquet has it as columns."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict  # pydantic can't read the standard library's before Python 3.12
+
+
+class ContactRecord(TypedDict, total=False):
+    """Only with depth. Metres in the camera's frame: x right, y down, z forward. `reason` says why they are null."""
+
+    point_3d: list[float] | None
+    normal: list[float] | None
+    axis: list[float] | None
+    width: float | None
+    reason: str
+
+
+class RegionRecord(ContactRecord):
+    """One separate place. `box` is left, top, right, bottom. In a stream, `id` stays with the place."""
+
+    point: list[int]
+    box: list[int]
+    score: float
+    id: NotRequired[int]
+
+
+class StampRecord(TypedDict):
+    """Split as ROS has it, since JSON readers round a count of nanoseconds."""
+
+    sec: int
+    nanosec: int
+
+
+class MomentRecord(TypedDict, total=False):
+    """Only in a stream. `stamp` and `frame_id` are a ROS message's."""
+
+    frame: int
+    time: float | None
+    stamp: StampRecord
+    frame_id: str | None
+
+
+class AffordanceRecord(ContactRecord):
+    action: str
+    present: bool
+    score: float
+    point: list[int]
+    regions: list[RegionRecord]
+    zero_shot: NotRequired[bool]
+
+
+class PhotoRecord(AffordanceRecord):
+    """One action in one photo. Points are (x, y), in pixels of the upright photo."""
+
+    image: str
+
+
+class Record(PhotoRecord, MomentRecord):
+    """One action in one photo or frame. Points are (x, y), in pixels of the upright photo."""

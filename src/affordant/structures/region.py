@@ -1,0 +1,67 @@
+"""From a map to the separate places in it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from affordant.structures.arrays import Box, Floats, Point
+from affordant.structures.contact import Contact, HasContact
+from affordant.structures.mask import Bitmap, Mask, bounds, label_components
+from affordant.structures.records import RegionRecord
+from affordant.structures.window import Window
+
+EDGE_LEVEL = 0.2  # a region ends where the map falls below this share of its peak
+PEAK_LEVEL = 0.35  # and is reported if its own peak reaches this share
+MAX_REGIONS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Region(HasContact):
+    """One separate place for an action. `score` is the action's score times the heatmap's value here."""
+
+    point: Point
+    box: Box
+    score: float
+    heat: Floats = field(repr=False)  # the map of `window.box`, zero outside this region
+    window: Window = field(repr=False)
+    id: int | None = None  # in a stream, the same for the same place from frame to frame
+
+    @property
+    def extent(self) -> Mask:
+        return Mask(self.window.size, self.window.box, (self.heat > 0).astype(np.float32))
+
+    @cached_property
+    def mask(self) -> Bitmap:
+        """Height x width, true inside the region."""
+        mask = self.extent.bitmap()
+        mask[self.point[1], self.point[0]] = True  # a photo smaller than the grid could lose the region
+        return mask
+
+    @cached_property
+    def contact(self) -> Contact:
+        depth = self.window.depth
+        return depth.contact(self.heat, self.window.box, self.point, self.box) if depth else self.window.no_contact
+
+    def record(self) -> RegionRecord:
+        record = RegionRecord(point=list(self.point), box=list(self.box), score=round(self.score, 4))
+        if self.id is not None:
+            record["id"] = self.id
+        return {**record, **self.contact.record()} if self.window.is_3d else record
+
+
+def find_regions(grid: Floats, window: Window, score: float) -> tuple[Region, ...]:
+    """`grid` is a map of `window.box` with a peak of 1."""
+    labels, _ = label_components(grid >= EDGE_LEVEL, diagonal=True)
+    found = []
+    for label in np.unique(labels[grid >= PEAK_LEVEL]):
+        inside = labels == label
+        heat, cells = grid * inside, bounds(inside)
+        assert cells
+        peak = int(heat.argmax())
+        strength = float(grid.flat[peak])
+        point = window.cell_centre(peak // grid.shape[1], peak % grid.shape[1], grid.shape)
+        found.append(
+            (-strength, peak, Region(point, window.cell_box(cells, grid.shape), score * strength, heat, window))
+        )
+    return tuple(region for *_, region in sorted(found)[:MAX_REGIONS])
