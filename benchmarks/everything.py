@@ -25,6 +25,7 @@ from tabletop.recordings import Recording
 import affordant
 from affordant.files import cache_folder
 from affordant.io.annotations.clicks import Click, write_clicks
+from affordant.io.sample import coffee
 from affordant.parallel import in_order, usable_cores
 from affordant.workflows.batch.outputs import write_pictures
 
@@ -67,12 +68,12 @@ def make_inputs() -> None:
         depth = np.asarray(Image.fromarray(np.nan_to_num(2e5 / (disparity + 31))).resize(size, 0)).astype("u2")
         Image.fromarray(depth).save(f"{name}-depth.png")
         Path(f"{name}.txt").write_text(f"{size[0]} {size[0]} {size[0] / 2} {size[1] / 2}")
-        (colour := Image.fromarray(data.coffee()).resize(size)).save(f"{name}-colour.jpg")
+        (colour := Image.fromarray(coffee()).resize(size)).save(f"{name}-colour.jpg")
         camera = affordant.Camera(size[0], size[0], size[0] / 2, size[1] / 2, size)
         if not Path(f"{name}.bag").exists():
             write_bag(Path(f"{name}.bag"), [(np.asarray(colour), depth)] * 30, camera)
     for name, size in (("small", (426, 240)), ("large", (3840, 2160))):
-        wide = Image.fromarray(data.coffee()).resize((size[0] * 5 // 4, size[1]))
+        wide = Image.fromarray(coffee()).resize((size[0] * 5 // 4, size[1]))
         write_video(Path(f"{name}.mp4"), pan(wide, [(n * size[0] // 300, 0) for n in range(60)], size))
     for name, count in (("small", 5), ("large", 50)):
         Path(f"{name}-examples").mkdir(exist_ok=True)

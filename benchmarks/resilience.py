@@ -20,10 +20,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from common import AFFORDANT, print_table
 from PIL import Image
-from skimage.data import coffee
 from tabletop.recordings import Recording
 
 from affordant.io.annotations.clicks import Click, write_clicks
+from affordant.io.sample import coffee
 
 
 def calls(root: Path) -> dict[str, list]:

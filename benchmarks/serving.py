@@ -24,9 +24,9 @@ import numpy as np
 import psutil
 from common import AFFORDANT, DATA, median_times, print_table
 from PIL import Image
-from skimage.data import coffee
 
 import affordant
+from affordant.io.sample import coffee
 from affordant.parallel import in_order, usable_cores
 
 

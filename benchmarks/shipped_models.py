@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
 from PIL import Image
-from skimage.data import coffee
 
 import affordant
 from affordant.datasets import read_dataset
 from affordant.datasets.impossible import read_impossible
 from affordant.evaluation.photos import evaluate
+from affordant.io.sample import coffee
 
 MODELS = ("fast", "accurate")
 

@@ -10,6 +10,7 @@ from toys import write_toy_dataset
 
 import affordant
 from affordant.cli import run
+from affordant.io import sample
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -35,9 +36,7 @@ def shipped(request):
 
 @pytest.fixture(scope="session")
 def coffee():
-    from skimage import data
-
-    return data.coffee()
+    return sample.coffee()
 
 
 @pytest.fixture(scope="session")

@@ -52,10 +52,8 @@ def test_each_kind_of_mark_teaches(fast, kind):
     assert model.taught["roll_it"].hit == 1
 
 
-def test_a_taught_action_is_absent_from_other_photos(taught):
-    from skimage import data
-
-    assert not any(taught.ground(photo)["roll"].present for photo in (data.chelsea(), np.full((90, 90, 3), 180, "u1")))
+def test_a_taught_action_is_absent_from_other_photos(taught, coffee):
+    assert not any(taught.ground(photo)["roll"].present for photo in (coffee, np.full((90, 90, 3), 180, "u1")))
 
 
 def test_other_actions_give_exactly_the_same(fast, taught, coffee):

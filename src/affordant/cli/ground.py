@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
-from importlib.resources import files
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +23,7 @@ from affordant.cli.options import (
 )
 from affordant.cli.results import Summary, print_records
 from affordant.errors import AffordantError, InputError, MissingExtraError, UsageError
+from affordant.io import sample
 from affordant.io.depth import describe_unit
 from affordant.io.frames import is_bag, is_video
 from affordant.io.images import write_image
@@ -179,8 +179,8 @@ def demo(*, model: str = "accurate", out: Path = Path(), device: Device = "cpu")
         model: accurate, fast, or a model folder.
         out: The folder for the picture.
     """
-    result = affordant.load_grounder(model, device=device).ground(Path(str(files("skimage") / "data" / "coffee.png")))
-    print_records(result.records(), "A cup of coffee (Rachel Michetti, CC0, from scikit-image)")
+    result = affordant.load_grounder(model, device=device).ground(sample.COFFEE)
+    print_records(result.records(), f"A cup of coffee ({sample.CREDIT})")
     names = (f"affordant-demo{f'-{number}' if number > 1 else ''}.jpg" for number in count(1))
     path = next(out / name for name in names if not (out / name).exists())
     write_image(path, result.plot())
