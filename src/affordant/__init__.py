@@ -90,7 +90,7 @@ def load_recogniser(
 ) -> "RecognitionModel":
     """`load` for a model that must be for recognition."""
     folder = _folder_of_kind(model, "recognition")
-    require_extra("rgbd", "Recognition", "cv2")
+    require_extra("rgbd", "Recognition", "cv2", "scipy")
     from affordant.recognition.runtime import RecognitionModel
 
     return RecognitionModel(folder, Compute(threads, precision, device))

@@ -29,7 +29,7 @@ def prepare(
         separation: geometry works on any table and skin; paper is the published crop and HSV thresholds.
         workers: Clips to work on at once. By default, one for each core.
     """
-    require_extra("rgbd", "Preparing clips", "cv2")
+    require_extra("rgbd", "Preparing clips", "cv2", "scipy")
     from affordant.io.clips import find_clips
     from affordant.recognition.prepare import prepare as run
 

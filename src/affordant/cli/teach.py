@@ -60,7 +60,7 @@ def teach(
     problems: list[str] = []
     clips = [path for path in examples if holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")]
     if clips:
-        require_extra("rgbd", "Teaching from clips", "cv2")
+        require_extra("rgbd", "Teaching from clips", "cv2", "scipy")
         from affordant.demonstrations import write_examples
 
         if bool(action) == bool(recogniser):

@@ -6,7 +6,6 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from affordant.datasets.examples import Example
 from affordant.errors import InputError
@@ -14,6 +13,7 @@ from affordant.grounding.metrics import SIDE, to_scoring_size, truth_region
 from affordant.io.images import read_photo
 from affordant.io.tables import read_table
 from affordant.structures.arrays import Pixels
+from affordant.structures.mask import label_components
 from affordant.structures.names import normalise
 
 SIZES = ("Big", "Middle", "Small")
@@ -55,7 +55,11 @@ def _estimate(pixels: Pixels, region: NDArray[np.bool_]) -> set[str]:
     border = np.pad(np.zeros((SIDE - 56, SIDE - 56), bool), 28, constant_values=True) & ~region
     edges = np.hypot(*np.gradient(pixels.mean(axis=2))) > 10
     offset = np.linalg.norm(np.argwhere(region).mean(axis=0) / SIDE - 0.5)
-    parts = np.bincount(ndimage.label(ndimage.binary_dilation(region, iterations=4))[0][region])
+    grown = region
+    for _ in range(4):  # pieces that nearly touch are one part
+        around = np.pad(grown, 1)
+        grown = grown | around[:-2, 1:-1] | around[2:, 1:-1] | around[1:-1, :-2] | around[1:-1, 2:]
+    parts = np.bincount(label_components(grown)[0][region])
     found = {
         CLUTTER: edges[border].sum() > 0.2 * border.sum(),
         OFF_CENTRE: offset > 0.25,

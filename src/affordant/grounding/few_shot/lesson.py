@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 from affordant.errors import InputError
 from affordant.io.annotations.shapes import Annotation, MaskFile, Position, Shapes
@@ -104,6 +103,6 @@ class Lesson:
         covariance = moments[:-1, :-1] - np.outer(mean, mean)
         covariance[np.diag_indices_from(covariance)] += _RIDGE
         difference = self.parts.mean(axis=0) - mean
-        weights = linalg.cho_solve(linalg.cho_factor(covariance.T, overwrite_a=True), difference)
+        weights = np.linalg.solve(covariance, difference)
         weights /= max(weights @ difference, 1e-3)
         return weights, -float(weights @ mean)
