@@ -31,10 +31,13 @@ SIZED = Camera(600.5, 610, 320.25, 240, (640, 480))
 DISTORTED = Camera(600.5, 610, 320.25, 240, (640, 480), (0.1, -0.2, 0, 0, 0))
 
 
-@given(st.integers(0, 999), st.sampled_from([(0, False), (4, False), (5, False), (8, False), (4, True)]))
+@given(
+    st.integers(0, 999),
+    st.sampled_from([(0, False), (4, False), (5, False), (8, False), (12, False), (14, False), (4, True)]),
+)
 def test_projection_agrees_with_opencv_and_rays_undo_it(seed, lens):
     random, (count, fisheye) = np.random.default_rng(seed), lens
-    scales = [0.05] * 4 if fisheye else [0.1, 0.05, 0.005, 0.005, 0.02, 0.05, 0.02, 0.01][:count]
+    scales = [0.05] * 4 if fisheye else [0.1, 0.05, 0.005, 0.005, 0.02, 0.05, 0.02, 0.01, *[0.01] * 4, 0.1, 0.1][:count]
     distortion = random.uniform(-1, 1, count) * scales
     camera = Camera(600.5, 610, 320.25, 240, distortion=distortion.tolist(), fisheye=fisheye)
     points = np.append(random.uniform(-0.5, 0.5, (20, 2)), np.ones((20, 1)), 1) * random.uniform(0.3, 5, (20, 1))
@@ -46,6 +49,16 @@ def test_projection_agrees_with_opencv_and_rays_undo_it(seed, lens):
 
 def test_points_behind_or_far_beside_the_lens_never_land_in_the_picture():
     assert np.isnan(DISTORTED.project([[0, 0, -1], [1.58, 0, 1]])).all()
+
+
+@pytest.mark.parametrize(
+    ("distortion", "fisheye", "reach"),
+    [((0.02, -0.01, 0, 0), True, 8), ((-0.3, 0.05, 0, 0), False, 1.6), ((0.9, 0.5, 0, 0), False, 1)],
+)
+def test_rays_undo_a_strong_lens(distortion, fisheye, reach):
+    camera = Camera(300, 300, 320, 240, distortion=distortion, fisheye=fisheye)
+    rays = np.linspace((0, 0, 1), (0.8 * reach, 0.6 * reach, 1), 50)
+    np.testing.assert_allclose(camera.rays(*camera.project(rays).T), rays, atol=1e-4)
 
 
 def test_a_window_keeps_each_ray():

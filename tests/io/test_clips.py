@@ -3,8 +3,9 @@ import pytest
 from PIL import Image
 from toys import save
 
+from affordant import Camera
 from affordant.errors import DatasetError, InputError
-from affordant.io.clips import KINECT_V2, ClipFrames, find_clips
+from affordant.io.clips import KINECT_V2, ClipFrames, find_clips, holds_clips
 
 
 def write_clip(folder, names=("1", "2", "10"), colour="rgb"):
@@ -23,14 +24,71 @@ def test_frames_sort_as_numbers(tmp_path):
     ]
 
 
+def numbers(folder):
+    (clip,) = find_clips(folder)
+    return [(colour[0, 0, 0], round(depth[0, 0] * 1000) - 1000) for colour, depth in ClipFrames(clip)]
+
+
 def test_a_missing_frame_never_shifts_the_pairing(tmp_path):
     write_clip(tmp_path)
     (tmp_path / "rgb" / "2.png").rename(tmp_path / "rgb" / "11.png")
-    with pytest.raises(InputError, match="frames 11, 2 lack"):
-        ClipFrames(find_clips(tmp_path)[0])
-    (tmp_path / "rgb" / "11.png").unlink()
-    with pytest.raises(InputError, match="2 colour frames, but 3 depth frames"):
-        ClipFrames(find_clips(tmp_path)[0])
+    assert numbers(tmp_path) == [(1, 1), (10, 10)]
+    (tmp_path / "rgb" / "1.png").unlink()
+    with pytest.raises(InputError, match="only 1 share"):
+        numbers(tmp_path)
+
+
+def test_streams_that_count_from_0_and_from_1_are_refused(tmp_path):
+    write_clip(tmp_path, "0123")
+    (tmp_path / "rgb" / "0.png").rename(tmp_path / "rgb" / "4.png")
+    with pytest.raises(InputError, match="from 0 and the other from 1"):
+        numbers(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("colour", "depth"),
+    [("rgb/{}.png", "depth/{}.png"), ("{}-color.png", "{}-depth.png"), ("color_{}.png", "depth_{}.tiff")],
+)
+def test_frames_named_by_time(tmp_path, colour, depth):
+    for n in range(1, 8):
+        save(Image.new("RGB", (16, 12), (n, 0, 0)), tmp_path / colour.format(1.7e9 + n / 8))
+        save(Image.new("L", (16, 12)), tmp_path / f"{n}-mask.png")
+        if n != 3:
+            save(
+                Image.fromarray(np.full((12, 16), 1000 + n, np.uint16)), tmp_path / depth.format(1.7e9 + n / 8 + 0.004)
+            )
+    assert numbers(tmp_path) == [(n, n) for n in (1, 2, 4, 5, 6, 7)]
+    assert holds_clips(tmp_path)
+
+
+@pytest.mark.parametrize("stated", [Camera(64, 64, 31.5, 23.5), Camera(16, 16, 7.5, 5.5)])
+def test_depth_that_is_smaller_than_the_colour(tmp_path, stated):
+    write_clip(tmp_path)
+    for path in (tmp_path / "rgb").iterdir():
+        save(Image.new("RGB", (64, 48)), path)
+    frames = ClipFrames(find_clips(tmp_path)[0], stated)
+    assert [(each.fx, each.cx) for each in (frames.camera, frames.depth_camera)] == [(64, 31.5), (16, 7.5)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("rgb/1.json", '{"version": "5", "shapes": []}', False),
+        ("annotations/train.json", '{"images": [{"id": 1}], "annotations": []}', False),
+        ("Annotations/1.xml", "<annotation></annotation>", False),
+        ("mugs.yaml", "path: .\nnames: [mug]", False),
+        ("labels/classes.txt", "mug", False),
+        ("Seen/testset/egocentric/x.txt", "", False),
+        ("camera.json", '{"fx": 1}', True),
+        ("model/examples/1.json", '{"shapes": []}', True),
+    ],
+)
+def test_annotated_photos_with_depth_are_not_clips(tmp_path, name, text, expected):
+    write_clip(tmp_path)
+    for path, content in ((tmp_path / name, text), (tmp_path / "model/config.json", "{}")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+    assert holds_clips(tmp_path) == expected
 
 
 @pytest.mark.parametrize(

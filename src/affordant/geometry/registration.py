@@ -5,22 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from affordant.errors import InputError
 from affordant.structures.arrays import Floats, Pixels, Size
 from affordant.structures.camera import Array, Camera
-
-
-def check_sizes(camera: Camera | None, colour: Size | None, depth: Size, name: str) -> None:
-    if colour and not (camera and camera.depth_sensor) and colour != depth:
-        raise InputError(
-            "{}: the colour is {} x {} but the depth is {} x {}. Aligned frames have one size; for separate "
-            "cameras, give a calibration folder.".format(name, *colour, *depth)
-        )
-    if camera is None:
-        return
-    (camera.depth_sensor.camera if camera.depth_sensor else camera).check_size(depth, f"{name} (depth)")
-    if colour:
-        camera.check_size(colour, name)
 
 
 def points_in_colour_frame(depth: Floats, camera: Camera) -> Floats:
@@ -28,7 +14,7 @@ def points_in_colour_frame(depth: Floats, camera: Camera) -> Floats:
     sensor = camera.depth_sensor
     assert sensor
     points = sensor.camera.ray_grid((depth.shape[1], depth.shape[0])) * (depth + sensor.shift)[..., None]
-    return points @ np.array(sensor.rotation, np.float32).T + np.array(sensor.translation, np.float32)
+    return sensor.to_colour_frame(points)
 
 
 def depth_to_colour(depth: Floats, camera: Camera, size: Size, *, reduce: bool = False) -> tuple[Floats, Camera]:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from affordant.errors import UsageError
 from affordant.geometry.contact import find_contact
-from affordant.geometry.registration import check_sizes, depth_to_colour
+from affordant.geometry.registration import depth_to_colour
 from affordant.io.depth import Unit, parse_unit, read_depth
 from affordant.structures.arrays import Box, Floats, Size
 from affordant.structures.camera import Camera
+from affordant.structures.camera_fit import fit_camera
 from affordant.structures.contact import Contact
 from affordant.structures.frame import DepthSource
 from affordant.structures.photo import Photo
@@ -34,9 +35,12 @@ class AlignedDepth:
         if not isinstance(camera, Camera):
             raise UsageError("depth needs its camera: pass camera=affordant.Camera.load(path)")
         metres, used = read_depth(depth, camera.depth_unit if unit is None else parse_unit(unit))
-        check_sizes(camera, photo.size, (metres.shape[1], metres.shape[0]), photo.name)
+        size = metres.shape[1], metres.shape[0]
+        camera = fit_camera(camera, photo.size, size, photo.name)
         if camera.depth_sensor:
             metres, camera = depth_to_colour(metres, camera, photo.size, reduce=True)
+        else:
+            camera = camera.resized(photo.size, size)
         return cls(metres, camera, photo.size, used)
 
     @property

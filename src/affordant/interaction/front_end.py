@@ -9,11 +9,12 @@ from typing import Literal, TypeAlias
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from affordant.errors import InputError
 from affordant.geometry.flow import SceneFlow
 from affordant.geometry.plane import find_support_plane
-from affordant.geometry.registration import check_sizes, colour_to_depth
+from affordant.geometry.registration import colour_to_depth
 from affordant.interaction.separation import HAND, OBJECT, Separator, separate_by_hue
 from affordant.interaction.stage import SIDE, Frame, Stage, cut, square_around, steady_depth
 from affordant.io.clips import ClipFrames
@@ -63,7 +64,7 @@ class FrontEnd:
 
     def __init__(self, frames: ClipFrames, separation: Separation = "geometry") -> None:
         self._frames, self._separation = frames, separation
-        camera = frames.camera
+        camera = frames.depth_camera
         self._aligned = self._align()
         self._opening = list(islice(self._aligned, _OPENING_FRAMES))
         self.count = len(frames)
@@ -76,8 +77,6 @@ class FrontEnd:
             # A plane is a plane under any focal length, so a usual one will do to look for a table.
             guess = Camera(0.9 * width, 0.9 * width, (width - 1) / 2, (height - 1) / 2)
             camera = guess if find_support_plane(steady_depth(depths), guess) else None
-        elif camera.depth_sensor:
-            camera = camera.depth_sensor.camera
         if separation == "paper" and camera and self._opening[0][0] is None:
             raise InputError(f"{frames.name}: the paper's separation needs colour frames")
         self.stage = Stage(depths, camera, paper_crop=separation == "paper") if camera else None
@@ -85,14 +84,15 @@ class FrontEnd:
         self._separator = Separator(self.stage) if self.stage else None
 
     def _align(self) -> Iterator[tuple[Pixels | None, Floats]]:
-        camera, name = self._frames.camera, self._frames.name
+        camera, size = self._frames.camera, self._frames.size
         for colour, depth in self._frames:
-            check_sizes(camera, None if colour is None else (colour.shape[1], colour.shape[0]), self._frames.size, name)
             if camera and camera.depth_sensor:
                 yield (
                     None if colour is None else colour_to_depth(colour, depth, camera)[0],
                     depth + camera.depth_sensor.shift,
                 )
+            elif colour is not None and colour.shape[:2] != depth.shape:
+                yield np.asarray(Image.fromarray(colour).resize(size, Image.Resampling.BOX)), depth
             else:
                 yield colour, depth
 

@@ -68,7 +68,7 @@ def find_touch(frames: ClipFrames) -> Touch:
     islands = stage.islands.flat[resting]
     thing = surface.data[islands == islands[surface.query(points[0])[1]]]
     if frames.camera and (sensor := frames.camera.depth_sensor):
-        points, thing = (each @ np.array(sensor.rotation).T + sensor.translation for each in (points, thing))
+        points, thing = sensor.to_colour_frame(points), sensor.to_colour_frame(thing)
     return Touch(approaches[first].frame, clear, points, thing)
 
 

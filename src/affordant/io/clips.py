@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,13 +13,20 @@ from numpy.typing import NDArray
 from affordant.errors import DatasetError, InputError
 from affordant.files import children, find_child, subfolders
 from affordant.io.bags import open_bag
-from affordant.io.depth import DEPTH_SUFFIXES, check_frame_count, choose_unit, count_pages, read_pages, to_metres
+from affordant.io.dataset_kinds import MAX_NESTING
+from affordant.io.dataset_kinds import PREPARED_FILE as PREPARED_FILE
+from affordant.io.dataset_kinds import holds_clips as holds_clips
+from affordant.io.depth import choose_unit, count_pages, is_depth_file, read_pages, to_metres
+from affordant.io.depth_formats import DEPTH_SUFFIXES, check_frame_count, open_depth
+from affordant.io.frame_names import name_key
 from affordant.io.frames import ANY_TOPICS, Topics, is_bag
-from affordant.io.images import is_photo, read_photo
+from affordant.io.images import read_photo
+from affordant.io.pairing import colour_frames, depth_frames, pair_frames
 from affordant.io.splits import split_of
 from affordant.io.tables import read_table
-from affordant.structures.arrays import Floats, Pixels
+from affordant.structures.arrays import Floats, Pixels, Size
 from affordant.structures.camera import Camera
+from affordant.structures.camera_fit import check_aligned, fit_camera
 from affordant.structures.photo import Photo
 
 SOR3D_OBJECTS = "ball book bottle box brush can cup hammer key knife pen pitcher smartphone sponge".split()  # noqa: SIM905
@@ -27,11 +34,17 @@ SOR3D_AFFORDANCES = "grasp lift push rotate open hammer cut pour squeeze unlock 
 # SOR3D is aligned to a Kinect v2's depth camera and comes without calibration; these are that model's usual values.
 KINECT_V2 = Camera(365.5, 365.5, 255.5, 211.5, size=(512, 424))
 
-PREPARED_FILE = "prepared.json"
 _COLOUR_FOLDERS = ("rgb", "color", "colour")
-_CAMERA_FILES = ("camera.json", "camera.yaml", "camera_info.yaml", "intrinsics.txt")
+_CAMERA_FILES = (
+    "camera.json",
+    "camera.yaml",
+    "camera_info.yaml",
+    "intrinsics.txt",
+    "intrinsics.json",
+    "camera_matrix.csv",
+    "cam_K.txt",
+)
 _LABELS = ("object", "affordance", "subject", "recording")
-_MAX_NESTING = 8
 _RawFrames = Callable[[], Iterator[tuple[Path, Path | Photo | None, NDArray[Any]]]]  # file, colour, depth
 
 
@@ -49,27 +62,45 @@ class Clip:
 
 
 class ClipFrames:
-    """A clip's frames, read one at a time."""
+    """A clip's frames, read one at a time.
+
+    Attributes:
+        size: That of the depth. Colour may be larger.
+        camera: The colour's, and `depth_camera` the depth's.
+    """
 
     def __init__(self, clip: Clip, camera: Camera | None = None, unit: float | None = None) -> None:
         self.name = str(clip.depth)
         self.camera = camera or (Camera.load(clip.camera) if isinstance(clip.camera, Path) else clip.camera)
         self.damage: str | None = None  # why there are fewer frames than were recorded
+        self._own_unit: float | None = None
         self._raw = self._open_bag(clip) if is_bag(clip.depth) else self._open_files(clip)
         check_frame_count(self._count, clip.depth)
         # Cameras give empty frames while they start up.
-        first = next((raw for _, _, raw in self._raw() if (raw > 0).any()), np.zeros((1, 1)))
+        colour, first = next(((c, raw) for _, c, raw in self._raw() if (raw > 0).any()), (None, np.zeros((1, 1))))
         self.size = (first.shape[1], first.shape[0])
-        self.unit = choose_unit(first, unit or (self.camera.depth_unit if self.camera else None), self.name)
+        stated = unit or (self.camera.depth_unit if self.camera else None) or self._own_unit
+        self.unit = choose_unit(first, stated, self.name)
+        self._colour_size = _read_colour(colour).size if colour else None
+        self.depth_camera = self._fit_camera()
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[tuple[Pixels | None, Floats]]:
         for path, colour, raw in self._raw():
-            if raw.shape[::-1] != self.size:
-                raise InputError(f"{path}: {raw.shape[1]} x {raw.shape[0]}, unlike the clip's other frames")
-            yield np.asarray(read_photo(colour).decoded) if colour else None, to_metres(raw, self.unit)
+            _check_size(str(path), (raw.shape[1], raw.shape[0]), self.size)
+            if photo := colour and _read_colour(colour):
+                _check_size(photo.name, photo.size, self._colour_size)
+            yield np.asarray(photo.decoded) if photo else None, to_metres(raw, self.unit)
+
+    def _fit_camera(self) -> Camera | None:
+        if self.camera is None:
+            check_aligned(self._colour_size, self.size, self.name)
+            return None
+        self.camera = fit_camera(self.camera, self._colour_size, self.size, self.name)
+        sensor = self.camera.depth_sensor
+        return sensor.camera if sensor else self.camera.resized(self._colour_size or self.size, self.size)
 
     def _open_bag(self, clip: Clip) -> _RawFrames:
         bag = open_bag(clip.depth, clip.topics, self.camera)
@@ -80,49 +111,40 @@ class ClipFrames:
         return lambda: ((clip.depth, *pair) for pair in bag.pairs())
 
     def _open_files(self, clip: Clip) -> _RawFrames:
+        depth = depth_frames(clip.depth) if clip.depth.is_dir() else [clip.depth]
+        if not depth:
+            raise InputError(f"{clip.depth}: no depth frames (such as 16-bit PNG, TIFF or .npy)")
+        with open_depth(depth[0], str(depth[0])) as pages:
+            self._count, self._own_unit = pages.count, pages.unit
+        colour = colour_frames(clip.colour, depth) if clip.colour else []
         if clip.depth.is_dir():
-            self._depth = [path for path in children(clip.depth) if path.suffix.lower() in DEPTH_SUFFIXES]
-            self._count = len(self._depth)
-        else:
-            self._depth, self._count = [clip.depth], count_pages(clip.depth)
-        if not self._count:
-            raise InputError(f"{clip.depth}: no depth frames (16-bit PNG, TIFF or .npy)")
-        self._colour = [path for path in children(clip.colour) if is_photo(path)] if clip.colour else []
-        if clip.colour and len(self._colour) != self._count:
-            raise InputError(f"{clip.colour}: {len(self._colour)} colour frames, but {self._count} depth frames")
-        self._check_pairing()
-        self.files = [*self._depth, *self._colour]
+            if clip.colour:
+                colour, depth = map(list, zip(*pair_frames(colour, depth, self.name), strict=True))
+            self._count = len(depth)
+        elif clip.colour and len(colour) != self._count:  # pages have no names, so none may be missing
+            raise InputError(f"{clip.colour}: {len(colour)} colour frames, but {self._count} depth frames")
+        self.files = [*depth, *colour]
 
         def frames() -> Iterator[tuple[Path, Path | None, NDArray[Any]]]:
-            pages = ((path, raw) for path in self._depth for raw in read_pages(path))
-            for (path, raw), colour in zip(pages, self._colour or repeat(None, self._count), strict=False):
-                yield path, colour, raw
+            colours = chain(colour, repeat(None))
+            for path in depth:
+                for page, raw in enumerate(read_pages(path)):
+                    if page and path != clip.depth:
+                        raise InputError(f"{path}: holds several frames, in a folder with a file for each")
+                    yield path, next(colours), raw
 
         return frames
 
-    def _check_pairing(self) -> None:
-        """If the two streams share names, a frame that one lacks must not shift the rest."""
-        depth, colour = ({path.stem for path in paths} for paths in (self._depth, self._colour))
-        if len(depth & colour) > self._count / 2 and depth != colour:
-            raise InputError(f"{self.name}: frames {', '.join(sorted(depth ^ colour)[:4])} lack colour or depth")
+
+def _read_colour(colour: Path | Photo) -> Photo:
+    if isinstance(colour, Path) and colour.is_fifo():  # opening it would wait for ever
+        raise InputError(f"{colour}: a pipe, not a photo")
+    return read_photo(colour)
 
 
-def holds_clips(source: Path) -> bool:
-    """Whether a dataset is one of clips, and not of photos."""
-    patterns = (
-        PREPARED_FILE,
-        "clips.csv",
-        "depth",
-        "*/depth",
-        "*/*/depth",
-        "*/*/*/depth",
-        "*.bag",
-        "*.mcap",
-        "*.db3",
-        "*/*.mcap",
-        "*/*.db3",
-    )
-    return source.is_file() or any(next(source.glob(pattern), None) for pattern in patterns)
+def _check_size(name: str, size: Size, expected: Size | None) -> None:
+    if size != expected:
+        raise InputError(f"{name}: {size[0]} x {size[1]}, unlike the clip's other frames")
 
 
 def find_clips(source: Path, topics: Topics = ANY_TOPICS) -> list[Clip]:
@@ -142,46 +164,51 @@ def find_clips(source: Path, topics: Topics = ANY_TOPICS) -> list[Clip]:
     return [replace(clip, topics=topics) for clip in clips]
 
 
-def _from_folders(folder: Path, root: Path) -> Iterator[Clip]:
+def _from_folders(folder: Path, root: Path, camera: Path | None = None) -> Iterator[Clip]:
+    if (folder / PREPARED_FILE).exists():  # our own output
+        return
     relative = folder.relative_to(root)
     name = relative.as_posix() if relative.parts else root.resolve().name
     if is_bag(folder):
         yield Clip(name, folder, split=split_of(relative) or "")
         return
+    camera = find_child(folder, *_CAMERA_FILES) or camera
     depth = find_child(folder, "depth")
     if depth and depth.is_dir():
         colour = find_child(folder, *_COLOUR_FOLDERS)
         labels = sor3d_labels(relative)
         is_sor3d = len(relative.parts) == 3 and split_of(Path(relative.parts[0])) and colour and colour.name == "rgb"
-        camera = _nearest_camera(folder, root) or (KINECT_V2 if is_sor3d else None)
-        yield Clip(name, depth, colour, camera, split_of(relative) or "", labels)
+        yield Clip(name, depth, colour, camera or (KINECT_V2 if is_sor3d else None), split_of(relative) or "", labels)
         return
-    files = [path for path in children(folder) if path.suffix.lower() in DEPTH_SUFFIXES and path.is_file()]
-    camera, split = _nearest_camera(folder, root) if files else None, split_of(relative) or ""
+    files = [path for path in depth_frames(folder) if _may_be_depth(path)]
+    split = split_of(relative) or ""
     if files and _are_frames(files):
-        yield Clip(name, folder, None, camera, split)
+        yield Clip(name, folder, folder if colour_frames(folder, files) else None, camera, split)
     else:
         for path in (path for path in files if path.suffix.lower() != ".png"):
             yield Clip((relative / path.name).as_posix(), path, None, camera, split)
     for path in children(folder):
         if path.is_file() and is_bag(path):
             yield Clip((relative / path.name).as_posix(), path, split=split)
-    if len(relative.parts) < _MAX_NESTING:
+    if len(relative.parts) < MAX_NESTING:
         for child in subfolders(folder):
-            if not (child / PREPARED_FILE).exists():  # our own output
-                yield from _from_folders(child, root)
+            yield from _from_folders(child, root, camera)
+
+
+def _may_be_depth(path: Path) -> bool:
+    """An .npz file beside clips is more often their poses or labels."""
+    suffix = path.suffix.lower()
+    return is_depth_file(path) if suffix == ".npz" else suffix in DEPTH_SUFFIXES and path.is_file()
 
 
 def _are_frames(files: list[Path]) -> bool:
     """Numbered pictures of one page each are one clip; a multi-page file is a clip by itself."""
+    if len(files) < 2 or not all(key and not isinstance(key[-1], str) for key in (name_key(p.stem) for p in files)):
+        return False
     try:
-        return len(files) > 1 and all(path.stem[-1].isdigit() for path in files) and count_pages(files[0]) == 1
+        return count_pages(files[0]) == 1
     except InputError:
         return files[0].suffix.lower() == ".png"
-
-
-def _nearest_camera(folder: Path, root: Path) -> Path | None:
-    return find_child(folder, *_CAMERA_FILES) or (None if folder == root else _nearest_camera(folder.parent, root))
 
 
 def sor3d_labels(relative: Path) -> dict[str, str]:

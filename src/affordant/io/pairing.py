@@ -2,7 +2,7 @@
 
 - Photos: `PhotoDepth(depth, inputs).find(photo)`, and `depth_test(depth)` for depth that lies among the photos.
 - A video: `VideoDepth(folder, frame_count).find(number, time)`.
-- A clip's two streams: `pair_frames(colour, depth, name)`.
+- A clip's two streams: `pair_frames(colour_frames(folder), depth_frames(folder), name)`.
 - One folder's frames in order: `in_frame_order(paths)`.
 """
 
@@ -18,16 +18,27 @@ from statistics import median_low
 
 from affordant.errors import InputError
 from affordant.files import children, walk_lazily
-from affordant.io.depth import DEPTH_SUFFIXES, is_depth_file
+from affordant.io.depth import is_depth_file
+from affordant.io.depth_formats import DEPTH_SUFFIXES, HEADERLESS_SUFFIXES
 from affordant.io.frame_names import Key, in_frame_order, name_key, time_of
 from affordant.io.images import is_photo
 
-__all__ = ["PhotoDepth", "VideoDepth", "absolute", "depth_frames", "depth_test", "in_frame_order", "pair_frames"]
+__all__ = [
+    "PhotoDepth",
+    "VideoDepth",
+    "absolute",
+    "colour_frames",
+    "depth_frames",
+    "depth_test",
+    "in_frame_order",
+    "pair_frames",
+]
 
 # Two frames are of one moment if they are under 0.6 frames apart, so a dropped frame's neighbour never stands in.
 _SHARE_OF_PERIOD = 0.6
 _USUAL_PERIOD = 1 / 30
 _MAX_GAP = 0.05  # seconds, however slow the streams are
+_SUFFIXES = DEPTH_SUFFIXES | HEADERLESS_SUFFIXES  # found, so that the message can name their format
 
 
 class PhotoDepth:
@@ -46,7 +57,7 @@ class PhotoDepth:
         self._files: defaultdict[Key, list[Path]] = defaultdict(list)
         keys: dict[Path, Key] = {}
         for path in walk_lazily(depth):
-            if isinstance(path, Path) and path.suffix.lower() in DEPTH_SUFFIXES:
+            if isinstance(path, Path) and path.suffix.lower() in _SUFFIXES:
                 if (folder := path.parent) not in keys:
                     keys[folder] = _folder_key(folder.relative_to(depth))
                 self._files[keys[folder]].append(path)
@@ -131,13 +142,22 @@ def depth_test(depth: Path) -> Callable[[Path], bool]:
 
 def depth_frames(folder: Path) -> list[Path]:
     """A folder's depth files in order, without the colour frames, masks or previews that lie among them."""
-    files = in_frame_order(path for path in children(folder) if path.suffix.lower() in DEPTH_SUFFIXES)
+    files = in_frame_order(path for path in children(folder) if path.suffix.lower() in _SUFFIXES)
     series: defaultdict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in files:
         series[tuple(filter(str.isalpha, path.name))].append(path)
     # By series, so that one damaged frame is reported when it is read, and not passed over.
     others = {path for paths in series.values() if not any(map(is_depth_file, paths)) for path in paths}
     return [path for path in files if path not in others] or files
+
+
+def colour_frames(folder: Path, depth: Sequence[Path] = ()) -> list[Path]:
+    """A folder's photos in order. If the `depth` files lie there too, those that are named as they are."""
+    photos = list(filter(is_photo, children(folder)))
+    if own := {path for path in depth if path.parent == folder}:
+        series = set(map(_words, own))
+        photos = [path for path in photos if path not in own and _words(path) in series]
+    return in_frame_order(photos)
 
 
 def pair_frames(colour: Sequence[Path], depth: Sequence[Path], name: str) -> list[tuple[Path, Path]]:
@@ -151,7 +171,10 @@ def pair_frames(colour: Sequence[Path], depth: Sequence[Path], name: str) -> lis
             raise InputError(f"{name}: {twins[0].name} and {twins[1].name} are the same frame")
         if found and depths.at(colours.keys[found[0]], colours.period) == paths:
             pairs.append((found[0], paths[0]))
-    if 2 * len(pairs) <= min(len(colour), len(depth)):
+    starts = {_counted_from(stream) for stream in (colours, depths)}
+    if starts == {0, 1} and len(colour) == len(depth):
+        raise InputError(f"{name}: one stream counts its frames from 0 and the other from 1; number them alike")
+    if not pairs or 2 * len(pairs) < len(depth):
         examples = f", such as {colour[0].name} and {depth[0].name}," if colour and depth else ""
         raise InputError(
             f"{name}: of {len(colour)} colour and {len(depth)} depth frames{examples} only {len(pairs)} share a "
@@ -168,6 +191,7 @@ class _Stream:
     """Files by the keys of their names, and by time."""
 
     def __init__(self, paths: Iterable[Path], keys: Iterable[Key] | None = None, skip: "_Stream | None" = None) -> None:
+        self.keys: dict[Path, Key]
         if keys is None:
             self.keys = {path: name_key(path.stem) for path in paths if not (skip and path in skip.keys)}
         else:
@@ -201,8 +225,18 @@ def _is_within(folder: Path, top: Path) -> bool:
     return Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(top))
 
 
+def _counted_from(stream: _Stream) -> int | None:
+    """The first number of a stream that counts from 0 or 1 without a gap."""
+    count = len(stream.files)
+    return next((start for start in (0, 1) if all((start + n,) in stream.files for n in range(count))), None)
+
+
 def _series(key: Key) -> Key:
     return tuple(token for token in key if not isinstance(token, Decimal))
+
+
+def _words(path: Path) -> Key:
+    return tuple(token for token in name_key(path.stem) if isinstance(token, str))
 
 
 def _folder_key(folder: Path) -> Key:

@@ -2,17 +2,22 @@
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from affordant.calibration import Calibration, naming, read_calibration
+from affordant.calibration.values import Mode
 from affordant.errors import InputError
+from affordant.structures.lens import Lens
 
 Array = NDArray[np.floating]
 
-_UNDISTORT_ROUNDS = 20
+# As a share of the picture's longer side: a view of 142 degrees, or a fisheye's whole circle in half of the picture.
+_LEAST_FOCAL, _LEAST_FISHEYE_FOCAL = 0.17, 0.1
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,11 @@ class Camera:
 
     Attributes:
         size: The width and height that it was calibrated at, if known.
-        distortion: OpenCV's k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 for a `fisheye`.
+        distortion: OpenCV's k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4[, tau_x, tau_y]]]], or k1 to k4 for a
+            `fisheye`.
         depth_unit: Metres for each step of a depth value, if not the default.
         depth_sensor: Set when depth comes from a second camera and is not aligned to this one.
+        modes: For a factory calibration, the device's other picture sizes, each with the box of `size` that it shows.
     """
 
     fx: float
@@ -35,6 +42,7 @@ class Camera:
     fisheye: bool = False
     depth_unit: float | None = None
     depth_sensor: "DepthSensor | None" = None
+    modes: tuple[Mode, ...] = field(default=(), repr=False)  # stored results know their camera by its repr
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distortion", tuple(self.distortion))
@@ -43,69 +51,56 @@ class Camera:
             raise InputError("a camera's numbers must be finite")
         if min(self.fx, self.fy) <= 0:
             raise InputError(f"focal lengths must be positive, not {self.fx:g} and {self.fy:g}; is it calibrated?")
-        if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8)):
-            raise InputError(f"expected 4, 5 or 8 distortion coefficients, not {len(self.distortion)}")
+        if self.size and min(self.size) <= 0:
+            raise InputError("a camera's size must be positive, not {} x {}".format(*self.size))
+        if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8, 12, 14)):
+            expected = "a fisheye's 4" if self.fisheye else "4, 5, 8, 12 or 14"
+            raise InputError(f"expected {expected} distortion coefficients, not {len(self.distortion)}")
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Camera":
-        """Read Open3D JSON, ROS YAML, a folder of OpenCV YAML, a 3 x 3 or 4 x 4 matrix, or "fx,fy,cx,cy"."""
-        from affordant.io.cameras import read_camera
+        """Read a calibration tool's file or folder, a matrix, or "fx,fy,cx,cy". `FILE#NAME` chooses among several."""
+        with naming(os.fspath(source)):
+            return build_camera(read_calibration(source))
 
-        return read_camera(source)
+    def check_focal_length(self, size: tuple[float, float], name: str = "") -> None:
+        """In millimetres, or as a share of the width, it is far too small to be pixels."""
+        if (focal := min(self.fx, self.fy)) < (_LEAST_FISHEYE_FOCAL if self.fisheye else _LEAST_FOCAL) * max(size):
+            raise InputError(
+                f"{name}{': ' * bool(name)}a focal length of {focal:g} is too short for {size[0]:.0f} x {size[1]:.0f} "
+                "pixels. If it is in millimetres, multiply it by the picture's width and divide by the sensor's."
+            )
 
-    def check_size(self, size: tuple[int, int], name: str) -> None:
-        """Intrinsics hold for one resolution only. If that is not stated, the principal point gives it away."""
-        if self.size and self.size != size:
-            calibrated = "{} x {}".format(*self.size)
-        elif not self.size and not (0.36 < self.cx / size[0] < 0.64 and 0.36 < self.cy / size[1] < 0.64):
-            calibrated = f"about {2 * self.cx:.0f} x {2 * self.cy:.0f}, going by its principal point"
-        else:
-            return
-        raise InputError(f"{name}: {size[0]} x {size[1]} does not match the camera, which is for {calibrated}")
+    def resized(self, size: tuple[int, int], to: tuple[int, int]) -> "Camera":
+        """The camera of a picture of `size` that is resized."""
+        return self if size == to else self.window((0, 0, *size), to)
 
     def window(self, box: tuple[float, float, float, float], size: tuple[int, int]) -> "Camera":
         """The camera of a picture made by cutting out `box` and resizing it to `size`."""
         left, top, right, bottom = box
         x, y = size[0] / (right - left), size[1] / (bottom - top)
         cx, cy = (self.cx + 0.5 - left) * x - 0.5, (self.cy + 0.5 - top) * y - 0.5
-        return replace(self, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy, size=size, depth_sensor=None)
+        return replace(self, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy, size=size, depth_sensor=None, modes=())
 
     def project(self, points: ArrayLike) -> Array:
         """(..., 3) points -> (..., 2) pixels. NaN behind the camera, and where the lens model folds back."""
         x, y, z = np.moveaxis(np.asarray(points), -1, 0)
         z = np.where(z > 0, z, np.nan)
         x, y = x / z, y / z
-        if self.fisheye or any(self.distortion):
-            x = np.where(x * x + y * y < _valid_radius(self) ** 2, x, np.nan)
-            gain, x_shift, y_shift = self._lens(x, y)
-            x, y = x * gain + x_shift, y * gain + y_shift
+        if lens := _lens(self.distortion, self.fisheye):
+            x, y = lens.distort(np.where(x * x + y * y < lens.valid_radius**2, x, np.nan), y)
         return np.stack([x * self.fx + self.cx, y * self.fy + self.cy], axis=-1)
 
     def rays(self, columns: ArrayLike, rows: ArrayLike) -> Array:
         """The (..., 3) directions that pixels look along, scaled to z = 1. Multiply by depth for points."""
-        seen = np.broadcast_arrays((np.asarray(columns) - self.cx) / self.fx, (np.asarray(rows) - self.cy) / self.fy)
-        x, y = seen
-        for _ in range(_UNDISTORT_ROUNDS if self.fisheye or any(self.distortion) else 0):
-            gain, x_shift, y_shift = self._lens(x, y)
-            before, x, y = x, (seen[0] - x_shift) / gain, (seen[1] - y_shift) / gain
-            if not (np.abs(x - before) > 1e-6).any():
-                break
+        x, y = np.broadcast_arrays((np.asarray(columns) - self.cx) / self.fx, (np.asarray(rows) - self.cy) / self.fy)
+        if lens := _lens(self.distortion, self.fisheye):
+            x, y = lens.undistort(x, y)
         return np.stack([x, y, np.ones_like(x)], axis=-1)
 
     def ray_grid(self, size: tuple[int, int]) -> NDArray[np.float32]:
         """Every pixel's ray: height x width x 3, cached and read-only."""
         return _ray_grid(self, size)
-
-    def _lens(self, x: Array, y: Array) -> tuple[Array, Array | float, Array | float]:
-        """The radial gain and the tangential shifts at an undistorted place."""
-        r2 = x * x + y * y
-        if self.fisheye:
-            radius = np.sqrt(r2) + 1e-12
-            angle = np.arctan(radius)
-            return angle * np.polyval([*self.distortion[::-1], 1], angle * angle) / radius, 0.0, 0.0
-        k1, k2, p1, p2, k3, k4, k5, k6 = (*self.distortion, *[0.0] * 8)[:8]
-        gain = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
-        return gain, 2 * p1 * x * y + p2 * (r2 + 2 * x * x), p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
 
 
 @dataclass(frozen=True)
@@ -117,6 +112,26 @@ class DepthSensor:
     translation: tuple[float, ...]
     shift: float = 0.0  # metres to add to every depth
 
+    def to_colour_frame(self, points: NDArray[Any]) -> NDArray[Any]:
+        """(..., 3) points in this camera's frame -> the same in the colour camera's."""
+        return points @ np.array(self.rotation, points.dtype).T + np.array(self.translation, points.dtype)
+
+
+def build_camera(stated: Calibration) -> Camera:
+    """From a file's numbers, which are checked more strictly than a program's."""
+    sensor = None
+    if other := stated.depth_sensor:
+        rotation = tuple(other.rotation[row : row + 3] for row in (0, 3, 6))
+        sensor = DepthSensor(build_camera(other.calibration), rotation, other.translation, other.shift)
+    fx, fy, cx, cy = stated.pinhole
+    camera = Camera(
+        fx, fy, cx, cy, stated.size, stated.distortion, stated.fisheye, stated.depth_unit, sensor, stated.modes
+    )
+    if max(fx, fy) < 4 and max(cx, cy) <= 1:
+        raise InputError("its numbers are shares of the picture's sides; multiply them into pixels")
+    camera.check_focal_length(stated.size or (2 * cx, 2 * cy))
+    return camera
+
 
 @lru_cache(maxsize=8)
 def _ray_grid(camera: Camera, size: tuple[int, int]) -> NDArray[np.float32]:
@@ -126,8 +141,5 @@ def _ray_grid(camera: Camera, size: tuple[int, int]) -> NDArray[np.float32]:
 
 
 @lru_cache(maxsize=8)
-def _valid_radius(camera: Camera) -> float:
-    """Past its turning point, a distortion polynomial maps points far outside the view back into the picture."""
-    radii = np.linspace(0, 10, 2001)
-    turns = np.flatnonzero(np.diff(radii * camera._lens(radii, np.zeros_like(radii))[0]) <= 0)
-    return float(radii[turns[0]]) if len(turns) else math.inf
+def _lens(distortion: tuple[float, ...], fisheye: bool) -> Lens | None:
+    return Lens(distortion, fisheye) if fisheye or any(distortion) else None

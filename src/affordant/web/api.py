@@ -1,5 +1,6 @@
 """The routes for robots: grounding, recognition and the model's description."""
 
+import re
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from shutil import copyfileobj
@@ -9,11 +10,11 @@ from typing import Annotated
 from fastapi import APIRouter, File, Form, HTTPException, Response, UploadFile
 
 from affordant import __version__
+from affordant.calibration import MAX_FILE_BYTES
 from affordant.errors import InputError, UsageError
-from affordant.files import natural_key
-from affordant.io.cameras import MAX_FILE_BYTES, parse_camera
+from affordant.io.cameras import parse_camera
 from affordant.io.clips import Clip
-from affordant.io.depth import DEPTH_SUFFIXES
+from affordant.io.depth_formats import DEPTH_SUFFIXES
 from affordant.io.frames import Topics
 from affordant.io.images import read_photo
 from affordant.structures.arrays import fit_within
@@ -76,7 +77,9 @@ def routes(service: Service) -> APIRouter:
     @router.post("/recognize", response_model=list[schemas.Recognised])
     async def recognize(
         clip: Annotated[UploadFile | None, File(description="A multi-page TIFF, an .npy file, or a bag.")] = None,
-        depth: Annotated[list[UploadFile] | None, File(description="Or the depth frames, ordered by name.")] = None,
+        depth: Annotated[
+            list[UploadFile] | None, File(description="Or the depth frames, named by number or time.")
+        ] = None,
         colour: list[UploadFile] | None = None,
         camera: _CameraField = None,
         depth_unit: _UnitField = None,
@@ -134,17 +137,20 @@ def _camera(field: UploadFile | str | None) -> Camera | None:
         return None
     if isinstance(field, str):
         return parse_camera(field, "camera")
-    return parse_camera(field.file.read(MAX_FILE_BYTES + 1).decode("utf-8-sig", "replace"), field.filename or "camera")
+    return parse_camera(field.file.read(MAX_FILE_BYTES + 1), field.filename or "camera")
 
 
 def _store(folder: Path, uploads: list[UploadFile], suffix: str | None = None) -> dict[str, str]:
-    """Under names of our own. Gives the user's name for each path."""
+    """Under safe names that keep each frame's number or time, by which they are paired. Gives the user's names."""
     folder.mkdir()
+    given = [PureWindowsPath(upload.filename or "") for upload in uploads]
+    stems = ["frame_" + re.sub(r"[^A-Za-z0-9.-]", "_", path.stem[-150:]) for path in given]
+    if len({stem.lower() for stem in stems}) < len(stems):  # they have no names of their own, only an order
+        stems = [str(number) for number in range(len(stems))]
     names = {}
-    for number, upload in enumerate(sorted(uploads, key=lambda each: natural_key(each.filename or ""))):
+    for upload, stem, stated in zip(uploads, stems, (path.suffix.lower() for path in given), strict=True):
         name = upload.filename or folder.name
-        stated = PureWindowsPath(name).suffix.lower()
-        path = folder / f"{number}{suffix or (stated if stated in _CLIP_SUFFIXES else '.tiff')}"
+        path = folder / f"{stem}{suffix or (stated if stated in _CLIP_SUFFIXES else '.tiff')}"
         with path.open("wb") as file:
             copyfileobj(upload.file, file)
         names[str(path)] = name
