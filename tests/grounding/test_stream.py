@@ -31,6 +31,8 @@ def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(fast, coffe
     assert followed < alone / 3
     hold = results[-1]["hold"]
     assert np.unravel_index(hold.heatmap.argmax(), SIZE[::-1])[::-1] == hold.point == hold.regions[0].point
+    # The heatmap is made to peak at the point, so ask the network's own map too.
+    assert hold.window.paint(hold.grid)[hold.point[::-1]] > 0.8
 
 
 def test_a_region_follows_a_pan_and_keeps_its_id(fast, coffee):

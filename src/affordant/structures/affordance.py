@@ -9,6 +9,7 @@ from PIL import Image
 
 from affordant.structures.arrays import Floats, Point, Size
 from affordant.structures.contact import Contact, HasContact
+from affordant.structures.peak import find_peak, peaked_at
 from affordant.structures.records import AffordanceRecord
 from affordant.structures.region import Region, find_regions
 from affordant.structures.window import Window
@@ -33,13 +34,12 @@ class Affordance(HasContact):
     def from_grid(
         cls, action: str, grid: Floats, score: float, present: bool, window: Window, zero_shot: bool = False
     ) -> "Affordance":
-        row, column = divmod(int(grid.argmax()), grid.shape[1])
-        return cls(action, score, present, window.cell_centre(row, column, grid.shape), grid, window, zero_shot)
+        return cls(action, score, present, window.pixel(*find_peak(grid)), grid, window, zero_shot)
 
     @cached_property
     def heatmap(self) -> Floats:
         """Height x width, from 0 to 1, with its one peak at `point`."""
-        heatmap = self.window.paint(self.grid)
+        heatmap = self.window.paint(peaked_at(self.grid, *self.window.best_cell(self.point, self.grid)))
         # No pixel need fall on the peak cell's exact centre, so interpolation alone could move the peak.
         np.minimum(heatmap, _JUST_UNDER_ONE, out=heatmap)
         heatmap[self.point[1], self.point[0]] = 1

@@ -8,6 +8,7 @@ import numpy as np
 from affordant.structures.arrays import Box, Floats, Point
 from affordant.structures.contact import Contact, HasContact
 from affordant.structures.mask import Bitmap, Mask, bounds, label_components
+from affordant.structures.peak import find_peak
 from affordant.structures.records import RegionRecord
 from affordant.structures.window import Window
 
@@ -51,17 +52,18 @@ class Region(HasContact):
 
 
 def find_regions(grid: Floats, window: Window, score: float) -> tuple[Region, ...]:
-    """`grid` is a map of `window.box` with a peak of 1."""
+    """`grid` is a map of `window.box` with a peak of 1. The first region has the map's own point."""
     labels, _ = label_components(grid >= EDGE_LEVEL, diagonal=True)
-    found = []
-    for label in np.unique(labels[grid >= PEAK_LEVEL]):
+    x, y = find_peak(grid)
+    main = labels[int(y * grid.shape[0]), int(x * grid.shape[1])]
+    strengths = np.zeros(labels.max() + 1)
+    np.maximum.at(strengths, labels[grid >= PEAK_LEVEL], grid[grid >= PEAK_LEVEL])
+    strengths[main] = strengths.max()
+    regions = []
+    for label in sorted(np.flatnonzero(strengths), key=lambda each: (each != main, -strengths[each]))[:MAX_REGIONS]:
         inside = labels == label
         heat, cells = grid * inside, bounds(inside)
         assert cells
-        peak = int(heat.argmax())
-        strength = float(grid.flat[peak])
-        point = window.cell_centre(peak // grid.shape[1], peak % grid.shape[1], grid.shape)
-        found.append(
-            (-strength, peak, Region(point, window.cell_box(cells, grid.shape), score * strength, heat, window))
-        )
-    return tuple(region for *_, region in sorted(found)[:MAX_REGIONS])
+        point = window.pixel(x, y) if label == main else window.pixel(*find_peak(heat))
+        regions.append(Region(point, window.cell_box(cells, grid.shape), score * float(strengths[label]), heat, window))
+    return tuple(regions)

@@ -48,9 +48,23 @@ class Window:
         left, top, right, bottom = self.box
         return left + x * (right - left), top + y * (bottom - top)
 
-    def cell_centre(self, row: int, column: int, shape: tuple[int, ...]) -> Point:
-        x, y = self.place((column + 0.5) / shape[1], (row + 0.5) / shape[0])
-        return int(x), int(y)
+    def pixel(self, x: float, y: float) -> Point:
+        """The pixel in which fractions of the box fall."""
+        across, down = self.place(x, y)
+        return int(across), int(down)
+
+    def best_cell(self, point: Point, grid: Floats) -> tuple[int, int]:
+        """The row and column of the highest cell that a pixel touches."""
+        left, top, right, bottom = self.box
+        rows, columns = (
+            slice(offset * cells // pixels, math.ceil((offset + 1) * cells / pixels))
+            for offset, pixels, cells in (
+                (point[1] - top, bottom - top, grid.shape[0]),
+                (point[0] - left, right - left, grid.shape[1]),
+            )
+        )
+        row, column = divmod(int(grid[rows, columns].argmax()), columns.stop - columns.start)
+        return rows.start + row, columns.start + column
 
     def cell_box(self, cells: Box, shape: tuple[int, ...]) -> Box:
         """The pixels that a box of a map's cells touches."""
