@@ -31,7 +31,7 @@ from affordant.grounding.predictor import Predictor
 from affordant.methods import FOR_PHOTOS
 from affordant.runtime.bundle import Bundle
 from affordant.training.settings import choose_settings
-from affordant.workflows.training.photos import find_method, train
+from affordant.workflows.training.photos import train
 
 OURS = "cross-view-ag-plus"
 SETTINGS = ("Seen", "Unseen")
@@ -65,7 +65,7 @@ class Bench:
 
     def model(self, setting: str, method: str, **overrides: object) -> Path:
         """The folder of a trained model. Runs with the same settings share one."""
-        method_class = find_method(method)
+        method_class = FOR_PHOTOS.find(method)
         chosen = choose_settings(method_class.presets, self.preset, overrides)
         data = read_dataset(self.saliency) if self.saliency and method_class.action_blind else self.data(setting)
         tag = hashlib.sha256(repr((chosen, data.root.resolve())).encode()).hexdigest()[:8]
@@ -148,13 +148,13 @@ def export(bench: Bench) -> None:
     from affordant.datasets import spread
     from affordant.grounding.metrics import score_map
     from affordant.io.images import read_photo
-    from affordant.methods.grounder import TrainingData
+    from affordant.methods.base.grounding import GroundingData
     from affordant.progress import silent
     from affordant.runtime.folder import ModelConfig, Preprocessing
     from affordant.training.loop import fit, start
 
     # The published network at full size. A few steps give it real maps within a CPU's budget.
-    method, data = find_method(OURS), bench.data("Seen")
+    method, data = FOR_PHOTOS.find(OURS), bench.data("Seen")
     settings = choose_settings(method.presets, "paper", {"epochs": 1, "batch_size": 4, "exocentric_photos": 1})
     examples = [example for example in data.examples if example.split == "train"]
     actions = sorted(method.learnable_actions(examples))
@@ -162,7 +162,7 @@ def export(bench: Bench) -> None:
     actions = sorted(method.learnable_actions(examples))
     torch.manual_seed(0)
     network, scratch = method(settings, len(actions)), bench.runs / "export"
-    samples = network.samples(TrainingData(examples, actions, {}, scratch, scratch, silent))
+    samples = network.samples(GroundingData(examples, actions, {}, scratch, scratch, silent))
     checkpoint = scratch / "checkpoint.safetensors"
     fit(network, samples, settings, accelerator=start(), validate=lambda: None, checkpoint=checkpoint, run="export")
     photos = [read_photo(each.photo).resized((224, 224)) for each in examples if each.view == "egocentric"][::2]

@@ -28,13 +28,13 @@ from affordant.evaluation.clips import error_reduction, evaluate
 from affordant.files import write_json
 from affordant.io.clips import find_clips
 from affordant.methods import FOR_CLIPS
-from affordant.methods.recogniser import TrainingData
+from affordant.methods.base.recognition import RecognitionData
 from affordant.methods.sensorimotor import Sensorimotor
 from affordant.recognition.datasets import ClipSet, LabelledClip, read_clips
 from affordant.recognition.features import APPEARANCE, describe
 from affordant.training.settings import choose_settings
 from affordant.training.workspace import Workspace
-from affordant.workflows.training.clips import find_method, fit_method, train
+from affordant.workflows.training.clips import fit_method, train
 
 RUNS = Path("runs", "recognition")
 UTD_MHAD = DATA / "rgbd" / "utd-mhad"
@@ -98,7 +98,7 @@ class Bench:
 
     def logits(self, method: str, overrides: dict) -> dict[str, np.ndarray]:
         """A method's scores for the test clips, by label."""
-        presets = find_method(method).presets
+        presets = FOR_CLIPS.find(method).presets
         settings = choose_settings(presets, self.preset if self.preset in presets else None, overrides)
         run = self.folder / f"{method}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:8]}"
         if not (run / "test.json").exists():
@@ -138,7 +138,7 @@ class Bench:
         alone = self.logits("sensorimotor", {"motion": False})["object"]
         training = self.clips().select("train")
         labels = {head: tuple(sorted({clip.labels[head] for clip in training})) for head in ("object", "affordance")}
-        table = TrainingData(training, labels, None, RUNS, None).pair_table().numpy()
+        table = RecognitionData(training, labels, None, RUNS, None).pair_table().numpy()
         told = alone + np.log(table / table.sum(axis=1, keepdims=True) + 1e-9).T[self.truth("affordance")]
         Shuffled.donors = {}
         for split in ("train", "val", "test"):
@@ -160,8 +160,8 @@ def speed(bench: Bench) -> None:
     bench.default_rows()
     model, clip = affordant.load(bench.folder / "sensorimotor"), bench.clips().select("test")[0]
     streams, raw = clip.streams(), next(each for each in find_clips(bench.source) if each.name == clip.name)
-    data = TrainingData([clip], {"object": model.config.labels["object"]}, clip.ranges, RUNS, None)
-    best = find_method("gtm-sml")
+    data = RecognitionData([clip], {"object": model.config.labels["object"]}, clip.ranges, RUNS, None)
+    best = FOR_CLIPS.find("gtm-sml")
     network = best(best.presets["paper"], data).eval().to(memory_format=torch.channels_last)
     pictures = list(network.example().values())
     views = []

@@ -72,7 +72,7 @@ def speed() -> None:
     import timm
     import torch
 
-    from affordant.methods.grounding_paper.cross_view_ag_plus import CrossViewAGPlus
+    from affordant.methods.grounding_paper.cross_view.ag_plus import CrossViewAGPlus
 
     array = np.asarray(Image.fromarray(coffee()).resize((640, 480)))
     fast, accurate = map(affordant.load, MODELS)

@@ -11,30 +11,30 @@ from sklearn.decomposition import non_negative_factorization
 from torch.nn import functional
 
 from affordant.datasets import read_dataset
-from affordant.methods.grounder import TrainingData
-from affordant.methods.grounding_paper.egogaze import nearness
-from affordant.methods.grounding_paper.hotspots import l2_pool
-from affordant.methods.grounding_paper.parts.cross_view import (
+from affordant.methods import FOR_PHOTOS
+from affordant.methods.base.grounding import GroundingData
+from affordant.methods.grounding_paper.baselines.egogaze import nearness
+from affordant.methods.grounding_paper.baselines.hotspots import l2_pool
+from affordant.methods.grounding_paper.baselines.spa import high_order_correlation
+from affordant.methods.grounding_paper.cross_view.modules import (
     acp_loss,
     factorise,
     update_coefficients,
     update_dictionary,
 )
-from affordant.methods.grounding_paper.parts.samplers import CrossViewGroups
-from affordant.methods.grounding_paper.spa import high_order_correlation
+from affordant.methods.grounding_paper.samplers import CrossViewGroups
 from affordant.progress import silent
 from affordant.runtime.session import Session
 from affordant.training.export import export_onnx
 from affordant.training.pretrained import pretrained, standardise
 from affordant.training.settings import choose_settings
-from affordant.workflows.training.photos import find_method
 
 ACTIONS = torch.tensor([0, 2])
 
 
 def build(method, preset="laptop", actions=3, **overrides):
     torch.manual_seed(0)
-    method_class = find_method(method)
+    method_class = FOR_PHOTOS.find(method)
     return method_class(choose_settings(method_class.presets, preset, {"size": 112, **overrides}), actions)
 
 
@@ -155,7 +155,7 @@ def test_localisation_methods_see_no_egocentric_photo(method, toy_dataset, tmp_p
     network, seen = build(method), []
     monkeypatch.setattr(network, "reader", lambda examples, data: seen.extend(examples))
     network.samples(
-        TrainingData(read_dataset(toy_dataset).examples, ["hold", "sit_on"], {}, tmp_path, tmp_path, silent)
+        GroundingData(read_dataset(toy_dataset).examples, ["hold", "sit_on"], {}, tmp_path, tmp_path, silent)
     )
     assert {example.view for example in seen} == {"exocentric"}
 
@@ -235,7 +235,7 @@ def test_bas_suppression_trains_the_generator_alone():
 def test_deepgaze_is_a_density_with_a_learnt_blur_and_the_datas_centre_bias(toy_dataset, tmp_path):
     network = build("deepgaze-ii")
     examples = read_dataset(toy_dataset).annotated("train")
-    network.samples(TrainingData(examples, ["hold"], {}, tmp_path, tmp_path, silent))
+    network.samples(GroundingData(examples, ["hold"], {}, tmp_path, tmp_path, silent))
     assert learners(network, network.loss({"photo": tokens(2), "map": torch.rand(2, 14, 14)})) == {
         "readout",
         "log_sigma",

@@ -16,12 +16,12 @@ from affordant.datasets import read_dataset
 from affordant.errors import UsageError
 from affordant.evaluation.photos import evaluate
 from affordant.methods import FOR_PHOTOS
-from affordant.methods.grounder import TrainingData
-from affordant.methods.grounding_paper.parts.published import unit_range
+from affordant.methods.base.grounding import GroundingData
+from affordant.methods.grounding_paper.base import unit_range
 from affordant.progress import silent
 from affordant.training.loop import fit
 from affordant.training.settings import choose_settings
-from affordant.workflows.training.photos import find_method, train
+from affordant.workflows.training.photos import train
 
 SMALL = {"size": 112, "epochs": 2, "batch_size": 4}
 QUICK = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
@@ -89,10 +89,10 @@ def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp
 
 @pytest.mark.parametrize("method", [name for name in FOR_PHOTOS if name not in ("supervised", "watch")])
 def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path):
-    method_class, dataset = find_method(method), read_dataset(toy_dataset)
+    method_class, dataset = FOR_PHOTOS.find(method), read_dataset(toy_dataset)
     network = method_class(choose_settings(method_class.presets, "paper", {"size": 64}), 2)
     examples = [example for example in dataset.examples if example.split == "train"]
-    samples = network.samples(TrainingData(examples, ["hold", "sit_on"], {}, tmp_path, tmp_path, silent))
+    samples = network.samples(GroundingData(examples, ["hold", "sit_on"], {}, tmp_path, tmp_path, silent))
     drawn = [samples.draw(index, np.random.default_rng(0)) for index in (0, -1)]
     network.train().loss(torch.utils.data.default_collate(drawn)).backward()
     trainable = {name: each.grad for name, each in network.named_parameters() if each.requires_grad}
@@ -101,7 +101,7 @@ def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tm
 
 
 def test_the_paper_preset_overfits_a_handful_of_real_photos(shared, tmp_path):
-    dataset, method = read_dataset(shared / "grounding"), find_method("cross-view-ag-plus")
+    dataset, method = read_dataset(shared / "grounding"), FOR_PHOTOS.find("cross-view-ag-plus")
     actions = ["cut_with", "look_at", "sit_on"]
     examples = [
         next(each for each in dataset.select("train", view) if each.action == action)
@@ -111,7 +111,7 @@ def test_the_paper_preset_overfits_a_handful_of_real_photos(shared, tmp_path):
     settings = choose_settings(method.presets, "paper", {"size": 64, "epochs": 10, "exocentric_photos": 1})
     torch.manual_seed(0)
     network = method(settings, 3)
-    samples = network.samples(TrainingData(examples, actions, {}, tmp_path, tmp_path, silent))
+    samples = network.samples(GroundingData(examples, actions, {}, tmp_path, tmp_path, silent))
     optimiser = torch.optim.SGD(network.parameters(), settings.learning_rate, momentum=0.9, nesterov=True)
     random, losses = np.random.default_rng(0), []
     for _ in range(settings.epochs):
@@ -172,7 +172,7 @@ def test_a_saliency_model_trains_on_photos_and_maps_and_answers_any_action(toy_d
 
 def test_cft_without_aim_is_refused():
     with pytest.raises(UsageError, match="cft=false"):
-        choose_settings(find_method("cross-view-ag-plus").presets, None, {"aim": "false"})
+        choose_settings(FOR_PHOTOS.find("cross-view-ag-plus").presets, None, {"aim": "false"})
 
 
 def test_the_report_compares_models_and_keeps_labels_as_text(tmp_path, cache, cli):

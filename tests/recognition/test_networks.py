@@ -16,7 +16,7 @@ import affordant
 from affordant.errors import InputError, UsageError
 from affordant.evaluation.clips import evaluate
 from affordant.methods import FOR_CLIPS
-from affordant.methods.recogniser import TrainingData
+from affordant.methods.base.recognition import RecognitionData
 from affordant.progress import silent
 from affordant.recognition.datasets import read_clips
 from affordant.training.settings import choose_settings
@@ -41,10 +41,10 @@ def networks(monkeypatch):
 
 
 def build(method, preset, **overrides):
-    method_class = training.find_method(method)
+    method_class = FOR_CLIPS.find(method)
     labels = {head: LABELS[head] for head in method_class.learns}
     return method_class(
-        choose_settings(method_class.presets, preset, overrides), TrainingData([], labels, None, None, silent)
+        choose_settings(method_class.presets, preset, overrides), RecognitionData([], labels, None, None, silent)
     )
 
 

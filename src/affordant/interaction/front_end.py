@@ -31,7 +31,7 @@ _LEAST_HAND = 60  # pixels
 
 @dataclass(frozen=True)
 class Streams:
-    """A clip at SAMPLED_FRAMES even steps. Each map is SIDE x SIDE."""
+    """A clip at even steps: each stream is SAMPLED_FRAMES x SIDE x SIDE (x 3 for colour), seen by the depth camera."""
 
     depth: NDArray[np.uint16]  # millimetres, 0 outside hand and object
     labels: Pixels  # HAND, OBJECT or 0
@@ -39,11 +39,11 @@ class Streams:
     colour: Pixels | None
     separated: bool  # if not, all depth counts as the hand's, and motion is the summed depth difference
     focal: float  # the crop's focal length in pixels, and
-    up: Floats  # the support plane's normal; both zero if not separated
+    up: Floats  # the support plane's normal, in the depth camera's frame; both zero if not separated
 
     @cached_property
     def motion(self) -> Floats:
-        """Metres, summed over the whole clip."""
+        """SIDE x SIDE, in metres, summed over the whole clip."""
         return np.asarray(self.moves.sum(axis=0, dtype=np.uint32) / 1000, np.float32)
 
     def depth_of(self, label: int) -> NDArray[np.uint16]:
@@ -52,11 +52,11 @@ class Streams:
 
 @dataclass(frozen=True)
 class Step:
-    """One frame's results."""
+    """One frame's results, each SIDE x SIDE."""
 
     frame: Frame
     labels: Pixels
-    motion: Floats | None  # of the hand, from the frame before
+    motion: Floats | None  # of the hand, in metres, from the frame before
 
 
 class FrontEnd:
@@ -149,7 +149,7 @@ class FrontEnd:
 
 
 def _hand_flow(optical: SceneFlow, last: Step, frame: Frame, stage: Stage) -> Floats | None:
-    """Scene flow, computed only around the hand and object, and NaN elsewhere."""
+    """Scene flow (SIDE x SIDE x 3, metres in the camera's frame), around the hand and object, and NaN elsewhere."""
     if not (last.labels == HAND).any():
         return None
     left, top, width, height = cv2.boundingRect(((last.labels == HAND) | (last.labels == OBJECT)).view(np.uint8))

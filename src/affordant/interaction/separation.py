@@ -24,7 +24,7 @@ _BINS = 16
 
 
 def _log_colour(colours: Pixels) -> Floats:
-    """Brightness, and two ratios that shading leaves alone."""
+    """N x 3 of RGB -> 3 x N: brightness, and two ratios that shading leaves alone."""
     red, green, blue = np.log(colours.T + np.float32(12))
     return np.stack([red + green + blue, red - green, blue - green])
 
@@ -73,7 +73,7 @@ class Separator:
         self.touched: int | None = None  # the label that the object had before it was touched
 
     def __call__(self, frame: Frame, flow: Floats | None) -> Pixels:
-        """The frame's labels. `flow` is the scene flow from the frame before."""
+        """The frame's labels, SIDE x SIDE. `flow` is the scene flow (SIDE x SIDE x 3, metres) from the frame before."""
         stage = self._stage
         if self._first_colour is None:
             self._first_colour = frame.colour
@@ -158,7 +158,7 @@ class Separator:
         labels.flat[pixels] = np.where(smooth > 0, OBJECT, HAND)
 
     def _steps(self, flow: Floats | None) -> list[Array]:
-        """Guesses at the object's motion: as its own pixels flowed, and as the fingers on it did."""
+        """4 x 4 guesses at the object's motion: as its own pixels flowed, and as the fingers on it did."""
         assert self._tracker
         if flow is None:
             return []

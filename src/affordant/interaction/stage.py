@@ -25,8 +25,8 @@ _SMALLEST_OBJECT = 0.015  # metres across
 class Frame:
     """One frame, cropped to SIDE x SIDE."""
 
-    colour: Pixels | None
-    depth: Floats
+    colour: Pixels | None  # RGB
+    depth: Floats  # metres, with NaN for holes
 
 
 def cut(colour: Pixels | None, depth: Floats, box: Box) -> Frame:
@@ -64,7 +64,7 @@ def steady_depth(frames: Sequence[Floats]) -> Floats:
 
 
 class Stage:
-    """Made from the clip's first frames. All arrays are in the crop."""
+    """Made from the clip's first depth frames. Maps are SIDE x SIDE, and points are metres in the camera's frame."""
 
     def __init__(self, opening: Sequence[Floats], camera: Camera, paper_crop: bool = False) -> None:
         rest = steady_depth(opening)
@@ -101,7 +101,7 @@ class Stage:
         self._highest, self._farthest = scale * VOLUME_HEIGHT, self.distance + scale * _VOLUME_RADIUS
 
     def height(self, depth: Floats) -> Floats:
-        """Above the plane; NaN outside the volume of interest."""
+        """Metres above the plane; NaN outside the volume of interest."""
         height = self._slope * depth + np.float32(self.plane.offset)
         np.copyto(height, np.nan, where=(height > self._highest) | (depth > self._farthest))
         return height
@@ -116,7 +116,7 @@ class Stage:
         return (grey // 2 + 100) * (self._slope[window] * depth > 4 * self.noise - self.plane.offset)
 
     def points(self, depth: Floats, pixels: NDArray[np.intp]) -> Floats:
-        """`pixels` index the flattened crop."""
+        """N x 3, for N indices into the flattened crop."""
         return self.rays.reshape(-1, 3)[pixels] * depth.reshape(-1, 1)[pixels]
 
 

@@ -1,4 +1,4 @@
-"""Finds where each action happens in unmarked photos, from their action and object names alone.
+"""Finds where each action happens in photos without annotations, from their action and object names alone.
 
 1. DINOv2-B's patches are translated into SigLIP's space, where words can score them.
 2. Words say which patches are the object, and which of those are the action's part. Photos of people add what the
@@ -23,7 +23,7 @@ from affordant.datasets import Example, by_photo, spread
 from affordant.grounding.vocabulary import SURROUNDINGS, PartTable, fit_translator, spoken, unit
 from affordant.io.annotations.shapes import MaskArray
 from affordant.io.images import read_square
-from affordant.methods.grounder import TrainingData
+from affordant.methods.base.grounding import GroundingData
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime import siglip
 from affordant.runtime.encoder import Encoder, EncoderSpec, patch_tokens
@@ -40,22 +40,24 @@ _MAP_SIDE = 112
 _PART_PROMPTS = ("the {part} of a {name}", "a close-up photo of the {part} of a {name}", "{name} {part}")
 
 
-def mine_marks(data: TrainingData, table: PartTable, size: int) -> list[Example]:
-    """Examples with mined masks, for the egocentric photos that have no marks."""
-    marked = {each.photo_key for each in data.examples if each.annotation}
+def make_pseudo_labels(data: GroundingData, table: PartTable, size: int) -> list[Example]:
+    """Examples with pseudo-labels, for the egocentric photos that have no annotation."""
+    annotated = {each.photo_key for each in data.examples if each.annotation}
     photos = by_photo(each for each in data.examples if each.view == "egocentric")
     watched: dict[tuple[str, str], list[Example]] = defaultdict(list)
     for each in data.examples:
         if each.view == "exocentric" and each.action in data.actions:
             watched[each.action, each.object].append(each)
     watched = {key: spread(examples, _PEOPLE_PHOTOS) for key, examples in watched.items()}
-    miner = _Miner(data, size, [group[0] for group in photos], [e for examples in watched.values() for e in examples])
-    contacts = {key: miner.contact(examples) for key, examples in watched.items()}
+    labeller = _Labeller(
+        data, size, [group[0] for group in photos], [e for examples in watched.values() for e in examples]
+    )
+    contacts = {key: labeller.contact(examples) for key, examples in watched.items()}
 
     by_object = defaultdict(list)
     for group in photos:
         by_object[group[0].object].append(group)
-    mined = []
+    labelled = []
     for name, groups in data.track(by_object.items(), "Finding parts", len(by_object)):
         parts, own = table.get(name, {}), [group[0] for group in groups]
         # A knife that is filed under cut_with alone can still be held.
@@ -65,23 +67,23 @@ def mine_marks(data: TrainingData, table: PartTable, size: int) -> list[Example]
             contacts.get((action, name), sum(found for key, found in contacts.items() if key[0] == action))
             for action in actions
         ]
-        if not actions or all(each.photo_key in marked for each in own):
+        if not actions or all(each.photo_key in annotated for each in own):
             continue
-        weights = miner.discriminants(spread(own, _OBJECT_PHOTOS), actions, parts, touched)
-        for group in (group for group in groups if group[0].photo_key not in marked):
-            responses = (miner.patches(group[0]) @ weights).T
+        weights = labeller.discriminants(spread(own, _OBJECT_PHOTOS), actions, parts, touched)
+        for group in (group for group in groups if group[0].photo_key not in annotated):
+            responses = (labeller.patches(group[0]) @ weights).T
             # Photos with no object name are of many things, so each keeps to its own actions.
             wanted = actions if name else {each.action for each in group}
-            mined += [
+            labelled += [
                 replace(group[0], action=action, annotation=_as_mask(response, str(group[0].photo)))
                 for action, response in zip(actions, responses, strict=True)
                 if action in wanted
             ]
-    return mined
+    return labelled
 
 
-class _Miner:
-    def __init__(self, data: TrainingData, size: int, objects: Sequence[Example], people: Sequence[Example]) -> None:
+class _Labeller:
+    def __init__(self, data: GroundingData, size: int, objects: Sequence[Example], people: Sequence[Example]) -> None:
         encoder, model = Encoder(EncoderSpec.of("dinov2-base", (12,)), size, ONE_THREAD), siglip.Siglip()
         dino = FeatureCache(data.features, encoder.name, encoder)
         dense = FeatureCache(data.features, "siglip", lambda pixels: model.patches(pixels).astype(np.float16))

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from affordant.errors import DatasetError, UsageError
 from affordant.interaction.front_end import SAMPLED_FRAMES
-from affordant.methods.recogniser import Recogniser, RecognitionSettings, TrainingData, sketch
+from affordant.methods.base.recognition import RecognitionData, RecognitionMethod, RecognitionSettings, sketch
 from affordant.parallel import in_order, usable_cores
 from affordant.recognition.config import BY_APPEARANCE
 from affordant.recognition.datasets import LabelledClip
@@ -47,12 +47,12 @@ class Settings(RecognitionSettings):
             raise UsageError("size and frames are fixed for the sensorimotor method")
 
 
-class Sensorimotor(Recogniser):
+class Sensorimotor(RecognitionMethod):
     presets: ClassVar = {"laptop": Settings()}
     needs_validation = False
     pairs: Tensor
 
-    def __init__(self, settings: Settings, data: TrainingData) -> None:
+    def __init__(self, settings: Settings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.settings, self.encoder = settings, EncoderSpec.of("dinov2-small", TAPS)
         self._encode = Encoder(self.encoder, VIEW_SIZE, ONE_THREAD)

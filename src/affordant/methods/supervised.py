@@ -15,7 +15,7 @@ from affordant.datasets import Example
 from affordant.errors import require_extra
 from affordant.files import write_bytes
 from affordant.grounding.vocabulary import read_parts
-from affordant.methods.grounder import GroundingSettings, Method, TrainingData
+from affordant.methods.base.grounding import GroundingData, GroundingMethod, GroundingSettings
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime.encoder import WIDTHS, Encoder, EncoderSpec
 from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
@@ -49,13 +49,13 @@ class Settings(GroundingSettings):
     learning_rate: Positive = 2e-3
 
 
-class Supervised(Method):
+class Supervised(GroundingMethod):
     presets: ClassVar = {
         "accurate": Settings(size=406, epochs=4, scenes_per_photo=13, balance=0.25, dropout=0.35),
         "fast": Settings(size=238, epochs=5, scenes_per_photo=16),
     }
     needs = "masks or boxes"
-    reads_marks = True
+    reads_annotations = True
     emphasis: Tensor
     near: Tensor
     far: Tensor
@@ -138,7 +138,7 @@ class Supervised(Method):
         errors = functional.binary_cross_entropy_with_logits(evidence, offers.clamp(0.01, 0.99), reduction="none")
         return where + 2 * (errors * weight).sum() / weight.sum().clamp(min=1)
 
-    def samples(self, data: TrainingData) -> "_StoredScenes":
+    def samples(self, data: GroundingData) -> "_StoredScenes":
         assert self.encoder
         size = self.settings.size
         encoder = Encoder(self.encoder, size, ONE_THREAD)
@@ -159,15 +159,15 @@ class Supervised(Method):
         files = data.track(in_order(store, range(count), usable_cores()), "Encoding scenes", count)
         return _StoredScenes(list(files), self.settings.strangers)
 
-    def _mine(self, data: TrainingData) -> list[Example]:
-        if self.reads_marks and not self.settings.mine:
+    def _mine(self, data: GroundingData) -> list[Example]:
+        if self.reads_annotations and not self.settings.mine:
             return []
         require_extra("train", "Mining masks", "transformers", "sentencepiece")
-        from affordant.methods.pseudo_labels import mine_marks
+        from affordant.methods.pseudo_labels import make_pseudo_labels
 
         chosen = self.settings.part_table
         table = {} if chosen == "none" else read_parts() if chosen == "built-in" else read_parts(Path(chosen))
-        return mine_marks(data, table, size=392 if self.settings.size > 200 else self.settings.size)
+        return make_pseudo_labels(data, table, size=392 if self.settings.size > 200 else self.settings.size)
 
     def _guide(self, image: Tensor) -> Tensor:
         """The photo at twice the map's resolution."""

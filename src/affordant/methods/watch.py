@@ -1,4 +1,4 @@
-"""Our learner from action labels alone: it mines its own masks, then trains the supervised head on them."""
+"""Our learner from action labels alone: it makes pseudo-labels, then trains the supervised head on them."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -15,8 +15,8 @@ class Watch(Supervised):
         "fast": Settings(size=238, epochs=4, scenes_per_photo=5, balance=0.25, mine=True, temperature=1.3),
     }
     needs = "egocentric photos"
-    reads_marks = False
-    validates_on_marks = False
+    reads_annotations = False
+    validates_on_annotations = False
 
     @classmethod
     def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:

@@ -14,7 +14,7 @@ Head: TypeAlias = Literal["object", "affordance"]
 Frames: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=SAMPLED_FRAMES)]
 
 HEADS: tuple[Head, ...] = ("object", "affordance")
-FAMILIAR_FILE = "familiar.safetensors"  # the training clips' embeddings
+EMBEDDINGS_FILE = "familiar.safetensors"  # the training clips' embeddings
 BY_APPEARANCE = "object_by_appearance"  # an optional output: the object's scores without the motion streams
 
 
@@ -30,6 +30,6 @@ class RecognitionConfig:
     frames: Frames
     encoder: EncoderSpec | None  # None: the network takes the streams as pictures
     temperatures: dict[Head, Annotated[float, msgspec.Meta(gt=0)]]
-    familiar_within: float  # of the nearest training clip's embedding
+    familiar_within: float  # in distribution: this near to a training clip's embedding
     provenance: dict[str, Any] = field(default_factory=dict)
     validation: dict[str, Any] = field(default_factory=dict)

@@ -97,7 +97,9 @@ def read_clips(
         [LabelledClip(each.name, work / each.name, each.split, each.labels, "", None) for each in raw], source
     )
     wanted = [replace(each, split=clip.split) for each, clip in zip(raw, listed, strict=True) if clip.split in splits]
-    outcome = prepare(wanted, work, separation=separation, camera=camera, depth_unit=depth_unit, track=track)
+    outcome = prepare(
+        wanted, work, separation=separation, camera=camera, depth_unit=depth_unit, pictures=False, track=track
+    )
     stored = read_prepared(work)[1]
     clips = [
         replace(clip, fingerprint=stored[clip.folder].fingerprint, ranges=stored[clip.folder].ranges)

@@ -13,7 +13,8 @@ from affordant.interaction.separation import HAND, OBJECT
 from affordant.structures.arrays import Pixels
 
 # MATLAB's "hot": black through red and yellow to white.
-_HOT = np.stack([np.interp(np.arange(256), ramp, (0, 255)) for ramp in ((0, 95), (95, 191), (191, 255))], axis=1)
+_RAMPS = [np.interp(np.arange(256), ramp, (0, 255)) for ramp in ((0, 95), (95, 191), (191, 255))]
+_HOT = np.stack(_RAMPS, axis=1).round().astype(np.uint8).tobytes()
 _TINTS = {HAND: "#E69F00", OBJECT: "#56B4E9"}
 _CELL, _SHOWN = 200, 6
 _TILE_COLUMNS = 5
@@ -54,11 +55,12 @@ def _depth_levels(nearest: float, farthest: float) -> Pixels:
 
 
 def tile(frames: NDArray[Any]) -> NDArray[Any]:
-    """The sampled frames as one picture, in rows of five."""
+    """Frames x side x side (x 3) -> one picture, in rows of five frames."""
     return np.vstack([np.hstack(row) for row in frames.reshape(-1, _TILE_COLUMNS, *frames.shape[1:])])
 
 
 def untile(picture: Pixels) -> Pixels:
+    """The inverse of `tile`, for colour."""
     side = picture.shape[1] // _TILE_COLUMNS
     return picture.reshape(-1, side, _TILE_COLUMNS, side, 3).swapaxes(1, 2).reshape(-1, side, side, 3)
 
@@ -91,5 +93,5 @@ def contact_sheet(streams: Streams) -> Image.Image:
 
 def _hot(levels: Pixels) -> Image.Image:
     picture = Image.fromarray(levels)
-    picture.putpalette(_HOT.round().astype(np.uint8).tobytes())
+    picture.putpalette(_HOT)
     return picture

@@ -31,6 +31,7 @@ FORMAT_VERSION = 1
 CLIP_FILE = "clip.json"
 _STREAMS_FILE = "streams.npz"
 _COLOUR_FILE = "colour.jpg"
+_SHEET_FILE = "contact-sheet.jpg"
 _ARRAYS = ("depth", "labels", "moves", "focal", "up")
 _Stored = TypeVar("_Stored", "Collection", "PreparedClip")
 
@@ -77,9 +78,13 @@ def prepare(
     depth_unit: float | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    pictures: bool = True,
     track: Track = silent,
 ) -> Outcome:
-    """Run the front end on each clip that is new or has changed, then colour all of `out` with the training range."""
+    """Run the front end on each clip that is new or has changed.
+
+    `pictures` are for people and other programs: each clip's contact sheet, and its streams in the training range.
+    """
     _claim(out, separation)
     outcome = Outcome([], [], [], [])
     started = time.time()
@@ -87,7 +92,7 @@ def prepare(
     for clip in clips:
         if (first := unique.setdefault(clip.name, clip)).depth.resolve() != clip.depth.resolve():
             outcome.errors.append(InputError(f"{clip.depth}: has the same name as {first.depth}"))
-    work = partial(_extract, out=out, separation=separation, camera=camera, unit=depth_unit)
+    work = partial(_extract, out=out, separation=separation, camera=camera, unit=depth_unit, sheet=pictures)
     todo = list(unique.values())
     results = cluster.in_order(work, todo, ray) if ray else in_processes(work, todo, workers, _one_thread)
     for result in track(results, "Preparing", len(unique)):
@@ -102,7 +107,7 @@ def prepare(
     if basis := [clip for clip in stored.values() if clip.split == "train"] or list(stored.values()):
         ranges = reduce(or_, (clip.ranges for clip in basis))
         write_json(out / PREPARED_FILE, Collection(separation=separation, ranges=ranges))
-        stale = [folder for folder, clip in stored.items() if clip.coloured_with != ranges]
+        stale = [folder for folder, clip in stored.items() if pictures and clip.coloured_with != ranges]
         coloured = in_order(partial(_colour, ranges=ranges), stale, workers or usable_cores())  # zlib frees the lock
         errors = track(coloured, "Colouring", len(stale))
         outcome.errors += filter(None, errors)
@@ -146,7 +151,7 @@ def _claim(out: Path, separation: Separation) -> None:
 
 
 def _extract(
-    clip: Clip, out: Path, separation: Separation, camera: Camera | None, unit: float | None
+    clip: Clip, out: Path, separation: Separation, camera: Camera | None, unit: float | None, sheet: bool
 ) -> tuple[PreparedClip, bool, str | None] | AffordantError:
     """The clip's record, whether any work was needed, and what is wrong with its recording."""
     folder, source = out / clip.name, ascii(str(clip.depth.resolve()))[1:-1]
@@ -169,6 +174,8 @@ def _extract(
         record.unlink(missing_ok=True)
         streams = FrontEnd(frames, separation).streams()
         _write_streams(folder, streams)
+        if sheet:
+            write_image(folder / _SHEET_FILE, contact_sheet(streams))
         prepared = PreparedClip(
             source=source,
             fingerprint=fingerprint,
@@ -193,15 +200,18 @@ def _write_streams(folder: Path, streams: Streams) -> None:
         for name in _ARRAYS:
             with archive.open(f"{name}.npy", "w") as file:
                 np.save(file, getattr(streams, name))
-    (folder / _COLOUR_FILE).unlink(missing_ok=True)
+    for stale in (_COLOUR_FILE, _SHEET_FILE):
+        (folder / stale).unlink(missing_ok=True)
     if streams.colour is not None:
         write_image(folder / _COLOUR_FILE, Image.fromarray(tile(streams.colour)))
-    write_image(folder / "contact-sheet.jpg", contact_sheet(streams))
 
 
 def _colour(folder: Path, ranges: Ranges) -> AffordantError | None:
     try:
-        streams = read_streams(folder, with_colour=False)
+        has_sheet = (folder / _SHEET_FILE).exists()  # not if it was first prepared without pictures
+        streams = read_streams(folder, with_colour=not has_sheet)
+        if not has_sheet:
+            write_image(folder / _SHEET_FILE, contact_sheet(streams))
         for name, label in (("hand", HAND), ("object", OBJECT))[: 1 + streams.separated]:
             write_image(folder / f"{name}.png", ranges.colour_depth(tile(streams.depth_of(label))))
         write_image(folder / "flow.png", ranges.colour_motion(streams.motion))

@@ -17,7 +17,7 @@ from affordant.interaction.front_end import FrontEnd, Streams
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.frames import ANY_TOPICS, Topics
-from affordant.recognition.config import BY_APPEARANCE, FAMILIAR_FILE, RecognitionConfig
+from affordant.recognition.config import BY_APPEARANCE, EMBEDDINGS_FILE, RecognitionConfig
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.features import VIEW_SIZE, describe
 from affordant.recognition.inputs import crop, stream_pictures
@@ -36,7 +36,7 @@ class Recognition:
 
     clip: str
     probabilities: dict[str, dict[str, float]]  # for "object" and "affordance", by name
-    familiar: bool
+    familiar: bool  # whether the clip is in distribution
     by_appearance: str | None = field(default=None, repr=False)  # the object, judged without the motion
     damage: str | None = field(default=None, repr=False)  # set if the clip was cut short
 
@@ -76,9 +76,9 @@ class RecognitionModel:
         self._network = Session(own_file(folder, NETWORK_FILE), self.name, compute)
         self._encoder = self.config.encoder and Encoder(self.config.encoder, VIEW_SIZE, compute)
         try:
-            self._familiar = load_file(own_file(folder, FAMILIAR_FILE))["embeddings"]
+            self._training_embeddings = load_file(own_file(folder, EMBEDDINGS_FILE))["embeddings"]
         except (OSError, SafetensorError, KeyError) as error:
-            raise ModelError(f"{folder / FAMILIAR_FILE}: can't be read ({error})") from error
+            raise ModelError(f"{folder / EMBEDDINGS_FILE}: can't be read ({error})") from error
 
     def recognize(
         self,
@@ -124,23 +124,24 @@ class RecognitionModel:
         outputs = {key: value[0] for key, value in self._network.run(**{k: v[None] for k, v in inputs.items()}).items()}
         labels = self.config.labels
         shapes = {f"{head}_logits": (len(names),) for head, names in labels.items()} | {
-            "embedding": self._familiar.shape[1:]
+            "embedding": self._training_embeddings.shape[1:]
         }
         if any(np.shape(outputs.get(key, ())) != shape for key, shape in shapes.items()):
             raise ModelError(f"{self.name}: the network's outputs don't match its labels")
-        familiar = bool(
-            distance_to_nearest(outputs["embedding"][None], self._familiar)[0] <= self.config.familiar_within
+        in_distribution = bool(
+            distance_to_nearest(outputs["embedding"][None], self._training_embeddings)[0] <= self.config.familiar_within
         )
         probabilities = {}
         for head, names in labels.items():
             # Far from its training clips, a network's confidence means nothing.
             chances = softmax(
-                outputs[f"{head}_logits"].astype(float) * familiar / self.config.temperatures.get(head, 1)
+                outputs[f"{head}_logits"].astype(float) * in_distribution / self.config.temperatures.get(head, 1)
             )
             probabilities[str(head)] = dict(zip(names, chances.tolist(), strict=True))
         by_appearance = labels["object"][outputs[BY_APPEARANCE].argmax()] if BY_APPEARANCE in outputs else None
-        return Recognition(name, probabilities, familiar, by_appearance)
+        return Recognition(name, probabilities, in_distribution, by_appearance)
 
 
 def distance_to_nearest(embeddings: Floats, others: Floats) -> Floats:
+    """N x D and M x D -> N."""
     return cdist(embeddings, others).min(axis=1)

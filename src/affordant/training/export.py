@@ -1,4 +1,4 @@
-"""From PyTorch to a self-contained ONNX graph."""
+"""From PyTorch to an ONNX graph."""
 
 import logging
 import warnings
@@ -9,33 +9,26 @@ from typing import Any
 
 import onnx
 import torch
+from onnxscript import ir
 
 import affordant.runtime.session  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
-from affordant.errors import OutputError
-from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE, WEIGHTS_FILE
+from affordant.errors import OutputError, TrainingError
+from affordant.runtime.folder import MAX_GRAPH_BYTES
+from affordant.runtime.graphs import OPSET
+
+_SHAPE_BYTES = 256  # constants this small may be shapes, which must stay in the graph
 
 
 def export_onnx(
-    network: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str]
+    network: torch.nn.Module,
+    inputs: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
+    large_weights: Path | None = None,
 ) -> onnx.ModelProto:
-    return _export(network, inputs, outputs).model_proto
+    """The graph for inputs of these shapes.
 
-
-def export_files(
-    network: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str], scratch: Path
-) -> dict[str, Path]:
-    """The graph as a file in `scratch`, with its weights in a second one if they are too large for it."""
-    program = _export(network, inputs, outputs)
-    size = sum(value.const_value.nbytes for value in program.model.graph.initializers.values())
-    try:
-        scratch.mkdir(parents=True, exist_ok=True)
-        program.save(scratch / NETWORK_FILE, external_data=size > MAX_GRAPH_BYTES)
-    except OSError as error:
-        raise OutputError(f"{scratch}: can't be written: {error.strerror}") from error
-    return {name: scratch / name for name in (NETWORK_FILE, WEIGHTS_FILE) if (scratch / name).exists()}
-
-
-def _export(network: torch.nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str]) -> Any:
+    Weights too large for one ONNX file are written to `large_weights`, which must then stay beside the graph.
+    """
     for library in ("torch.onnx", "onnx_ir", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter warns about its own internals
@@ -44,7 +37,7 @@ def _export(network: torch.nn.Module, inputs: Mapping[str, torch.Tensor], output
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=list(outputs),
-            opset_version=18,
+            opset_version=OPSET,
             verbose=False,
         )
     # The exporter records stack traces, with the paths of the machine that ran it.
@@ -57,7 +50,20 @@ def _export(network: torch.nn.Module, inputs: Mapping[str, torch.Tensor], output
         *(out for node in graph for out in node.outputs),
     ):
         entry.metadata_props.clear()
-    return program
+    is_large = sum(value.const_value.nbytes for value in graph.initializers.values()) > MAX_GRAPH_BYTES
+    if large_weights:
+        try:
+            large_weights.unlink(missing_ok=True)  # a broken run's
+            if is_large:
+                large_weights.parent.mkdir(parents=True, exist_ok=True)
+                ir.external_data.unload_from_model(
+                    program.model, large_weights.parent, large_weights.name, size_threshold_bytes=_SHAPE_BYTES
+                )
+        except OSError as error:
+            raise OutputError(f"{large_weights}: can't be written: {error.strerror}") from error
+    elif is_large:
+        raise TrainingError("the network's weights pass ONNX's limit of 2 GB; train a narrower one")
+    return program.model_proto
 
 
 def quantise_convolutions(model: onnx.ModelProto, feeds: Iterable[dict[str, Any]]) -> onnx.ModelProto:

@@ -2,10 +2,9 @@
 
 import dataclasses
 import math
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -29,13 +28,6 @@ class LoopSettings:
 
 
 AnySettings = TypeVar("AnySettings", bound=LoopSettings)
-
-
-def look_up(methods: Mapping[str, str], name: str) -> Any:
-    """A method's class, from a table of import strings."""
-    if name not in methods:
-        raise UsageError(f"unknown method {name!r}; known: {', '.join(methods)}")
-    return pkgutil.resolve_name(methods[name])
 
 
 def choose_settings(

@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from torch import Tensor
 
-from affordant.methods.recogniser import TrainingData, sketch
+from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.vgg import PaperNetwork, PaperSettings, presets
 from affordant.structures.arrays import Floats
 
@@ -20,7 +20,7 @@ class _Classical(PaperNetwork):
     presets: ClassVar = presets(PaperSettings())
     learns = ("object", "affordance")
 
-    def __init__(self, settings: PaperSettings, data: TrainingData) -> None:
+    def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.appearance, self.affordance = self.tower("appearance", "RL7"), self.tower("flow", "RL7")
         self.objects, self.affordances = self.classifier("object"), self.classifier("affordance")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from affordant.errors import UsageError
-from affordant.methods.recogniser import TrainingData, sketch
+from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.single_stream import Recurrence, SequenceSettings
 from affordant.methods.recognition_paper.vgg import PaperNetwork, presets
 
@@ -31,7 +31,7 @@ class DelaySettings(Settings):
 class _Sequences(PaperNetwork):
     settings: Settings
 
-    def __init__(self, settings: Settings, data: TrainingData) -> None:
+    def __init__(self, settings: Settings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.appearance = self.tower("object_frames", "RL7")
         self.affordance = self.tower("flow_frames" if settings.input == "flow" else "hand_frames", "RL7")
@@ -53,7 +53,7 @@ class LateSynchronous(_Sequences):
     presets: ClassVar = presets(Settings())
     delay = 0
 
-    def __init__(self, settings: Settings, data: TrainingData) -> None:
+    def __init__(self, settings: Settings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.recurrence = Recurrence(settings.hidden, settings)
         self.fused = nn.Sequential(self.parts.dense(2 * settings.hidden), self.parts.dense(settings.hidden))
@@ -67,7 +67,7 @@ class LateSynchronous(_Sequences):
 class LateAsynchronous(LateSynchronous):
     presets: ClassVar = presets(DelaySettings())
 
-    def __init__(self, settings: DelaySettings, data: TrainingData) -> None:
+    def __init__(self, settings: DelaySettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.delay = settings.delay
 
@@ -75,7 +75,7 @@ class LateAsynchronous(LateSynchronous):
 class SlowFusion(_Sequences):
     presets: ClassVar = presets(Settings())
 
-    def __init__(self, settings: Settings, data: TrainingData) -> None:
+    def __init__(self, settings: Settings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.recurrence = Recurrence(2 * settings.hidden, settings)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from affordant.errors import UsageError
-from affordant.methods.recogniser import TrainingData, sketch
+from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.vgg import ConvLayer, PaperNetwork, PaperSettings, presets
 
 
@@ -33,7 +33,7 @@ class _TwoTowers(PaperNetwork):
 
     fused: nn.Module
 
-    def __init__(self, settings: PaperSettings, data: TrainingData, app: str, aff: str) -> None:
+    def __init__(self, settings: PaperSettings, data: RecognitionData, app: str, aff: str) -> None:
         super().__init__(settings, data)
         self.appearance, self.affordance = self.tower("appearance", app), self.tower("flow", aff)
         self.classes = self.classifier()
@@ -49,7 +49,7 @@ class _TwoTowers(PaperNetwork):
 class LateFusion(_TwoTowers):
     presets: ClassVar = presets(LateSettings())
 
-    def __init__(self, settings: LateSettings, data: TrainingData) -> None:
+    def __init__(self, settings: LateSettings, data: RecognitionData) -> None:
         super().__init__(settings, data, settings.layer, settings.layer)
         parts, channels = self.parts, self.parts.channels(settings.layer)
         if settings.layer != "RL5_3":
@@ -63,7 +63,7 @@ class LateFusion(_TwoTowers):
 class SlowSingleLevel(_TwoTowers):
     presets: ClassVar = presets(SlowSettings())
 
-    def __init__(self, settings: SlowSettings, data: TrainingData) -> None:
+    def __init__(self, settings: SlowSettings, data: RecognitionData) -> None:
         super().__init__(settings, data, settings.app, settings.aff)
         stacked = self.parts.channels(settings.app) + self.parts.channels(settings.aff)
         # The 1 x 1 convolution gives the rest of VGG the channels that it expects.
@@ -77,7 +77,7 @@ class SlowMultiLevel(_TwoTowers):
 
     presets: ClassVar = presets(SlowSettings(aff="RL5_3"))
 
-    def __init__(self, settings: SlowSettings, data: TrainingData) -> None:
+    def __init__(self, settings: SlowSettings, data: RecognitionData) -> None:
         super().__init__(settings, data, settings.app, settings.aff)
         parts = self.parts
 

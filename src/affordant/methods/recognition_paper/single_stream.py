@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from affordant.methods.recogniser import TrainingData, sketch
+from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.vgg import PaperNetwork, PaperSettings, presets
 from affordant.training.settings import Count
 
@@ -26,7 +26,7 @@ class SequenceSettings(AffordanceSettings):
 class AppearanceCNN(PaperNetwork):
     presets: ClassVar = presets(PaperSettings())
 
-    def __init__(self, settings: PaperSettings, data: TrainingData) -> None:
+    def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.stream, self.classes = self.tower("appearance", "RL7"), self.classifier()
 
@@ -41,7 +41,7 @@ class AffordanceCNN(PaperNetwork):
     presets: ClassVar = presets(AffordanceSettings())
     learns = ("affordance",)
 
-    def __init__(self, settings: AffordanceSettings, data: TrainingData) -> None:
+    def __init__(self, settings: AffordanceSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.stream = self.tower("flow" if settings.input == "flow" else "hand_frames", "RL7")
         self.classes = self.classifier()
@@ -65,7 +65,7 @@ class AffordanceCNNLSTM(PaperNetwork):
     presets: ClassVar = presets(SequenceSettings())
     learns = ("affordance",)
 
-    def __init__(self, settings: SequenceSettings, data: TrainingData) -> None:
+    def __init__(self, settings: SequenceSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.stream = self.tower("flow_frames" if settings.input == "flow" else "hand_frames", "RL7")
         self.recurrence, self.classes = Recurrence(settings.hidden, settings), self.classifier()

@@ -1,6 +1,7 @@
 """VGG-16 in pieces, named as in the paper, and the base of every network that is built from them."""
 
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -12,7 +13,7 @@ from torch.nn import functional
 
 from affordant.errors import UsageError
 from affordant.interaction.stage import SIDE
-from affordant.methods.recogniser import Recogniser, RecognitionSettings, TrainingData
+from affordant.methods.base.recognition import RecognitionData, RecognitionMethod, RecognitionSettings
 from affordant.recognition.config import Head
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.inputs import CENTRE, CROP, Stream, crop
@@ -75,11 +76,15 @@ class Parts:
     def side(self, layer: str) -> int:
         return self._settings.size // _CONV[layer][2]
 
+    def convolutions(self, after: str | None, upto: str) -> nn.Sequential:
+        """ImageNet's own layers. VGG-16 is read once: frozen layers are shared, and those that train are copies."""
+        layers = pretrained("vgg16", shared=True).features[_CONV[after][0] if after else 0 : _CONV[upto][0]]
+        return layers.requires_grad_(False) if self._settings.width else deepcopy(layers).requires_grad_(True)
+
     def between(self, after: str, upto: str) -> nn.Sequential:
         """The layers that follow the convolutional layer `after`, as far as `upto`."""
         settings = self._settings
-        vgg = pretrained("vgg16", shared=bool(settings.width))
-        layers = list(vgg.features[_CONV[after][0] : _CONV.get(upto, _CONV["RL5_3"])[0]])
+        layers = list(self.convolutions(after, upto if upto in _CONV else "RL5_3"))
         if settings.width:
             layers = [
                 self.convolution(settings.width, 3)[:-1] if isinstance(each, nn.Conv2d) else each for each in layers
@@ -87,7 +92,8 @@ class Parts:
         if upto in _DENSE:
             fc6, fc7 = self.flattened(), nn.Linear(settings.hidden, settings.hidden)
             if (settings.size, settings.width, settings.hidden) == (CROP, 0, 4096):
-                for linear, source in ((fc6[-1], vgg.pre_logits.fc1), (fc7, vgg.pre_logits.fc2)):
+                dense = pretrained("vgg16", shared=True).pre_logits
+                for linear, source in ((fc6[-1], dense.fc1), (fc7, dense.fc2)):
                     linear.load_state_dict({"weight": source.weight.flatten(1), "bias": source.bias})
             layers += [fc6, self.activation(), nn.Sequential(fc7, self.activation())][: _DENSE.index(upto) + 1]
         return nn.Sequential(*layers)
@@ -110,14 +116,17 @@ class Parts:
 
 
 class Tower(nn.Module):
-    """One stream's VGG-16 as far as a layer. It takes batch x frames of uint8 pictures or of cached features."""
+    """One stream's VGG-16 as far as a layer.
+
+    It takes batch x frames x size x size x 3 of uint8, or cached features, and gives batch x frames x channels, with
+    rows x columns after that for a convolutional layer.
+    """
 
     def __init__(self, settings: PaperSettings, upto: str) -> None:
         super().__init__()
         parts = Parts(settings)
         self.cut = "RL5_3" if upto in _DENSE else upto
-        self.body = pretrained("vgg16", shared=bool(settings.width)).features[: _CONV[self.cut][0]]
-        self.body.requires_grad_(not settings.width)
+        self.body = parts.convolutions(None, self.cut)
         self.narrow = parts.convolution(_CONV[self.cut][1]) if settings.width else nn.Identity()
         self.rest = parts.between(self.cut, upto) if upto in _DENSE else nn.Identity()
 
@@ -127,12 +136,12 @@ class Tower(nn.Module):
         return self.rest(self.narrow(features)).unflatten(0, frames.shape[:2])
 
 
-class PaperNetwork(Recogniser):
+class PaperNetwork(RecognitionMethod):
     """Subclasses add towers, in the order of `forward`'s arguments."""
 
     learns: ClassVar[tuple[Head, ...]] = ("object",)
 
-    def __init__(self, settings: PaperSettings, data: TrainingData) -> None:
+    def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.settings, self.parts, self.inputs = settings, Parts(settings), []
         self._towers: dict[str, Tower] = {}
@@ -162,7 +171,13 @@ class PaperNetwork(Recogniser):
     def _cached(self, clip: LabelledClip, stream: str) -> np.ndarray:
         tower, settings = self._towers[stream], self.settings
         cache = FeatureCache(self.data.features, f"vgg16-{tower.cut}", partial(_frozen_features, tower))
-        source = (clip.fingerprint, self.data.ranges, stream, settings.size, settings.frames)
+        source = (
+            clip.fingerprint,
+            self.data.ranges and astuple(self.data.ranges),
+            stream,
+            settings.size,
+            settings.frames,
+        )
         return np.load(cache.derived_path(repr(source).encode(), lambda: self.pictures(clip, [stream])[stream]))
 
     def example(self) -> dict[str, Tensor]:

@@ -17,17 +17,17 @@ from scipy.special import log_softmax
 from affordant.errors import DatasetError
 from affordant.evaluation.clips import check_known
 from affordant.methods import FOR_CLIPS
-from affordant.methods.recogniser import Recogniser, RecognitionSettings, TrainingData
+from affordant.methods.base.recognition import RecognitionData, RecognitionMethod, RecognitionSettings
 from affordant.progress import Track, silent
-from affordant.recognition.config import FAMILIAR_FILE, HEADS, Head, RecognitionConfig
+from affordant.recognition.config import EMBEDDINGS_FILE, HEADS, Head, RecognitionConfig
 from affordant.recognition.datasets import ClipSet, LabelledClip, read_clips
 from affordant.recognition.runtime import distance_to_nearest
-from affordant.runtime.folder import Preprocessing, write_model
+from affordant.runtime.folder import NETWORK_FILE, WEIGHTS_FILE, Preprocessing, write_model
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Camera
-from affordant.training.export import export_files
+from affordant.training.export import export_onnx
 from affordant.training.loop import fit, start
-from affordant.training.settings import choose_settings, look_up
+from affordant.training.settings import choose_settings
 from affordant.training.workspace import Workspace, fingerprint
 
 log = logging.getLogger(__name__)
@@ -37,15 +37,11 @@ _MARGIN = 1.2  # over the distance within which 99% of held-out clips lie
 
 @dataclass(frozen=True)
 class Trained:
-    network: Recogniser
-    data: TrainingData
+    network: RecognitionMethod
+    data: RecognitionData
     validation: list[LabelledClip]
     kept_epoch: int
     is_main_process: bool
-
-
-def find_method(name: str) -> type[Recogniser]:
-    return look_up(FOR_CLIPS, name)
 
 
 def train(
@@ -63,7 +59,7 @@ def train(
     track: Track = silent,
 ) -> RecognitionConfig | None:
     """Train on raw or prepared clips into the folder `out`. Called again after a break, it resumes."""
-    settings = choose_settings(find_method(method).presets, preset, overrides or {})
+    settings = choose_settings(FOR_CLIPS.find(method).presets, preset, overrides or {})
     with start(device).main_process_first():
         workspace = Workspace(out, cache, overwrite)
         clips = read_clips(
@@ -99,7 +95,9 @@ def train(
         frames=settings.frames,
         encoder=network.encoder,
         temperatures=temperatures,
-        familiar_within=_familiar_within(data.clips, seen["embedding"], held_out["embedding"] if held_out else None),
+        familiar_within=_in_distribution_radius(
+            data.clips, seen["embedding"], held_out["embedding"] if held_out else None
+        ),
         provenance={
             "affordant": version("affordant"),
             "datasets": [source.resolve().name],
@@ -109,8 +107,10 @@ def train(
         },
         validation=accuracies,
     )
-    graphs = export_files(network, network.example(), network.outputs, workspace.folder)
-    write_model(out, config, {**graphs, FAMILIAR_FILE: save({"embeddings": seen["embedding"]})})
+    weights = workspace.folder / WEIGHTS_FILE
+    graph = export_onnx(network, network.example(), network.outputs, large_weights=weights)
+    files = {NETWORK_FILE: graph.SerializeToString(), EMBEDDINGS_FILE: save({"embeddings": seen["embedding"]})}
+    write_model(out, config, {**files, WEIGHTS_FILE: weights} if weights.exists() else files)
     workspace.clean_up()
     return config
 
@@ -123,7 +123,7 @@ def fit_method(
     device: str | None = None,
     track: Track = silent,
 ) -> Trained:
-    method_class, accelerator = find_method(method), start(device)
+    method_class, accelerator = FOR_CLIPS.find(method), start(device)
     training, validation = clips.select("train"), clips.select("val")
     labels = _labels(training, method_class, clips.root)
     groups = sorted({clip.group for clip in training})
@@ -136,7 +136,7 @@ def fit_method(
     validation = [clip for clip in validation if set(labels) <= set(clip.labels)]
     check_known(validation, labels)
     own_ranges = [clip.ranges for clip in training if clip.ranges]
-    data = TrainingData(training, labels, reduce(or_, own_ranges) if own_ranges else None, workspace.features, track)
+    data = RecognitionData(training, labels, reduce(or_, own_ranges) if own_ranges else None, workspace.features, track)
 
     torch.manual_seed(settings.seed)
     with accelerator.main_process_first():
@@ -170,7 +170,9 @@ def fit_method(
     return Trained(network, data, validation, history.best_epoch, accelerator.is_main_process)
 
 
-def _labels(training: Sequence[LabelledClip], method: type[Recogniser], root: Path) -> dict[Head, tuple[str, ...]]:
+def _labels(
+    training: Sequence[LabelledClip], method: type[RecognitionMethod], root: Path
+) -> dict[Head, tuple[str, ...]]:
     """The classes of each label that the method learns."""
     if not training:
         raise DatasetError(f"{root}: no usable training clips")
@@ -199,7 +201,7 @@ def _temperature(logits: Floats, truth: np.ndarray) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 10), method="bounded").x))
 
 
-def _familiar_within(training: Sequence[LabelledClip], seen: Floats, held_out: Floats | None) -> float:
+def _in_distribution_radius(training: Sequence[LabelledClip], seen: Floats, held_out: Floats | None) -> float:
     """How far a clip of a new subject may lie from the nearest training clip."""
     if held_out is not None:
         distances = distance_to_nearest(held_out, seen)

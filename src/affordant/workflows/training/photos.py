@@ -19,14 +19,14 @@ from affordant.grounding.metrics import score_map
 from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo, read_square
 from affordant.methods import FOR_PHOTOS
-from affordant.methods.grounder import Method, TrainingData
+from affordant.methods.base.grounding import GroundingData, GroundingMethod
 from affordant.progress import Track, silent
 from affordant.runtime.bundle import Bundle
 from affordant.runtime.folder import ModelConfig, Preprocessing, write_model
 from affordant.structures.arrays import Pixels
 from affordant.training.calibration import fit_calibration
 from affordant.training.loop import fit, start
-from affordant.training.settings import choose_settings, look_up
+from affordant.training.settings import choose_settings
 from affordant.training.workspace import Workspace, fingerprint
 
 log = logging.getLogger(__name__)
@@ -54,14 +54,14 @@ def train(
     Test splits are never read. Under `accelerate launch`, only the main process returns the configuration.
     """
     method = method or default_method(datasets)
-    method_class = find_method(method)
+    method_class = FOR_PHOTOS.find(method)
     settings = choose_settings(method_class.presets, preset, overrides or {})
     impossible = read_impossible() if impossible is None else impossible
     accelerator = start(device)
     with accelerator.main_process_first():
         workspace = Workspace(out, cache, overwrite)
     examples = [each for data in datasets for each in data.examples if each.split != "test"]
-    reads = {"train": method_class.reads_marks, "val": method_class.validates_on_marks}
+    reads = {"train": method_class.reads_annotations, "val": method_class.validates_on_annotations}
     examples = [each if reads[each.split] else replace(each, annotation=None) for each in examples]
     examples, problems = sort_out_unusable(examples, track)
     for problem in (*problems, *(orphan for data in datasets if reads["val"] for orphan in data.orphans)):
@@ -73,7 +73,7 @@ def train(
     with accelerator.main_process_first():
         network = method_class(settings, len(actions))
         samples = network.samples(
-            TrainingData(training, actions, impossible, workspace.features, workspace.folder, track)
+            GroundingData(training, actions, impossible, workspace.features, workspace.folder, track)
         )
     log.info("Training %s on %d samples of %s.", method, len(samples), ", ".join(actions))
 
@@ -140,19 +140,15 @@ def train(
 
 
 def default_method(datasets: Sequence[Dataset]) -> str:
-    has_marks = any(each.annotation for data in datasets for each in data.select("train"))
-    return "supervised" if has_marks else "watch"
+    is_annotated = any(each.annotation for data in datasets for each in data.select("train"))
+    return "supervised" if is_annotated else "watch"
 
 
-def find_method(name: str) -> type[Method]:
-    return look_up(FOR_PHOTOS, name)
-
-
-def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Example], list[Example]]:
-    """The examples to train on, and the marked ones to choose the epoch with."""
+def _split(examples: Sequence[Example], method: type[GroundingMethod]) -> tuple[list[Example], list[Example]]:
+    """The examples to train on, and the annotated ones to choose the epoch with."""
     training = [example for example in examples if example.split == "train"]
     validation = [example for example in examples if example.split == "val" and example.annotation]
-    if not validation and method.reads_marks:
+    if not validation and method.reads_annotations:
         held = {
             e.photo_key
             for e in training
@@ -162,7 +158,7 @@ def _split(examples: Sequence[Example], method: type[Method]) -> tuple[list[Exam
         if held and method.learnable_actions(rest) == method.learnable_actions(training):
             log.info("There is no validation split, so %d training photos are held out as one.", len(held))
             training, validation = rest, [each for each in training if each.photo_key in held and each.annotation]
-    if not validation and method.validates_on_marks:
+    if not validation and method.validates_on_annotations:
         log.info("There are no marked validation photos, so the last epoch is kept.")
     learnable = method.learnable_actions(training)
     if not learnable:

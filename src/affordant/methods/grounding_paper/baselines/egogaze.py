@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import LAPTOP, PublishedSettings, SaliencyMethod
-from affordant.methods.grounding_paper.parts.trunks import conv_block
+from affordant.methods.grounding_paper.backbones import conv_block
+from affordant.methods.grounding_paper.base import LAPTOP, PublishedSettings, SaliencyMethod
 from affordant.training.loop import Batch
 from affordant.training.settings import Count
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 from torch import Tensor
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import LAPTOP, CamMethod, PublishedSettings
+from affordant.methods.grounding_paper.base import LAPTOP, CamMethod, PublishedSettings
 from affordant.training.loop import Batch
 from affordant.training.settings import Share, Weight
 

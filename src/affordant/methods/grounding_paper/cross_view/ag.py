@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.cross_view import AIM, AIMSettings, SharedClassifier, acp_loss
-from affordant.methods.grounding_paper.parts.published import LAPTOP, CrossViewMethod
-from affordant.methods.grounding_paper.parts.trunks import conv_block
+from affordant.methods.grounding_paper.backbones import conv_block
+from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod
+from affordant.methods.grounding_paper.cross_view.modules import AIM, AIMSettings, SharedClassifier, acp_loss
 from affordant.runtime.folder import INSIGHTS_FILE
 from affordant.structures.arrays import Pixels
 from affordant.training.export import export_onnx

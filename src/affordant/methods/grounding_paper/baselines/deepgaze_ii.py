@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.grounder import TrainingData
-from affordant.methods.grounding_paper.parts.published import LAPTOP, PublishedSettings, SaliencyMethod
+from affordant.methods.base.grounding import GroundingData
+from affordant.methods.grounding_paper.base import LAPTOP, PublishedSettings, SaliencyMethod
 from affordant.training.loop import Batch, Samples
 
 _READOUT = (16, 32, 2, 1)
@@ -38,7 +38,7 @@ class DeepGazeII(SaliencyMethod):
         self.log_sigma = nn.Parameter(torch.tensor(0.02).log())
         self.register_buffer("centre_bias", torch.zeros(self.map_side, self.map_side))
 
-    def samples(self, data: TrainingData) -> Samples:
+    def samples(self, data: GroundingData) -> Samples:
         """Also estimates the centre bias: the log of the training maps' smoothed mean density."""
         samples = super().samples(data)
         random = np.random.default_rng(self.settings.seed)

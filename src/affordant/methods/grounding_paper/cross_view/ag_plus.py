@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from affordant.errors import UsageError
-from affordant.methods.grounding_paper.cross_view_ag import CrossViewAG
-from affordant.methods.grounding_paper.parts.cross_view import AIMSettings, factorise
-from affordant.methods.grounding_paper.parts.published import LAPTOP
+from affordant.methods.grounding_paper.base import LAPTOP
+from affordant.methods.grounding_paper.cross_view.ag import CrossViewAG
+from affordant.methods.grounding_paper.cross_view.modules import AIMSettings, factorise
 
 
 @dataclass(frozen=True, kw_only=True)

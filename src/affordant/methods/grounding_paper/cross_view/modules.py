@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import CrossViewSettings
+from affordant.methods.grounding_paper.base import CrossViewSettings
 from affordant.training.settings import Count, Positive, Share, Weight
 
 EPSILON = 1e-6

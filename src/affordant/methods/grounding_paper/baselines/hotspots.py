@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import LAPTOP, CrossViewMethod, CrossViewSettings, of_action
-from affordant.methods.grounding_paper.parts.trunks import conv_block
+from affordant.methods.grounding_paper.backbones import conv_block
+from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod, CrossViewSettings, of_action
 from affordant.training.loop import Batch
 from affordant.training.settings import Count, Weight
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import (
+from affordant.methods.grounding_paper.base import (
     LAPTOP,
     CamMethod,
     PublishedSettings,

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.parts.published import LAPTOP, CamMethod, PublishedSettings, of_action
+from affordant.methods.grounding_paper.base import LAPTOP, CamMethod, PublishedSettings, of_action
 from affordant.training.loop import Batch
 from affordant.training.settings import Weight
 

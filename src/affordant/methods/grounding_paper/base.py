@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from affordant.datasets import Example
-from affordant.methods.grounder import GroundingSettings, Method, TrainingData
-from affordant.methods.grounding_paper.parts.readers import CachedReader, CropReader, Reader
-from affordant.methods.grounding_paper.parts.samplers import CrossViewGroups, LabelledPhotos, PhotosWithMaps
-from affordant.methods.grounding_paper.parts.trunks import Trunk
+from affordant.methods.base.grounding import GroundingData, GroundingMethod, GroundingSettings
+from affordant.methods.grounding_paper.backbones import Trunk
+from affordant.methods.grounding_paper.samplers import CrossViewGroups, LabelledPhotos, PhotosWithMaps
+from affordant.methods.grounding_paper.transforms import CachedReader, CropReader, Reader
 from affordant.runtime.backbones import BACKBONES
 from affordant.runtime.encoder import Encoder
 from affordant.runtime.folder import NETWORK_FILE
@@ -66,7 +66,7 @@ LAPTOP: dict[str, Any] = {
 }
 
 
-class PublishedMethod(Method):
+class PublishedMethod(GroundingMethod):
     """Subclasses give `locate` and `loss`."""
 
     stack_conv5: ClassVar[bool] = False
@@ -95,7 +95,7 @@ class PublishedMethod(Method):
         is_pretrained = parameter_name.startswith(("trunk.body", "trunk.last"))
         return (1 if is_pretrained else 10) * (2 if parameter_name.endswith("bias") else 1)
 
-    def reader(self, examples: Sequence[Example], data: TrainingData) -> Reader:
+    def reader(self, examples: Sequence[Example], data: GroundingData) -> Reader:
         settings = self.settings
         if not settings.frozen:
             return CropReader(settings.size)
@@ -137,7 +137,7 @@ class ExocentricMethod(PublishedMethod):
     def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
         return {each.action for each in examples if each.view == "exocentric"}
 
-    def samples(self, data: TrainingData) -> Samples:
+    def samples(self, data: GroundingData) -> Samples:
         examples = [each for each in data.examples if each.view == "exocentric"]
         return LabelledPhotos(examples, data.actions, self.reader(examples, data))
 
@@ -174,7 +174,7 @@ class CrossViewMethod(PublishedMethod):
         egocentric = {each.action for each in examples if each.view == "egocentric"}
         return egocentric & ExocentricMethod.learnable_actions(examples)
 
-    def samples(self, data: TrainingData) -> Samples:
+    def samples(self, data: GroundingData) -> Samples:
         examples = [each for each in data.examples if each.action in data.actions]
         return CrossViewGroups(examples, data.actions, self.reader(examples, data), self.settings.exocentric_photos)
 
@@ -189,11 +189,11 @@ class SaliencyMethod(PublishedMethod):
     """Predicts where people look, and knows no actions. Subclasses give `saliency`."""
 
     needs = "maps, masks or boxes"
-    reads_marks = True
+    reads_annotations = True
     action_blind = True
     map_side: int
 
-    def samples(self, data: TrainingData) -> Samples:
+    def samples(self, data: GroundingData) -> Samples:
         examples = [each for each in data.examples if each.annotation]
         return PhotosWithMaps(examples, self.reader(examples, data), self.map_side)
 

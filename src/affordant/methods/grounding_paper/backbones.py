@@ -16,8 +16,8 @@ _BACKBONES = (*WIDTHS, "resnet50", "resnet18", "vgg16", "deit-small")
 class Trunk(nn.Module):
     """`middle` then `last`; erasing methods cut in between the two.
 
-    `middle` takes uint8 photos, or the cached features of a frozen backbone. With `width`, a trained 1 x 1
-    convolution narrows a frozen backbone's features.
+    `middle` takes batch x size x size x 3 of uint8, or the cached features of a frozen backbone. Both give
+    batch x channels x rows x columns. With `width`, a trained 1 x 1 convolution narrows a frozen backbone's features.
     """
 
     def __init__(self, backbone: str, size: int, frozen: bool, width: int, stack_conv5: bool = False) -> None:

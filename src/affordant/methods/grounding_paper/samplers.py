@@ -9,7 +9,7 @@ import numpy as np
 
 from affordant.datasets import Example, by_photo
 from affordant.io.images import read_photo
-from affordant.methods.grounding_paper.parts.readers import Reader
+from affordant.methods.grounding_paper.transforms import Reader
 from affordant.structures.arrays import resize_map
 
 
@@ -68,7 +68,7 @@ class CrossViewGroups:
 
 
 class PhotosWithMaps:
-    """One photo, and the union of its marks whatever their action, at `side` x `side`."""
+    """One photo, and the union of its annotations whatever their action, at `side` x `side`."""
 
     def __init__(self, examples: Sequence[Example], reader: Reader, side: int) -> None:
         self._groups, self._reader, self._side = by_photo(examples), reader, side

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from affordant.errors import UsageError
-from affordant.methods.grounding_paper.parts.published import LAPTOP, ExocentricMethod, PublishedSettings
+from affordant.methods.grounding_paper.base import LAPTOP, ExocentricMethod, PublishedSettings
 from affordant.training.loop import Batch
 
 

@@ -24,7 +24,7 @@ class GroundingSettings(LoopSettings):
 
 
 @dataclass(frozen=True)
-class TrainingData:
+class GroundingData:
     examples: Sequence[Example]  # the training split, both views; every photo is readable
     actions: Sequence[str]
     impossible: Impossible
@@ -33,13 +33,17 @@ class TrainingData:
     track: Track
 
 
-class Method(Trainable):
-    """A network and its loss. `forward` gives maps (batch x actions x h x w) and evidence (batch x actions)."""
+class GroundingMethod(Trainable):
+    """A network and its loss.
+
+    `forward` gives maps (batch x actions x rows x columns), which are stretched over the whole photo, and the logits
+    that each action is offered (batch x actions). Stored graphs name the logits `evidence`.
+    """
 
     presets: ClassVar[Mapping[str, GroundingSettings]]  # the first is the default
     needs: ClassVar[str]  # what an action must have to be learnt, in words
-    reads_marks: ClassVar[bool] = False
-    validates_on_marks: ClassVar[bool] = True  # if not, the last epoch is kept and no mask is opened
+    reads_annotations: ClassVar[bool] = False
+    validates_on_annotations: ClassVar[bool] = True  # if not, the last epoch is kept and no mask is opened
     action_blind: ClassVar[bool] = False  # one map for whatever action is asked
     outputs: ClassVar[tuple[str, ...]] = ("maps", "evidence")  # any others serve the report's figures
     encoder: EncoderSpec | None = None  # set if the network reads the shared encoder's `features`
@@ -49,14 +53,14 @@ class Method(Trainable):
 
     @classmethod
     def learnable_actions(cls, examples: Sequence[Example]) -> set[str]:
-        """The actions that these examples can teach. By default, those with marks."""
+        """The actions that these examples can teach. By default, those with annotations."""
         return {example.action for example in examples if example.annotation}
 
-    def samples(self, data: TrainingData) -> Samples:
+    def samples(self, data: GroundingData) -> Samples:
         raise NotImplementedError
 
     def inputs(self, pixels: Pixels) -> dict[str, Tensor]:
-        """The arguments of `forward` for one photo, as a batch of one. Called after `samples`."""
+        """The arguments of `forward` for one photo (size x size x 3), as a batch of one. Called after `samples`."""
         raise NotImplementedError
 
     def export(self, photos: Sequence[Pixels]) -> dict[str, bytes]:

@@ -34,7 +34,7 @@ class RecognitionSettings(LoopSettings):
 
 
 @dataclass(frozen=True)
-class TrainingData:
+class RecognitionData:
     clips: list[LabelledClip]
     labels: dict[Head, tuple[str, ...]]
     ranges: Ranges | None
@@ -52,8 +52,8 @@ class TrainingData:
         return table
 
 
-class Recogniser(Trainable):
-    """`forward` takes `inputs` in order, and gives `outputs`: each label's logits, then an embedding."""
+class RecognitionMethod(Trainable):
+    """`forward` takes `inputs` and gives `outputs`: each label's logits (batch x classes), then an embedding."""
 
     presets: ClassVar[Mapping[str, RecognitionSettings]]  # the first is the default
     learns: ClassVar[tuple[Head, ...]] = ()  # if empty, whichever labels the data has
@@ -61,7 +61,7 @@ class Recogniser(Trainable):
     encoder: EncoderSpec | None = None
     inputs: list[str]
 
-    def __init__(self, settings: RecognitionSettings, data: TrainingData) -> None:
+    def __init__(self, settings: RecognitionSettings, data: RecognitionData) -> None:
         super().__init__()
         self.data = data
         self.outputs = [*(f"{head}_logits" for head in data.labels), "embedding"]
@@ -100,7 +100,7 @@ class Recogniser(Trainable):
 
 
 def sketch(features: Tensor) -> Tensor:
-    """A short vector with about the same distances: channels get fixed signs and are summed in bins."""
+    """Batch x channels -> batch x 256, at about the same distances: channels get fixed signs and are summed in bins."""
     signs = torch.from_numpy(np.random.default_rng(0).choice(np.array([-1, 1], np.float32), features.shape[1]))
     padded = functional.pad(features * signs.to(features.device), (0, -features.shape[1] % _EMBEDDING))
     return padded.unflatten(1, (-1, _EMBEDDING)).sum(1)

@@ -1,0 +1,1 @@
+"""The methods that the grounding paper compares itself with."""

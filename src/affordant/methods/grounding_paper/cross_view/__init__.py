@@ -1,0 +1,1 @@
+"""The grounding paper's own methods: Cross-view-AG and Cross-view-AG+."""

@@ -1,1 +1,0 @@
-"""What the grounding paper's methods share: trunks, samplers and the cross-view modules."""
