@@ -1,25 +1,34 @@
 """Visual affordances: where on an object an action happens."""
 
-import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, overload
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from affordant.datasets.marked import Marked
-from affordant.errors import AffordantError, ModelError, require_extra
-from affordant.grounding.predictor import Predictor
+from affordant.errors import AffordantError
 from affordant.io.frames import Topics
-from affordant.runtime.bundle import Bundle
-from affordant.runtime.folder import locate, read_kind
-from affordant.runtime.session import Compute, Precision
 from affordant.structures.affordance import Affordance
 from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding
 from affordant.structures.region import Region
+from affordant.workflows.loading import load, load_grounder, load_recogniser
 from affordant.workflows.model import GroundingModel
 
-if TYPE_CHECKING:
-    from affordant.recognition.runtime import RecognitionModel
+__version__ = "0.1.0"
+
+# One function for each command, imported when it is first used. None may share a name with a module of this package.
+_COMMANDS = {
+    "check_dataset": "workflows.dataset",
+    "demo": "workflows.demo",
+    "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
+    "ground": "workflows.ground",
+    "prepare": "workflows.prepare",
+    "recognize": "workflows.recognize",
+    "serve": "web.server",
+    "teach": "workflows.teach",
+    "train": "workflows.train",
+}
 
 __all__ = [
     "Affordance",
@@ -31,73 +40,38 @@ __all__ = [
     "Marked",
     "Region",
     "Topics",
+    "check_dataset",
+    "demo",
+    "evaluate",
+    "export",
+    "ground",
     "load",
     "load_grounder",
     "load_recogniser",
+    "prepare",
+    "recognize",
+    "serve",
+    "teach",
+    "train",
 ]
-__version__ = "0.1.0"
 
+if TYPE_CHECKING:
+    from affordant.web.server import serve
+    from affordant.workflows.dataset import check_dataset
+    from affordant.workflows.demo import demo
+    from affordant.workflows.evaluate import evaluate
+    from affordant.workflows.export import export
+    from affordant.workflows.ground import ground
+    from affordant.workflows.prepare import prepare
+    from affordant.workflows.recognize import recognize
+    from affordant.workflows.teach import teach
+    from affordant.workflows.train import train
+else:
 
-@overload
-def load(
-    model: Literal["accurate", "fast"] = ...,
-    *,
-    threads: int | None = ...,
-    precision: Precision | None = ...,
-    device: str = ...,
-) -> GroundingModel: ...
-@overload
-def load(
-    model: str | os.PathLike[str], *, threads: int | None = ..., precision: Precision | None = ..., device: str = ...
-) -> "GroundingModel | RecognitionModel": ...
-def load(
-    model: str | os.PathLike[str] = "accurate",
-    *,
-    threads: int | None = None,
-    precision: Precision | None = None,
-    device: str = "cpu",
-) -> "GroundingModel | RecognitionModel":
-    """Load a model of either kind.
+    def __getattr__(name: str) -> object:
+        if name not in _COMMANDS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), name)
 
-    Args:
-        model: "accurate", "fast", or the path of a model folder.
-        threads: CPU threads for one photo or clip. By default, one for each core.
-        precision: The encoder's arithmetic: by default "int8" on the CPU and "float16" on CUDA. Or "float32".
-        device: "cpu", "cuda" or "cuda:N". A device that isn't there is an error.
-    """
-    loader = load_recogniser if read_kind(locate(model)) == "recognition" else load_grounder
-    return loader(model, threads=threads, precision=precision, device=device)
-
-
-def load_grounder(
-    model: str | os.PathLike[str],
-    *,
-    threads: int | None = None,
-    precision: Precision | None = None,
-    device: str = "cpu",
-) -> GroundingModel:
-    """`load` for a model that must be for grounding."""
-    folder = _folder_of_kind(model, "grounding")
-    return GroundingModel(Predictor(Bundle.read(folder, Path(model)), Compute(threads, precision, device)))
-
-
-def load_recogniser(
-    model: str | os.PathLike[str],
-    *,
-    threads: int | None = None,
-    precision: Precision | None = None,
-    device: str = "cpu",
-) -> "RecognitionModel":
-    """`load` for a model that must be for recognition."""
-    folder = _folder_of_kind(model, "recognition")
-    require_extra("rgbd", "Recognition", "cv2", "scipy")
-    from affordant.recognition.runtime import RecognitionModel
-
-    return RecognitionModel(folder, Compute(threads, precision, device))
-
-
-def _folder_of_kind(model: str | os.PathLike[str], wanted: str) -> Path:
-    folder = locate(model)
-    if (kind := read_kind(folder)) != wanted:
-        raise ModelError(f"{os.fspath(model)}: a {kind} model, where a {wanted} model is needed")
-    return folder
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_COMMANDS})

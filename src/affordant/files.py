@@ -52,10 +52,23 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         if path.stat().st_size > limit:
             raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MB")
-        with path.open("rb") as file:
-            return file.read() if path.is_file() else file.read(limit)  # a pipe or device states no size
+        with open(path, "rb", opener=_open_at_once) as file:
+            if path.is_file():
+                return file.read()
+            if not (content := file.read(limit)):  # a pipe or device states no size
+                raise InputError(f"{path}: a pipe or a device, and nothing writes to it")
+            return content
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _open_at_once(path: str, flags: int) -> int:
+    """Opening a named pipe would wait for a writer, perhaps for ever."""
+    if not hasattr(os, "O_NONBLOCK"):  # Windows, which has no such files
+        return os.open(path, flags)
+    descriptor = os.open(path, flags | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return descriptor
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:

@@ -11,9 +11,18 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MAX_WORKERS = 16  # each holds a decoded photo
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_cores(threads: int | None, jobs: int = MAX_WORKERS) -> tuple[int, int | None]:
+    """How many jobs to run side by side, and the threads for each. That uses cores better than splitting one job."""
+    cores = usable_cores() if threads is None else threads
+    workers = max(1, min(cores, jobs, MAX_WORKERS))
+    return workers, threads if workers == 1 else cores // workers
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

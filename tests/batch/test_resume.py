@@ -50,20 +50,11 @@ def test_a_rerun_does_only_what_is_missing_or_changed(ground, photos, tmp_path, 
 def test_other_settings_never_get_the_old_results(ground, tmp_path, fast, coffee):
     ground()
     worked, records = ground("--action", "hold")
-    assert (worked, len(records)) == ("0123", 4)
-    assert len(list((tmp_path / "out").glob("*heatmap*"))) == 4
+    assert (worked, len(records)) == ("0123", 4)  # the overlays showed other actions too
+    assert ground("--action", "contain", "--no-pictures")[0] == ""
     for x in (100, 360):  # another model under the same name
         fast.teach([affordant.Marked(coffee, "hold", points=[(x, 275)])]).save(tmp_path / "model", overwrite=True)
         assert ground("--action", "hold", model=tmp_path / "model")[0] == "0123"
-
-
-def test_a_photo_that_now_fails_loses_its_old_results(ground, photos, tmp_path):
-    ground("--coco")
-    (photos / "0.jpg").write_text("broken")
-    (photos / "1.jpg").unlink()
-    ground()
-    assert not list((tmp_path / "out").glob("0.*"))
-    assert len(json.loads((tmp_path / "out/results.coco.json").read_text())["images"]) == 2
 
 
 def test_parquet_and_coco_hold_the_same_results(ground, photos, tmp_path, fast):

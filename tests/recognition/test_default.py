@@ -148,7 +148,7 @@ def test_http_and_a_bag_give_the_same_answer_as_the_files(model, raw_clips, fast
     from PIL import Image
 
     from affordant.web.app import create_app
-    from affordant.web.guard import Policy
+    from affordant.web.policy import Policy
     from affordant.web.service import Service
 
     recogniser, clip = affordant.load(model), next((raw_clips / "test").glob("*/hammer*"))

@@ -19,7 +19,8 @@ from fastapi.testclient import TestClient
 
 import affordant
 from affordant.web.app import create_app
-from affordant.web.guard import Policy, is_loopback
+from affordant.web.guard import is_loopback
+from affordant.web.policy import Policy
 from affordant.web.service import Service
 
 

@@ -93,7 +93,7 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
 
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say("error: " * (record.levelno >= logging.ERROR) + record.getMessage())
 
 
 def parse_pairs(pairs: Iterable[str] | None, option: str) -> dict[str, str]:

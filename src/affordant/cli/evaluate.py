@@ -13,11 +13,7 @@ from affordant.cli.options import (
     DepthUnit,
     Device,
     ImpossibleFile,
-    read_camera_options,
 )
-from affordant.errors import UsageError, require_extra
-from affordant.files import read_text
-from affordant.runtime.folder import locate, read_kind
 
 
 def evaluate(
@@ -44,45 +40,28 @@ def evaluate(
         json: Print one JSON line for each model.
         report: Write an HTML page with all tables and figures here, and the scores as CSV beside it.
     """
-    from affordant.datasets.impossible import read_impossible
-    from affordant.evaluation import photos as evaluation
-
+    outcome = affordant.evaluate(
+        dataset,
+        model or "accurate",
+        split=split,
+        report=report,
+        attributes=attributes,
+        impossible=impossible,
+        camera=camera,
+        depth_unit=depth_unit,
+        device=device,
+        track=track,
+        **options.arguments,
+    )
+    show = print_json if json else _print_photo_scores if outcome.kind == "grounding" else _print_clip_scores
+    for summary in outcome.summaries:
+        show(summary)
     if report:
-        require_extra("report", "The report", "jinja2", "matplotlib", "sklearn")
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise UsageError(f"--report {report}: the name must end in .html")
-        scores = report.with_suffix(".csv")
-        if scores.exists() and not read_text(scores).startswith("model,"):
-            raise UsageError(
-                f"--report {report}: its scores would overwrite {scores}, which is not an earlier report's"
-            )
-    names = list(dict.fromkeys(model or ["accurate"]))
-    if names[0] != evaluation.CENTRE_GAUSSIAN and read_kind(locate(names[0])) == "recognition":
-        from affordant.cli.evaluate_clips import evaluate_clips
-
-        return evaluate_clips(dataset, names, split, *read_camera_options(camera, depth_unit), json, report, device)
-
-    (data,) = options.read(dataset)
-    models = [
-        None if name == evaluation.CENTRE_GAUSSIAN else affordant.load_grounder(name, device=device).predictor
-        for name in names
-    ]
-    evaluations = evaluation.evaluate(models, data.annotated(split), read_impossible(impossible), track)
-    for scored in evaluations:
-        (print_json if json else _print_summary)(scored.summary())
-    for message in data.orphans:
-        say(f"Not scored: {message}")
-    for message in dict.fromkeys(evaluations[0].unreadable):
-        say(f"error: {message}")
-    if report:
-        from affordant.evaluation.report.photos import write_report
-
-        write_report(report, data, evaluations, attributes or data.attribute_file)
         say(f"Wrote {report} and {report.with_suffix('.csv')}")
-    return int(bool(evaluations[0].unreadable))
+    return int(bool(outcome.errors))
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def _print_photo_scores(summary: dict[str, Any]) -> None:
     from affordant.evaluation.bootstrap import Estimate
     from affordant.grounding.metrics import Scores
 
@@ -102,3 +81,17 @@ def _print_summary(summary: dict[str, Any]) -> None:
     for cause, pairs in summary["not_scored"].items():
         if pairs:
             print(f"Pairs not scored, {cause.replace('_', ' ')}: {len(pairs)}")
+
+
+def _print_clip_scores(summary: dict[str, Any]) -> None:
+    for head in ("object", "affordance"):
+        if scores := summary.get(head):
+            shares = [("all", scores["accuracy"]), *scores["by_class"].items()]
+            if "error_reduction" in scores:
+                shares.append(("error reduction over appearance alone", scores["error_reduction"]))
+            rows = [
+                (name, each.get("count", ""), "{mean:.1%} [{low:.1%}, {high:.1%}]".format(**each))
+                for name, each in shares
+            ]
+            print_table(f"{summary['model']}: {head}", ("", "clips", "accuracy"), rows)
+    print(f"Uncertain: {summary['uncertain']} of {summary['clips']}. Not scored: {len(summary['not_scored'])}.")

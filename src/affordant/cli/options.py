@@ -2,18 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from affordant.cli.console import parse_pairs
-from affordant.errors import InputError, UsageError
-from affordant.io.depth import parse_unit
 from affordant.io.frames import Topics
-from affordant.structures.camera import Camera
-
-if TYPE_CHECKING:
-    from affordant.datasets import Dataset
 
 ImpossibleFile = Annotated[
     Path | None, Parameter(help="A CSV of the actions that each object can't offer, in place of the built-in one.")
@@ -59,13 +53,6 @@ class TopicOptions:
 ANY_TOPIC = TopicOptions()
 
 
-def read_camera_options(camera: str | None, unit: str | None) -> tuple[Camera | None, float | None]:
-    try:
-        return Camera.load(camera) if camera else None, parse_unit(unit) if unit else None
-    except InputError as error:  # no input can be done without it, so it is a wrong call
-        raise UsageError(str(error)) from error
-
-
 @Parameter(name="*", group="Dataset")
 @dataclass(frozen=True, kw_only=True)
 class DatasetOptions:
@@ -80,11 +67,10 @@ class DatasetOptions:
     hold_out_objects: list[str] | None = None
     test_set: Literal["original", "new", "combined"] = "combined"
 
-    def read(self, *paths: Path) -> "list[Dataset]":
-        from affordant.datasets import hold_out, read_dataset
-
-        datasets = [read_dataset(path, parse_pairs(self.label, "--label"), self.test_set) for path in paths]
-        return hold_out(datasets, [name for names in self.hold_out_objects or () for name in names.split(",") if name])
+    @property
+    def arguments(self) -> dict[str, Any]:
+        objects = [name for names in self.hold_out_objects or () for name in names.split(",") if name]
+        return {"labels": parse_pairs(self.label, "--label"), "hold_out_objects": objects, "test_set": self.test_set}
 
 
 WHOLE_DATASET = DatasetOptions()

@@ -1,14 +1,16 @@
 """`affordant recognize`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import affordant
-from affordant.cli.console import print_json, print_table, say, track
-from affordant.cli.options import ANY_TOPIC, CameraSource, DepthUnit, Device, TopicOptions, read_camera_options
-from affordant.errors import DatasetError, InputError
+from affordant.cli.console import print_json, print_table, track
+from affordant.cli.options import ANY_TOPIC, CameraSource, DepthUnit, Device, TopicOptions
+
+if TYPE_CHECKING:
+    from affordant.recognition.runtime import Recognition
 
 
 def recognize(
@@ -27,36 +29,25 @@ def recognize(
         model: A recognition model's folder.
         json: Print one JSON line for each clip.
     """
-    from affordant.io.clips import find_clips
+    outcome = affordant.recognize(
+        clips,
+        model,
+        camera=camera,
+        depth_unit=depth_unit,
+        topics=topics.chosen,
+        device=device,
+        on_clip=(lambda result: print_json(result.record())) if json else None,
+        track=track,
+    )
+    if outcome.results and not json:
+        print_table(model, ("clip", *outcome.results[0].probabilities, "uncertain"), map(_row, outcome.results))
+    return int(bool(outcome.errors))
 
-    recogniser = affordant.load_recogniser(model, device=device)
-    intrinsics, unit = read_camera_options(camera, depth_unit)
-    found, rows, failed = [], [], False
-    for source in clips:
-        try:
-            found += find_clips(source, topics.chosen)
-        except (DatasetError, InputError) as error:
-            say(f"error: {error}")
-            failed = True
-    for clip in track(found, "Recognising", len(found)):
-        try:
-            result = recogniser.recognize(clip, camera=intrinsics, depth_unit=unit)
-        except InputError as error:
-            say(f"error: {error}")
-            failed = True
-            continue
-        if result.damage:
-            say(f"error: {result.damage}")
-            failed = True
-        if json:
-            print_json(result.record())
-        else:
-            labels = (
-                f"{result.label(head)} {max(each.values()):.2f}" if result.familiar else "-"
-                for head, each in result.probabilities.items()
-            )
-            doubt = "unlike the training clips" if not result.familiar else "yes" if result.uncertain else "no"
-            rows.append((result.clip, *labels, doubt))
-    if rows:
-        print_table(recogniser.name, ("clip", *recogniser.config.labels, "uncertain"), rows)
-    return int(failed)
+
+def _row(result: "Recognition") -> tuple[str, ...]:
+    labels = (
+        f"{result.label(head)} {max(each.values()):.2f}" if result.familiar else "-"
+        for head, each in result.probabilities.items()
+    )
+    doubt = "unlike the training clips" if not result.familiar else "yes" if result.uncertain else "no"
+    return result.clip, *labels, doubt

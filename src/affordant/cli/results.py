@@ -1,15 +1,10 @@
 """Grounding results as tables, for people."""
 
-import time
-from collections import Counter
-from typing import TYPE_CHECKING
+from collections import Counter, defaultdict
 
-from affordant.cli.console import print_table, say
+from affordant.cli.console import print_table
 from affordant.structures.grounding import Grounding
 from affordant.structures.records import Record
-
-if TYPE_CHECKING:
-    from affordant.grounding.streaming import Stream
 
 
 def print_records(records: list[Record], title: str | None = None) -> None:
@@ -30,21 +25,18 @@ def _row(record: Record) -> list[object]:
     return [action, present, score, "{}, {}".format(*record["point"]), len(record["regions"]), *in_3d]
 
 
-class Summary:
-    """Of a video or bag, whose frames are too many to list."""
+class Presence:
+    """How often each action is present in videos and bags, whose frames are too many to list."""
 
-    def __init__(self, name: str) -> None:
-        self.frames, self._name, self._started = 0, name, time.perf_counter()
-        self._offered: Counter[str] = Counter()
+    def __init__(self) -> None:
+        self._frames: Counter[str] = Counter()
+        self._offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, result: Grounding) -> None:
-        self.frames += 1
-        self._offered.update(each.action for each in result.offered)
+        self._frames[result.photo.name] += 1
+        self._offered[result.photo.name].update(each.action for each in result.offered)
 
-    def show(self, stream: "Stream", as_table: bool) -> None:
-        if as_table:
-            rows = [(action, f"{count / self.frames:.0%} of frames") for action, count in self._offered.most_common()]
-            print_table(self._name, ("action", "present in"), rows)
-        rate = self.frames / (time.perf_counter() - self._started)
-        live = f" Dropped {stream.dropped}; 99% were done within {1000 * stream.delay():.0f} ms." if stream.live else ""
-        say(f"{self._name}: {self.frames} frames, {rate:.0f} a second.{live}")
+    def show(self) -> None:
+        for name, frames in self._frames.items():
+            rows = [(action, f"{count / frames:.0%} of frames") for action, count in self._offered[name].most_common()]
+            print_table(name, ("action", "present in"), rows)

@@ -1,10 +1,11 @@
 """`affordant train`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+import affordant
 from affordant.cli.console import parse_pairs, say, track
 from affordant.cli.options import (
     WHOLE_DATASET,
@@ -12,9 +13,7 @@ from affordant.cli.options import (
     DatasetOptions,
     DepthUnit,
     ImpossibleFile,
-    read_camera_options,
 )
-from affordant.errors import UsageError, require_extra
 from affordant.methods import FOR_CLIPS, FOR_PHOTOS
 
 _METHODS = f"For photos: {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
@@ -47,42 +46,26 @@ def train(
         cache: Keep frozen features in this folder for later runs. By default they are deleted at the end.
         overwrite: Replace a model or an unfinished run in the output folder.
     """
-    from affordant.io.clips import holds_clips
-
-    name = method.lower().replace("_", "-") if method else "sensorimotor" if holds_clips(datasets[0]) else None
-    if name and name not in FOR_PHOTOS | FOR_CLIPS:
-        raise UsageError(f"unknown method {method!r}. {_METHODS}")
-    require_extra("train", "Training", "torch", "timm", "accelerate", "onnxscript", "sklearn", "cv2")
-    changes = parse_pairs(overrides, "--set") | ({} if seed is None else {"seed": str(seed)})
-    common: dict[str, Any] = {
-        "preset": preset,
-        "overrides": changes,
-        "device": device,
-        "cache": cache,
-        "overwrite": overwrite,
-    }
-    if name and name in FOR_CLIPS:
-        from affordant.workflows.training import clips as recognition
-
-        if len(datasets) > 1 or impossible or options != WHOLE_DATASET:
-            raise UsageError(f"{name} takes one dataset of clips, and none of the options for photos")
-        intrinsics, unit = read_camera_options(camera, depth_unit)
-        recogniser = recognition.train(
-            datasets[0], out, name, camera=intrinsics, depth_unit=unit, track=track, **common
-        )
-        scores = recogniser.validation if recogniser else None
-    else:
-        from affordant.datasets.impossible import read_impossible
-        from affordant.workflows.training import photos as grounding
-
-        grounder = grounding.train(
-            options.read(*datasets), out, name, impossible=read_impossible(impossible), track=track, **common
-        )
-        scores = (
-            {key: grounder.validation[key]["mean"] for key in ("kld", "hit") if grounder.validation}
-            if grounder
-            else None
-        )
-    if scores is not None:  # under `accelerate launch`, only the main process has them
-        held_out = ", ".join(f"{key.replace('_', ' ')} {value:.3f}" for key, value in scores.items())
-        say(f"Wrote {out}." + (f" On held-out data: {held_out}." if scores else ""))
+    config = affordant.train(
+        datasets,
+        out,
+        method,
+        preset=preset,
+        overrides=parse_pairs(overrides, "--set"),
+        seed=seed,
+        impossible=impossible,
+        camera=camera,
+        depth_unit=depth_unit,
+        device=device,
+        cache=cache,
+        overwrite=overwrite,
+        track=track,
+        **options.arguments,
+    )
+    if config is None:  # under `accelerate launch`, only the main process has it
+        return
+    scores = config.validation
+    if scores and config.kind == "grounding":
+        scores = {key: scores[key]["mean"] for key in ("kld", "hit")}
+    held_out = ", ".join(f"{key.replace('_', ' ')} {value:.3f}" for key, value in scores.items())
+    say(f"Wrote {out}." + (f" On held-out data: {held_out}." if scores else ""))

@@ -7,15 +7,14 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
-from affordant.errors import UsageError, require_extra
+from affordant.errors import InputError, require_extra
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.predictor import Predictor
-from affordant.io.bags import open_bag
-from affordant.io.depth import Unit
+from affordant.grounding.sources import Source, open_frames
+from affordant.io.depth import Unit, parse_unit, read_depth
 from affordant.io.frames import Topics, is_bag
 from affordant.io.images import read_photo
 from affordant.parallel import ahead
@@ -25,9 +24,8 @@ from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window, parse_box
 
-Source: TypeAlias = str | os.PathLike[str] | int | Iterable[ImageSource | Frame]
-
 _DELAYS_KEPT = 10_000
+_FAILURES_NAMED = 20
 
 
 class Stream(Iterator[Grounding]):
@@ -42,6 +40,7 @@ class Stream(Iterator[Grounding]):
         live: bool,
         follow: bool | None,
         box: Sequence[float] | None,
+        depth: str | os.PathLike[str] | None,
         camera: Camera | None,
         depth_unit: Unit | None,
         topics: Topics,
@@ -57,10 +56,24 @@ class Stream(Iterator[Grounding]):
             from affordant.grounding.tracker import Tracker
 
             self._tracker = Tracker(model, actions)
-        self._results = self._run(_frames(source, topics, camera))
+        self._next_number, self._has_read_depth = 0, False
+        frames = open_frames(source, None if depth is None else Path(depth), camera, topics)
+        self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike) and not is_a_bag)
 
     def __next__(self) -> Grounding:
         return next(self._results)
+
+    def process(self, frame: ImageSource | Frame, number: int | None = None) -> Grounding:
+        """Ground one more frame of this scene, for a caller who has the frames. Make the stream with `()` as those.
+
+        Args:
+            number: The frame's, from 0. By default the next.
+        """
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
+        number = self._next_number if number is None else number
+        result = self._ground(frame, read_photo(frame.image))
+        result.moment, self._next_number = Moment(number, frame.time, frame.stamp, frame.frame_id), number + 1
+        return result
 
     def close(self) -> None:
         """Stop reading. Needed only to free a camera at once."""
@@ -70,44 +83,59 @@ class Stream(Iterator[Grounding]):
         """Seconds from a frame's arrival to its result, over the latest 10,000 frames."""
         return float(np.percentile(self._delays, percentile)) if self._delays else 0.0
 
-    def _run(self, frames: Iterable[ImageSource | Frame]) -> Generator[Grounding, None, None]:
-        def arrivals() -> Iterator[tuple[int, float, Frame, Photo]]:
+    def _run(self, frames: Iterable[ImageSource | Frame], are_files: bool) -> Generator[Grounding, None, None]:
+        """One of many files that can't be used doesn't end the rest, and is raised after the last frame."""
+        failures: list[InputError] = []
+
+        def arrivals() -> Iterator[tuple[int, float, Frame]]:
             for number, item in enumerate(frames):
                 arrived, frame = time.perf_counter(), item if isinstance(item, Frame) else Frame(item)
                 # A driver may fill the same buffers again, so both are copied now.
                 depth = frame.depth.copy() if isinstance(frame.depth, np.ndarray) else frame.depth
-                yield number, arrived, replace(frame, depth=depth), read_photo(frame.image)
+                try:
+                    yield number, arrived, replace(frame, image=read_photo(frame.image), depth=depth)
+                except InputError as error:
+                    if not are_files:
+                        raise
+                    failures.append(error)
 
         start = None
         with closing(ahead(arrivals(), 1 if self.live else 4, drop_stale=self.live)) as waiting:
-            for done, (number, arrived, frame, photo) in enumerate(waiting):
+            for done, (number, arrived, frame) in enumerate(waiting):
                 start = arrived if start is None else start
-                result = self._ground(frame, photo)
-                seconds = arrived - start if frame.time is None and self.live else frame.time
-                result.moment, self.dropped = Moment(number, seconds, frame.stamp, frame.frame_id), number - done
+                if frame.time is None and self.live:
+                    frame = replace(frame, time=arrived - start)
+                try:
+                    result = self.process(frame, number)
+                except InputError as error:
+                    if not (are_files and self._is_depth_at_fault(frame)):
+                        raise
+                    failures.append(error)
+                    result = self.process(replace(frame, depth=None, depth_reason=str(error)), number)
+                self.dropped = (number - done) * self.live
                 self._delays.append(time.perf_counter() - arrived)
                 yield result
+        if failures:
+            more = f"\nand {len(failures) - _FAILURES_NAMED} more" * (len(failures) > _FAILURES_NAMED)
+            raise InputError("\n".join(map(str, failures[:_FAILURES_NAMED])) + more)
+
+    def _is_depth_at_fault(self, frame: Frame) -> bool:
+        """And not the camera or the box, which would fail every frame."""
+        if frame.depth is None or self._has_read_depth:
+            return frame.depth is not None
+        try:
+            stated = self._camera.depth_unit if self._camera else None
+            read_depth(frame.depth, stated if self._unit is None else parse_unit(self._unit))
+        except InputError:
+            return True
+        return False
 
     def _ground(self, frame: Frame, photo: Photo) -> Grounding:
         model, camera, window = self._model, frame.camera or self._camera, Window.of(photo, self._box)
         # Cameras drop depth frames, and give empty ones while they start up.
         if frame.depth is not None and (not isinstance(frame.depth, np.ndarray) or (frame.depth > 0).any()):
             window = replace(window, depth=AlignedDepth.read(photo, frame.depth, camera, self._unit))
+            self._has_read_depth = True
         elif camera or frame.depth_reason:
             window = replace(window, depth_reason=frame.depth_reason or "this frame has no depth")
         return self._tracker(photo, window) if self._tracker else model.ground(photo, window, self._actions)
-
-
-def _frames(source: Source, topics: Topics, camera: Camera | None) -> Iterable[ImageSource | Frame]:
-    if isinstance(source, str | os.PathLike) and is_bag(Path(source)):
-        return open_bag(Path(source), topics, camera).frames()
-    if isinstance(source, str | os.PathLike | int):
-        require_extra("video", "Reading video", "av")
-        from affordant.io.video import read_video, read_webcam
-
-        return read_webcam(source) if isinstance(source, int) else read_video(Path(source))
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise UsageError(
-            f"frames are a video's or bag's path, a webcam's number, or an iterable, not {type(source).__name__}"
-        )
-    return source

@@ -43,6 +43,16 @@ def read_video(path: Path) -> Iterator[Frame]:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
+def count_frames(path: Path) -> int | None:
+    """Without decoding them. None if the file is damaged, which `read_video` will say."""
+    try:
+        with path.open("rb") as file, av.open(file, container_options=_SELF_CONTAINED, **_LENIENT) as container:
+            stream = container.streams.best("video")
+            return sum(bool(each.size) and not each.is_discard for each in container.demux(stream)) if stream else None
+    except (av.FFmpegError, OSError):
+        return None
+
+
 def read_webcam(device: int) -> Iterator[Frame]:
     """A camera by its number, on Linux or macOS."""
     driver, address = (

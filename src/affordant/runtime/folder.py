@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affordant.errors import ModelError, OutputError
-from affordant.files import children, sweep, write_bytes, write_json
+from affordant.files import atomic, children, sweep, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
 
 FORMAT_VERSION = 1
@@ -30,6 +31,8 @@ MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
 MAX_CONFIG_BYTES = 2**24
 
 _UNFINISHED_FILE = ".unfinished"
+_REPLACED_FILES = (WEIGHTS_FILE, *GROUNDING_FILES)
+_KINDS = ("grounding", "recognition")
 _Config = TypeVar("_Config")
 
 
@@ -131,14 +134,27 @@ def own_file(folder: Path, name: str) -> Path:
 
 
 def check_free(folder: Path, overwrite: bool, *own: str) -> None:
-    """Refuse to write a model over something else. What a killed run left behind, or `own`, is no obstacle."""
+    """Refuse to write a model over something else. What a killed run left behind, or `own`, is no obstacle.
+
+    `overwrite` lets a model be replaced, and other files stay beside the new one. It never replaces those.
+    """
     if folder.exists() and not folder.is_dir():
         raise OutputError(f"{folder}: a file, where a folder for the model is needed")
-    names = {child.name for child in children(folder)} if folder.exists() and not overwrite else set()
-    if CONFIG_FILE in names:
+    is_model, is_unfinished = _holds_model(folder), (folder / _UNFINISHED_FILE).exists()
+    if is_model and not overwrite:
         raise OutputError(f"{folder}: already holds a model; choose another folder, or pass --overwrite")
-    if names - set(own) and not (folder / _UNFINISHED_FILE).exists():
+    for name in () if is_model else (CONFIG_FILE,) if is_unfinished else (CONFIG_FILE, *_REPLACED_FILES):
+        if os.path.lexists(folder / name):
+            raise OutputError(f"{folder / name}: not written by affordant, so never replaced; choose another folder")
+    if folder.exists() and not (overwrite or is_unfinished) and {child.name for child in children(folder)} - set(own):
         raise OutputError(f"{folder}: not empty; choose another folder, or pass --overwrite")
+
+
+def _holds_model(folder: Path) -> bool:
+    try:
+        return read_kind(folder) in _KINDS
+    except ModelError:
+        return False
 
 
 def begin_model(folder: Path) -> None:
@@ -148,14 +164,20 @@ def begin_model(folder: Path) -> None:
 
 
 def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path]) -> None:
-    """Write or move the files in. The configuration goes first and returns last, so a folder with one is whole."""
+    """Write or move the files in. An earlier model stays until all are on the disk.
+
+    The configuration goes first and returns last, so a folder with one is whole.
+    """
+    check_free(folder, overwrite=True)
     begin_model(folder)
-    for name in (CONFIG_FILE, WEIGHTS_FILE, *GROUNDING_FILES):
-        (folder / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        if isinstance(content, Path):
-            content.replace(folder / name)
-        else:
-            write_bytes(folder / name, content)
-    write_json(folder / CONFIG_FILE, config)
+    with ExitStack() as swap:  # it ends in reverse order
+        write_json(swap.enter_context(atomic(folder / CONFIG_FILE)), config)
+        for name, content in files.items():
+            staged = swap.enter_context(atomic(folder / name))
+            if isinstance(content, Path):
+                content.replace(staged)
+            else:
+                staged.write_bytes(content)
+        for name in (CONFIG_FILE, *_REPLACED_FILES):
+            (folder / name).unlink(missing_ok=True)
     (folder / _UNFINISHED_FILE).unlink()

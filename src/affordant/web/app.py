@@ -11,7 +11,8 @@ from fastapi.telemetry import TelemetryConfig
 from affordant import __version__
 from affordant.errors import AffordantError, ModelError, OutputError
 from affordant.web import api, teaching
-from affordant.web.guard import Guard, Policy, refusal
+from affordant.web.guard import Guard, refusal
+from affordant.web.policy import Policy
 from affordant.web.service import Service
 from affordant.web.workspace import NoSuchPhotoError, Workspace
 

@@ -4,12 +4,13 @@ import asyncio
 import ipaddress
 import json
 import secrets
-from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from affordant.web.policy import Policy
 
 _STALL_SECONDS = 60  # a client that stops sending gives up its place in the queue
 _HEADERS = {
@@ -18,13 +19,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",  # photos must not outlive the page in a browser's cache
 }
-
-
-@dataclass(frozen=True)
-class Policy:
-    token: str | None = None  # without one, only loopback names are answered
-    max_upload: int = 100 * 10**6
-    max_queue: int = 64
 
 
 def is_loopback(host: str) -> bool:

@@ -1,13 +1,13 @@
 """What the OpenAPI document says of requests and answers."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import BaseModel, Field, FiniteFloat
 
 from affordant.grounding.few_shot.teach import MAX_NAME_LENGTH
+from affordant.structures.records import PhotoRecord
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-Vector = tuple[float, float, float]
 
 
 class Problem(BaseModel):
@@ -31,28 +31,10 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 
 
-class Contact(BaseModel):
-    point_3d: Vector | None = Field(None, description="Metres: x right, y down, z forward. Only with depth.")
-    normal: Vector | None = None
-    axis: Vector | None = None
-    width: float | None = None
-    reason: str | None = Field(None, description="Why there is no 3D point.")
+class Record(PhotoRecord):
+    """One action in one photo. Points are (x, y), in pixels of the upright photo."""
 
-
-class Region(Contact):
-    point: tuple[int, int]
-    box: tuple[int, int, int, int]
-    score: float
-
-
-class Record(Contact):
-    image: str
-    action: str
-    present: bool
-    score: float
-    point: tuple[int, int] = Field(description="Pixels of the upright photo.")
-    regions: list[Region]
-    heatmap: str | None = Field(None, description="A grey PNG in base64, if asked for and the action is present.")
+    heatmap: NotRequired[Annotated[str, Field(description="A grey PNG in base64, if asked for and it is present.")]]
 
 
 class Recognised(BaseModel):

@@ -13,7 +13,7 @@ from fastapi import Response
 from PIL import Image
 
 from affordant.grounding.predictor import Predictor
-from affordant.parallel import Result, usable_cores
+from affordant.parallel import Result, share_cores
 from affordant.structures.arrays import fit_within
 from affordant.structures.photo import Photo
 from affordant.workflows.model import GroundingModel
@@ -22,21 +22,17 @@ if TYPE_CHECKING:
     from affordant.recognition.runtime import RecognitionModel
 
 PREVIEW_SIDE = 1280
-_MAX_WORKERS = 16
 
 
 class Service:
     def __init__(self, model: GroundingModel, recogniser: "RecognitionModel | None" = None) -> None:
         self.model, self.recogniser, self._busy = model, recogniser, 0
         compute = model.predictor.compute
-        cores = compute.threads or usable_cores()
-        workers = min(cores, _MAX_WORKERS)
+        workers, threads = share_cores(compute.threads)
         # One photo alone is quickest split over all cores; many are quickest side by side.
         is_split = workers > 1 and compute.device == "cpu"
         self._narrow = (
-            GroundingModel(Predictor(model.predictor.bundle, replace(compute, threads=cores // workers)))
-            if is_split
-            else model
+            GroundingModel(Predictor(model.predictor.bundle, replace(compute, threads=threads))) if is_split else model
         )
         self._pool = ThreadPoolExecutor(workers)
 

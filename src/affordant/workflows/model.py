@@ -10,7 +10,8 @@ from affordant.datasets.marked import Marked
 from affordant.errors import InputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.predictor import Predictor
-from affordant.grounding.streaming import Source, Stream
+from affordant.grounding.sources import Source
+from affordant.grounding.streaming import Stream
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.runtime.folder import ModelConfig, Taught
@@ -76,6 +77,7 @@ class GroundingModel:
         live: bool = False,
         follow: bool | None = None,
         box: Sequence[float] | None = None,
+        depth: str | os.PathLike[str] | None = None,
         camera: Camera | None = None,
         depth_unit: Unit | None = None,
         topics: Topics = ANY_TOPICS,
@@ -83,9 +85,11 @@ class GroundingModel:
         """Ground frame after frame. Each result has a `moment`. A file that is cut short raises after its last frame.
 
         Args:
-            frames: A video's or bag's path, a webcam's number, or an iterable of images or of `affordant.Frame`.
+            frames: The path of a video, a bag or a folder of frames; a webcam's number; or an iterable of images or of
+                `affordant.Frame`.
             live: Drop the frames that come while the last one is worked on. A webcam always is.
             follow: Keep points steady and give regions ids. By default on, except for bags.
+            depth: For a video or a folder of frames, the folder of their depth files. It needs `camera`.
             camera: For frames with depth, or in place of a bag's `camera_info`.
             topics: Which of a bag's topics to read.
         """
@@ -97,6 +101,7 @@ class GroundingModel:
             live=live,
             follow=follow,
             box=box,
+            depth=depth,
             camera=camera,
             depth_unit=depth_unit,
             topics=topics,
@@ -108,15 +113,13 @@ class GroundingModel:
         Args:
             examples: A folder of marked photos (LabelMe, COCO, YOLO or AGD20K's layout), or `affordant.Marked` photos.
         """
-        from affordant.datasets.teaching import read_examples
         from affordant.grounding.few_shot.teach import Teacher
+        from affordant.workflows.few_shot import learn, list_examples
 
-        marked, orphans = read_examples(examples) if isinstance(examples, str | os.PathLike) else (examples, [])
-        teacher = Teacher(self.predictor)
-        shown, unusable = teacher.look(marked)
-        if orphans or unusable:
-            raise InputError("\n".join([*orphans, *unusable]))
-        return GroundingModel(teacher.teach(shown))
+        def refuse(messages: list[str]) -> NoReturn:
+            raise InputError("\n".join(messages))
+
+        return GroundingModel(learn(Teacher(self.predictor), list_examples(examples), refuse)[0])
 
     def with_parts(self, parts: str | Iterable[str]) -> "GroundingModel":
         """A new model that also guesses where parts such as "the lid" are, from the words. Needs the `phrase` extra."""

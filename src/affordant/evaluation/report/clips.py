@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from affordant.evaluation.clips import Evaluation
-from affordant.evaluation.report.page import Cell, Section, Strip, Table, write_page
+from affordant.evaluation.report.page import CLIP_COLUMNS, Cell, Section, Strip, Table, write_page
 from affordant.evaluation.report.plots import matrix_plot
-from affordant.io.tables import write_table
 from affordant.recognition.config import HEADS
 
 
@@ -63,8 +62,7 @@ def write_report(
                 ],
             )
         )
-    write_page(path, title, sections)
-    write_table(path.with_suffix(".csv"), ("model", "label", "class", "clips", "mean", "low", "high"), lines)
+    write_page(path, title, sections, CLIP_COLUMNS, lines)
 
 
 def _cell(share: dict[str, float] | None) -> Cell:

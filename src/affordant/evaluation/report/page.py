@@ -1,7 +1,10 @@
 """A self-contained HTML page of tables and pictures. All text is escaped."""
 
 import base64
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from io import BytesIO
@@ -10,7 +13,15 @@ from pathlib import Path
 from jinja2 import Environment
 from PIL import Image
 
-from affordant.files import write_bytes
+from affordant.errors import UsageError
+from affordant.files import atomic, sha256, write_bytes
+from affordant.grounding.metrics import Scores
+from affordant.io.tables import write_table
+
+INTERVAL = ("mean", "low", "high")
+PHOTO_COLUMNS = ("model", "kind", "group", "pairs", *(f"{name}_{part}" for name in Scores._fields for part in INTERVAL))
+CLIP_COLUMNS = ("model", "label", "class", "clips", *INTERVAL)
+_OPENING_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -44,11 +55,52 @@ class Section:
     notes: Sequence[str] = field(default_factory=tuple)
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+def check_destination(path: Path) -> None:
+    """Refuse unless the page and its table are both new, or an earlier report's."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--report {path}: the name must end in .html")
+    table, page = path.with_suffix(".csv"), _opening(path)
+    # The lines before the title are the same in every report, and in no other page.
+    if page is not None and not page.startswith(_template().partition("<title>")[0]):
+        raise UsageError(f"--report {path}: already exists, and is not an earlier report; choose another name")
+    if (scores := _opening(table)) is None:
+        return
+    stated = re.search(r'<meta name="affordant-scores" content="(\w+)">', page or "")
+    if tuple(scores.partition("\r\n")[0].split(",")) not in (PHOTO_COLUMNS, CLIP_COLUMNS) or (
+        stated and stated[1] != sha256(table)
+    ):
+        raise UsageError(
+            f"--report {path}: its scores would overwrite {table}, which is not an earlier report's, or has been "
+            "edited since; choose another name"
+        )
+
+
+def write_page(
+    path: Path, title: str, sections: Sequence[Section], header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Write the page, and the rows beside it with the suffix `.csv`. The page notes that file's digest."""
+    check_destination(path)
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["data_url"] = _data_url
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    write_bytes(path, template.render(title=title, sections=sections).encode("utf-8", "backslashreplace"))
+    with atomic(path.with_suffix(".csv")) as table:
+        write_table(table, header, rows)
+        text = environment.from_string(_template()).render(title=title, sections=sections, scores=sha256(table))
+        write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def _template() -> str:
+    return files(__package__).joinpath("page.html").read_text("utf-8")
+
+
+def _opening(path: Path) -> str | None:
+    """How a file starts. None if there is none, and nothing if it is no readable file."""
+    if not os.path.lexists(path):
+        return None
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_OPENING_BYTES).decode("utf-8-sig", "replace")
+    return ""
 
 
 def _data_url(picture: Image.Image) -> str:

@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 from affordant.datasets import Dataset
 from affordant.evaluation.photos import Evaluation, summarise
 from affordant.evaluation.report.figures import gallery, inner_workings
-from affordant.evaluation.report.page import Cell, Section, Table, write_page
+from affordant.evaluation.report.page import INTERVAL, PHOTO_COLUMNS, Cell, Section, Table, write_page
 from affordant.evaluation.subsets import find_subsets
 from affordant.grounding.metrics import Scores
-from affordant.io.tables import write_table
 
 Groups: TypeAlias = Mapping[str, Mapping[str, Any]]  # a group's name -> its summary
 
@@ -68,17 +67,15 @@ def write_report(
     ]
     if strips := [strip for evaluation in evaluations for strip in inner_workings(evaluation, exocentric)]:
         sections.append(Section("Inside the models", "Brighter means more active.", strips=strips))
-    write_page(path, f"Affordance grounding on {dataset.root.resolve().name}", sections)
 
-    columns = [(metric, part) for metric in _METRICS for part in ("mean", "low", "high")]
-    header = ["model", "kind", "group", "pairs", *(f"{metric}_{part}" for metric, part in columns)]
+    columns = [(metric, part) for metric in _METRICS for part in INTERVAL]
     rows = (
         (model, kind, name, summary["count"], *(round(summary[metric][part], 4) for metric, part in columns))
         for model, kinds in scores.items()
         for kind, groups in kinds.items()
         for name, summary in groups.items()
     )
-    write_table(path.with_suffix(".csv"), header, rows)
+    write_page(path, f"Affordance grounding on {dataset.root.resolve().name}", sections, PHOTO_COLUMNS, rows)
 
 
 def _tables(scores: Mapping[str, Mapping[str, Groups]], kind: str) -> Iterator[Table]:

@@ -2,100 +2,179 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from json import dumps, loads
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import compress, decompress
+
+import numpy as np
 
 from affordant.errors import OutputError
 from affordant.files import stamp
+from affordant.structures.arrays import Size
+from affordant.structures.mask import Mask
 from affordant.structures.records import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had one result a photo, no `origins`, no `drawn`, and masks of 0 and 1
 FILE = "results.sqlite"
 _APPLICATION = int.from_bytes(b"affo")
 _COMMIT_SECONDS = 1.0  # the most work that a kill can cost
+_MASK_LEVELS = 255
+
+
+def pack_mask(mask: Mask) -> list[Any]:
+    """On its own cells it is small and quick, and is enlarged only if COCO is asked for."""
+    cells = np.rint(mask.cells * _MASK_LEVELS).astype(np.uint8)
+    return [mask.covers, cells.shape, b64encode(compress(cells.tobytes())).decode(), _MASK_LEVELS]
+
+
+def unpack_mask(packed: list[Any], size: Size) -> Mask:
+    covers, shape, text, levels = [*packed, 1][:4]
+    cells = np.frombuffer(decompress(b64decode(text)), np.uint8).reshape(shape)
+    return Mask(size, tuple(covers), cells.astype(np.float32) / levels)
 
 
 @dataclass(frozen=True)
 class Entry:
-    stem: str  # of its output files, and its key
+    stem: str  # of its output files; with `settings`, its key
     settings: str  # a digest of the model and the options
     records: list[Record]
     size: list[int]
     depth_unit: float | None
-    masks: list[Any] = field(default_factory=list)  # each region's, on the map's cells
+    masks: list[Any] = field(default_factory=list)  # each record's regions' in turn, packed
     inputs: dict[str, Any] = field(default_factory=dict)  # stamps by full path, taken before reading
     outputs: dict[str, Any] = field(default_factory=dict)  # stamps by name
+    drawn: list[str] = field(default_factory=list)  # the actions that `outputs` show
 
-    def inputs_are_unchanged(self) -> bool:
-        return all(stamp(Path(path)) == tuple(was) for path, was in self.inputs.items())
+    @property
+    def actions(self) -> list[str]:
+        return list(dict.fromkeys(record["action"] for record in self.records))
+
+    def with_masks(self) -> Iterator[tuple[Record, list[Any]]]:
+        masks = iter(self.masks)
+        return ((record, list(islice(masks, len(record["regions"])))) for record in self.records)
+
+    def is_from(self, inputs: dict[str, Any]) -> bool:
+        return dumps(self.inputs) == dumps(inputs)  # stored stamps come back as lists
+
+    def is_outdated(self) -> bool:
+        """Whether an input is now another file. One that has been moved away doesn't make its result wrong."""
+        return any(stamp(Path(path)) not in (None, was and tuple(was)) for path, was in self.inputs.items())
 
     def outputs_are_whole(self, out: Path) -> bool:
         return all(stamp(out / name) == tuple(was) for name, was in self.outputs.items())
 
+    def added_to(self, earlier: "Entry | None") -> "Entry":
+        """With the actions and pictures that an earlier run made of the same inputs, and this one didn't ask for."""
+        if not (earlier and earlier.is_from(self.inputs)):
+            return self
+        own, order = self.actions, list(dict.fromkeys([*earlier.actions, *self.actions]))
+        pairs = [*self.with_masks(), *(pair for pair in earlier.with_masks() if pair[0]["action"] not in own)]
+        pairs.sort(key=lambda pair: order.index(pair[0]["action"]))
+        return replace(
+            self if self.outputs else earlier,
+            records=[record | {"image": self.records[0]["image"]} for record, _ in pairs],
+            masks=[mask for _, masks in pairs for mask in masks],
+        )
+
+
+class Origin(NamedTuple):
+    """What a table was last written from."""
+
+    settings: str
+    actions: list[str]
+
 
 class Ledger:
     def __init__(self, out: Path) -> None:
-        self._path, self._due = out / FILE, time.monotonic() + _COMMIT_SECONDS
-        self._waiting: dict[str, Entry | None] = {}
+        self.out, self._path, self._due = out, out / FILE, time.monotonic() + _COMMIT_SECONDS
+        self._waiting: dict[tuple[str, str], Entry] = {}
         with self._failing():
             out.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(self._path, timeout=600)
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")  # two runs may share the folder
-                if not self._database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                    self._database.execute("CREATE TABLE results (stem TEXT PRIMARY KEY, settings TEXT, entry TEXT)")
-                    self._database.execute("CREATE TABLE tables (name TEXT PRIMARY KEY)")
-                    self._database.execute(f"PRAGMA application_id = {_APPLICATION}")
-                    self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            if self._database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-                raise OutputError(f"{self._path}: another program's database; choose another folder")
-            if self._database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise OutputError(f"{self._path}: written by a newer release; upgrade affordant")
+                self._set_up()
 
-    def want_tables(self, asked: dict[str, bool]) -> set[str]:
-        """The tables to write: those asked for now, and those that any earlier run was asked for."""
+    def _set_up(self) -> None:
+        execute = self._database.execute
+        if not execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            execute("CREATE TABLE results (stem TEXT PRIMARY KEY, settings TEXT, entry TEXT)")
+            execute("CREATE TABLE tables (name TEXT PRIMARY KEY)")
+            execute(f"PRAGMA application_id = {_APPLICATION}")
+        if execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+            raise OutputError(f"{self._path}: another program's database; choose another folder")
+        if (found := execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            raise OutputError(f"{self._path}: written by a newer release; upgrade affordant")
+        if found < FORMAT_VERSION:
+            execute("ALTER TABLE results RENAME TO earlier")
+            execute("CREATE TABLE results (stem TEXT, settings TEXT, entry TEXT, PRIMARY KEY (settings, stem))")
+            execute("INSERT INTO results SELECT * FROM earlier")
+            execute("DROP TABLE earlier")
+            execute("CREATE TABLE origins (name TEXT PRIMARY KEY, settings TEXT, actions TEXT)")
+            execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def claim_tables(self, names: Iterable[str]) -> None:
         with self._failing(), self._database:
-            ours = {name for (name,) in self._database.execute("SELECT name FROM tables")} & asked.keys()
-            for name in (name for name, is_asked in asked.items() if is_asked and name not in ours):
-                if self._path.with_name(name).exists():
-                    raise OutputError(f"{self._path.with_name(name)}: not written by affordant; choose another folder")
+            for name in sorted(set(names) - self.tables().keys()):
+                if (self.out / name).exists():
+                    raise OutputError(f"{self.out / name}: not written by affordant; choose another folder")
                 self._database.execute("INSERT INTO tables VALUES (?)", (name,))
-                ours.add(name)
-        return ours
 
-    def get(self, stem: str) -> Entry | None:
+    def tables(self) -> dict[str, Origin | None]:
+        """Those that any run was asked for."""
         with self._failing():
-            row = self._database.execute("SELECT entry FROM results WHERE stem = ?", (stem,)).fetchone()
-        return self._waiting.get(stem, row and Entry(**loads(row[0])))
+            rows = self._database.execute("SELECT name, settings, actions FROM tables LEFT JOIN origins USING (name)")
+            return {name: settings and Origin(settings, loads(actions)) for name, settings, actions in rows}
 
-    def put(self, stem: str, entry: Entry | None) -> None:
-        """None forgets the photo."""
-        self._waiting[stem] = entry
+    def note_table(self, name: str, origin: Origin) -> None:
+        with self._failing(), self._database:
+            row = name, origin.settings, dumps(origin.actions)
+            self._database.execute("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", row)
+
+    def get(self, stem: str, settings: str) -> Entry | None:
+        with self._failing():
+            query = "SELECT entry FROM results WHERE stem = ? AND settings = ?"
+            row = self._database.execute(query, (stem, settings)).fetchone()
+        return self._waiting.get((stem, settings)) or (row and _entry(*row))
+
+    def put(self, entry: Entry) -> None:
+        self._waiting[entry.stem, entry.settings] = entry
         if time.monotonic() > self._due:
             self.commit()
 
     def commit(self) -> None:
         waiting, self._waiting, self._due = self._waiting, {}, time.monotonic() + _COMMIT_SECONDS
+        rows = ((*key, dumps(vars(entry))) for key, entry in waiting.items())
         with self._failing(), self._database:
-            for stem, entry in waiting.items():
-                if entry:
-                    row = stem, entry.settings, dumps(vars(entry))
-                    self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", row)
-                else:
-                    self._database.execute("DELETE FROM results WHERE stem = ?", (stem,))
+            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
 
-    def current(self, settings: str) -> Iterator[Entry]:
-        """The results of these settings whose photos are still as they were."""
+    def entries(self, settings: str) -> Iterator[Entry]:
         with self._failing():
-            for (text,) in self._database.execute(
-                "SELECT entry FROM results WHERE settings = ? ORDER BY stem", (settings,)
-            ):
-                if (entry := Entry(**loads(text))).inputs_are_unchanged():
-                    yield entry
+            query = "SELECT entry FROM results WHERE settings = ? ORDER BY stem"
+            for row in self._database.execute(query, (settings,)):
+                yield _entry(*row)
+
+    def all_settings(self) -> set[str]:
+        with self._failing():
+            return {each for (each,) in self._database.execute("SELECT DISTINCT settings FROM results")}
+
+    def covers(self, settings: str, others: str) -> bool:
+        """Whether each photo that has a result under `others` has one under `settings`."""
+        stems = "SELECT stem FROM results WHERE settings = ?"
+        query = f"{stems} AND stem NOT IN ({stems}) LIMIT 1"
+        with self._failing():
+            return not self._database.execute(query, (others, settings)).fetchone()
+
+    def forget(self, stems: Iterable[str], settings: str) -> None:
+        with self._failing(), self._database:
+            keys = ((stem, settings) for stem in stems)
+            self._database.executemany("DELETE FROM results WHERE stem = ? AND settings = ?", keys)
 
     def close(self) -> None:
         try:
@@ -109,3 +188,9 @@ class Ledger:
             yield
         except (sqlite3.Error, OSError) as error:
             raise OutputError(f"{self._path}: can't be used: {error}") from error
+
+
+def _entry(text: str) -> Entry:
+    stored = loads(text)
+    entry = Entry(**stored)
+    return entry if "drawn" in stored or not entry.outputs else replace(entry, drawn=entry.actions)

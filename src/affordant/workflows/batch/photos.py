@@ -1,77 +1,25 @@
 """Grounding many photos, on threads or on a cluster, doing only what is missing or changed."""
 
-import hashlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
 
 from affordant import cluster
-from affordant.errors import AffordantError, InputError, MissingExtraError, OutputError, has_modules, require_extra
-from affordant.files import stamp, sweep
+from affordant.errors import InputError, OutputError
+from affordant.files import sweep
+from affordant.grounding.sources import frame_times
+from affordant.io.pairing import in_frame_order
 from affordant.parallel import in_order
-from affordant.structures.arrays import Box
-from affordant.structures.camera import Camera
+from affordant.structures.frame import Frame
+from affordant.structures.grounding import Grounding
+from affordant.structures.photo import Photo
 from affordant.workflows.batch import tables
+from affordant.workflows.batch.job import Done, Job, Task
 from affordant.workflows.batch.ledger import Entry, Ledger
-from affordant.workflows.batch.outputs import output_stem, write_pictures
-from affordant.workflows.model import GroundingModel
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str  # as the user gave it
-    photo: Path  # full paths, since another machine has another working folder
-    depth: Path | None
-    stem: str
-
-
-@dataclass(frozen=True)
-class Outcome:
-    stem: str
-    result: Entry | AffordantError
-    is_reused: bool = False
-
-
-@dataclass(frozen=True)
-class Job:
-    """What is done to each photo, wherever it runs."""
-
-    model: GroundingModel
-    actions: list[str]
-    box: Box | None = None
-    camera: Camera | None = None
-    depth_unit: float | None = None
-    out: Path | None = None
-    pictures: bool = True
-
-    @cached_property
-    def settings(self) -> str:
-        predictor = self.model.predictor
-        model = predictor.bundle.digest, predictor.compute.arithmetic, predictor.compute.device, version("affordant")
-        return hashlib.sha256(ascii((model, self.actions, self.box, self.camera, self.depth_unit)).encode()).hexdigest()
-
-    def __call__(self, task: Task | Outcome) -> Outcome:
-        if isinstance(task, Outcome):
-            return task
-        inputs = {str(path): stamp(path) for path in (task.photo, task.depth) if path}
-        try:
-            photo = self.model.predictor.read(task.photo, task.name)
-            result = self.model.ground(
-                photo, self.actions, box=self.box, depth=task.depth, camera=self.camera, depth_unit=self.depth_unit
-            )
-            entry = Entry(task.stem, "", result.records(), list(result.size), result.depth_unit)
-            if self.out:
-                written = write_pictures(result, self.out, task.stem) if self.pictures else []
-                masks = [tables.pack_mask(region) for each in result.values() for region in each.regions]
-                outputs = {path.name: stamp(path) for path in written}
-                entry = replace(entry, settings=self.settings, masks=masks, inputs=inputs, outputs=outputs)
-        except (InputError, MissingExtraError, OutputError) as error:
-            return Outcome(task.stem, error)
-        return Outcome(task.stem, entry)
+from affordant.workflows.batch.outputs import output_stem
 
 
 def ground_photos(
@@ -81,25 +29,25 @@ def ground_photos(
     find_depth: Callable[[Path], Path] | None = None,
     workers: int = 1,
     ray: str | None = None,
-    parquet: bool = False,
-    coco: bool = False,
-) -> Iterator[Outcome]:
-    """Each photo's outcome, in order. A table that is already in `job.out` is brought up to date too."""
+    table_names: Iterable[str] = (),
+) -> Generator[Done, None, None]:
+    """Each photo's result, in order. An earlier result in `job.out` stays until its replacement is written."""
 
-    def tasks(ledger: Ledger | None) -> Iterator[Task | Outcome]:
+    def tasks(ledger: Ledger | None) -> Iterator[Task | Done]:
         for photo in photos:
-            if isinstance(photo, InputError):
-                yield Outcome("", photo)
-                continue
-            stem = output_stem(photo, job.box) if ledger else ""
             try:
-                task = Task(str(photo), photo.absolute(), find_depth(photo).absolute() if find_depth else None, stem)
+                if isinstance(photo, InputError):
+                    raise photo
+                depth = find_depth(photo).absolute() if find_depth else None
             except InputError as error:
-                yield Outcome(stem, error)
+                yield Done(error)
                 continue
-            yield (ledger and _reused(ledger.get(stem), task, job)) or task
+            task = Task(str(photo), photo.absolute(), depth, output_stem(photo, job.box) if ledger else "")
+            yield (ledger and _reused(ledger.get(task.stem, job.settings), task, job)) or task
 
-    def run(ledger: Ledger | None) -> Iterator[Outcome]:
+    def run(ledger: Ledger | None) -> Iterator[Done]:
+        if job.follow:
+            return _follow(job, tasks(ledger))
         if ray:
             return cluster.in_order(job, tasks(ledger), ray, is_work=lambda task: isinstance(task, Task))
         return in_order(job, tasks(ledger), workers)
@@ -107,41 +55,52 @@ def ground_photos(
     if job.out is None:
         yield from run(None)
         return
-    out, started = job.out, time.time()
-    if parquet:
-        require_extra("parquet", "--parquet", "pyarrow")
-    with closing(Ledger(out)) as ledger:
-        wanted = ledger.want_tables({tables.PARQUET_FILE: parquet, tables.COCO_FILE: coco})
-        for name in wanted:  # until this run ends, it would pass for this run's
-            (out / name).unlink(missing_ok=True)
-        for outcome in run(ledger):
-            if outcome.stem and not outcome.is_reused:
-                _note(ledger, out, outcome)
-            if isinstance(outcome.result, OutputError):  # a full disk would fail every photo that follows
-                raise outcome.result
-            yield outcome
+    asked, started, has_results = set(table_names), time.time(), False
+    with closing(Ledger(job.out)) as ledger:
+        ledger.claim_tables(asked)
+        for done in run(ledger):
+            if isinstance(entry := done.result, OutputError):  # a full disk would fail every photo that follows
+                raise entry
+            if isinstance(entry, Entry):
+                has_results = True
+                if not done.is_reused:
+                    ledger.put(entry.added_to(ledger.get(entry.stem, job.settings)))
+            yield done
         ledger.commit()
-        if tables.PARQUET_FILE in wanted and has_modules("pyarrow"):
-            tables.write_parquet(out / tables.PARQUET_FILE, ledger.current(job.settings), job.model.name)
-        if tables.COCO_FILE in wanted:
-            tables.write_coco(out / tables.COCO_FILE, ledger.current(job.settings), job.model.name, job.actions)
-    sweep(out, started)
+        tables.update(ledger, job, asked, has_results)
+    sweep(job.out, started)
 
 
-def _reused(entry: Entry | None, task: Task, job: Job) -> Outcome | None:
+def _reused(entry: Entry | None, task: Task, job: Job) -> Done | None:
     assert job.out
-    if not entry or entry.settings != job.settings or (job.pictures and not entry.outputs):
+    if job.follow:  # a frame's result depends on the frames before it
         return None
-    same_files = list(entry.inputs) == [str(path) for path in (task.photo, task.depth) if path]
-    if not (same_files and entry.inputs_are_unchanged() and entry.outputs_are_whole(job.out)):
+    if not (entry and entry.is_from(task.stamps()) and set(job.actions) <= set(entry.actions)):
         return None
-    return Outcome(task.stem, replace(entry, records=[each | {"image": task.name} for each in entry.records]), True)
+    if job.pictures and not (entry.drawn == job.actions and entry.outputs_are_whole(job.out)):
+        return None
+    records = [each | {"image": task.name} for name in job.actions for each in entry.records if each["action"] == name]
+    return Done(replace(entry, records=records), is_reused=True)
 
 
-def _note(ledger: Ledger, out: Path, outcome: Outcome) -> None:
-    """Record a new result, and delete the files of the old one that it did not replace."""
-    entry = outcome.result if isinstance(outcome.result, Entry) else None
-    earlier = ledger.get(outcome.stem)
-    for name in set(earlier.outputs if earlier else ()) - set(entry.outputs if entry else ()):
-        (out / Path(name).name).unlink(missing_ok=True)
-    ledger.put(outcome.stem, entry)
+def _follow(job: Job, tasks: Iterable[Task | Done]) -> Iterator[Done]:
+    """Each folder's photos are the frames of one scene."""
+    folders: defaultdict[Path, dict[Path, Task]] = defaultdict(dict)
+    for task in tasks:
+        if isinstance(task, Done):
+            yield task
+        else:
+            folders[task.photo.parent][task.photo] = task
+    for frames in folders.values():
+        yield from _follow_scene(job, [frames[path] for path in in_frame_order(frames)])
+
+
+def _follow_scene(job: Job, frames: list[Task]) -> Iterator[Done]:
+    stream = job.model.stream((), job.actions, follow=True, box=job.box, camera=job.camera, depth_unit=job.depth_unit)
+    moments = dict(zip(frames, enumerate(frame_times([task.photo for task in frames])), strict=True))
+
+    def ground(photo: Photo, task: Task) -> Grounding:
+        number, seconds = moments[task]
+        return stream.process(Frame(photo, seconds, task.depth), number)
+
+    return (job(task, ground) for task in frames)

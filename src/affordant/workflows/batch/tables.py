@@ -1,94 +1,65 @@
-"""A folder's results as Parquet and as COCO, written a little at a time."""
+"""Keeps a folder's tables up to date. Each is of one model and options, and no row goes without its replacement."""
 
-import json
-from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
-from itertools import count, islice
+import logging
+from collections.abc import Iterator, Set
 from pathlib import Path
-from shutil import copyfileobj
-from tempfile import TemporaryFile
-from typing import Any
-from zlib import compress, decompress
 
-import numpy as np
+from affordant.errors import has_modules
+from affordant.files import atomic, sha256
+from affordant.workflows.batch.coco import write_coco
+from affordant.workflows.batch.job import Job
+from affordant.workflows.batch.ledger import Entry, Ledger, Origin
+from affordant.workflows.batch.parquet import write_parquet
 
-from affordant.files import atomic
-from affordant.structures.mask import Mask
-from affordant.structures.region import Region
-from affordant.workflows.batch.ledger import Entry
+log = logging.getLogger(__name__)
 
 PARQUET_FILE, COCO_FILE = "results.parquet", "results.coco.json"
-_ROWS_IN_GROUP = 4096
+_WRITERS = {PARQUET_FILE: write_parquet, COCO_FILE: write_coco}
 
 
-def pack_mask(region: Region) -> list[Any]:
-    """On the map's cells it is small and quick, and is enlarged only if COCO is asked for."""
-    return [region.window.box, region.heat.shape, b64encode(compress((region.heat > 0).tobytes())).decode()]
+def update(ledger: Ledger, job: Job, asked: Set[str], has_results: bool) -> None:
+    """Write the tables that this run or an earlier one asked for.
+
+    If one holds results that this run did not replace, it is left as it is; or, if it must be written, kept beside.
+    """
+    outdated: set[str] = set()
+    actions: dict[str, None] = {}
+
+    def current() -> Iterator[Entry]:
+        for entry in ledger.entries(job.settings):
+            if entry.is_outdated():
+                outdated.add(entry.stem)
+            else:
+                actions.update(dict.fromkeys(entry.actions))
+                yield entry
+
+    for name, origin in ledger.tables().items():
+        path = ledger.out / name
+        exists = path.exists()
+        has_more = exists and _has_other_results(origin, ledger, job)
+        can_write = name in _WRITERS and (name != PARQUET_FILE or has_modules("pyarrow"))
+        if not can_write or (name not in asked and has_more) or (not has_results and (exists or name not in asked)):
+            if exists:
+                log.warning("%s is from an earlier run, and was left as it is.", path)
+            continue
+        with atomic(path) as temporary:
+            _WRITERS[name](temporary, current(), job.describe())
+            if exists and (has_more or outdated):
+                _set_aside(path)
+            ledger.note_table(name, Origin(job.settings, list(actions)))
+    ledger.forget(outdated, job.settings)  # or each later run would set a table aside for them
 
 
-def write_parquet(path: Path, entries: Iterable[Entry], model: str) -> None:
-    """One row for each photo and action, with the columns of `ground --json`."""
-    import pyarrow as arrow
-    from pyarrow import parquet
-
-    whole, real, text = arrow.list_(arrow.int32()), arrow.float64(), arrow.string()
-    contact = [
-        *((name, arrow.list_(real)) for name in ("point_3d", "normal", "axis")),
-        ("width", real),
-        ("reason", text),
-    ]
-    region = arrow.struct([("point", whole), ("box", whole), ("score", real), *contact])
-    columns = [("image", text), ("action", text), ("present", arrow.bool_()), ("score", real), ("point", whole)]
-    columns += [("regions", arrow.list_(region)), *contact, ("zero_shot", arrow.bool_())]
-    schema = arrow.schema(columns, metadata={"affordant.model": _utf8(model)})
-    rows = (record | {"image": _utf8(record["image"])} for entry in entries for record in entry.records)
-    with atomic(path) as temporary, temporary.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, _ROWS_IN_GROUP)):
-            writer.write_table(arrow.Table.from_pylist(group, schema))
+def _has_other_results(origin: Origin | None, ledger: Ledger, job: Job) -> bool:
+    """Whether a table has photos or actions, from other settings, that this run has not done again."""
+    # Format 1 did not note a table's origin, so it may be any.
+    origins = [origin] if origin else [Origin(each, list(job.model.actions)) for each in ledger.all_settings()]
+    return not all(
+        settings == job.settings or (set(actions) <= set(job.actions) and ledger.covers(job.settings, settings))
+        for settings, actions in origins
+    )
 
 
-def _utf8(name: str) -> str:
-    """A file's name need not be, but Parquet's text must."""
-    return name.encode(errors="backslashreplace").decode()
-
-
-def write_coco(path: Path, entries: Iterable[Entry], model: str, actions: list[str]) -> None:
-    """Actions are categories, and each region is an annotation with a run-length mask, its `score` and its `point`."""
-    categories = [{"id": number, "name": name} for number, name in enumerate(actions, start=1)]
-    with atomic(path) as temporary, temporary.open("w") as file, TemporaryFile("w+", dir=path.parent) as later:
-        file.write(json.dumps({"info": {"description": f"affordant, {model}"}, "categories": categories})[:-1])
-        file.write(', "images": [')
-        numbers = count(1)
-        for image, entry in enumerate(entries, start=1):
-            width, height = entry.size
-            listed = {"id": image, "file_name": entry.records[0]["image"], "width": width, "height": height}
-            file.write("," * (image > 1) + json.dumps(listed))
-            for action, annotation in _annotations(entry):
-                keys = {"id": (number := next(numbers)), "image_id": image, "category_id": actions.index(action) + 1}
-                later.write("," * (number > 1) + json.dumps(keys | annotation))
-        file.write('], "annotations": [')
-        later.seek(0)
-        copyfileobj(later, file)
-        file.write("]}\n")
-
-
-def _annotations(entry: Entry) -> Iterator[tuple[str, dict[str, Any]]]:
-    from pycocotools import mask as coco
-
-    regions = ((record["action"], region) for record in entry.records for region in record["regions"])
-    for (action, region), (box, shape, packed) in zip(regions, entry.masks, strict=True):
-        cells = np.frombuffer(decompress(b64decode(packed)), np.uint8).reshape(shape).astype(np.float32)
-        mask = Mask((entry.size[0], entry.size[1]), tuple(box), cells).bitmap()
-        mask[region["point"][1], region["point"][0]] = True
-        runs = coco.encode(np.asfortranarray(mask.view(np.uint8)))
-        yield (
-            action,
-            {
-                "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},
-                "area": int(coco.area(runs)),
-                "bbox": coco.toBbox(runs).tolist(),
-                "iscrowd": 0,
-                "score": region["score"],
-                "point": region["point"],
-            },
-        )
+def _set_aside(path: Path) -> None:
+    kept = path.replace(path.with_name(path.name.replace(".", f".{sha256(path)[:10]}.", 1)))
+    log.warning("The earlier %s has results that this run did not replace, so it is kept as %s.", path.name, kept)

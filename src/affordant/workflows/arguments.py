@@ -1,0 +1,42 @@
+"""Plain paths and strings, as the layers below take them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from affordant.datasets import Dataset, TestSet, hold_out, read_dataset
+from affordant.errors import InputError, UsageError
+from affordant.io.depth import Unit, parse_unit
+from affordant.structures.camera import Camera
+from affordant.structures.names import listed
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = PathLike | Iterable[PathLike]
+Names: TypeAlias = str | Iterable[str] | None
+CameraSource: TypeAlias = Camera | PathLike | None
+
+
+def one_or_more(paths: Paths, what: str) -> list[PathLike]:
+    if not (given := [paths] if isinstance(paths, str | os.PathLike) else list(paths)):
+        raise UsageError(f"give at least one {what}")
+    return given
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def read_calibration(camera: CameraSource, unit: Unit | None) -> tuple[Camera | None, float | None]:
+    """The camera, and the metres in one step of depth."""
+    try:
+        loaded = camera if camera is None or isinstance(camera, Camera) else Camera.load(camera)
+    except InputError as error:  # no input can be done without it, so it is a wrong call
+        raise UsageError(str(error)) from error
+    return loaded, None if unit is None else parse_unit(unit)
+
+
+def read_datasets(
+    paths: Iterable[PathLike], labels: Mapping[str, str] | None, hold_out_objects: Names, test_set: TestSet
+) -> list[Dataset]:
+    return hold_out([read_dataset(path, labels, test_set) for path in paths], listed(hold_out_objects))

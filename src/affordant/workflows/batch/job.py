@@ -1,0 +1,95 @@
+"""What is done to one photo of a batch, wherever it runs."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from affordant.errors import AffordantError, InputError, MissingExtraError, OutputError
+from affordant.files import stamp
+from affordant.structures.arrays import Box
+from affordant.structures.camera import Camera
+from affordant.structures.grounding import Grounding
+from affordant.structures.photo import Photo
+from affordant.workflows.batch.ledger import Entry, pack_mask
+from affordant.workflows.batch.outputs import write_pictures
+from affordant.workflows.model import GroundingModel
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # as the user gave it
+    photo: Path  # full paths, since another machine has another working folder
+    depth: Path | None
+    stem: str
+
+    def stamps(self) -> dict[str, Any]:
+        return {str(path): stamp(path) for path in (self.photo, self.depth) if path}
+
+
+@dataclass(frozen=True)
+class Done:
+    result: Entry | AffordantError
+    is_reused: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    model: GroundingModel
+    actions: list[str]
+    box: Box | None = None
+    camera: Camera | None = None
+    depth_unit: float | None = None
+    out: Path | None = None
+    pictures: bool = True
+    follow: bool | None = None
+
+    @cached_property
+    def settings(self) -> str:
+        """A digest of all that changes an action's result. Which other actions are asked for does not."""
+        predictor = self.model.predictor
+        model = predictor.bundle.digest, predictor.compute.arithmetic, predictor.compute.device, version("affordant")
+        options = list(predictor.actions), self.box, self.camera, self.depth_unit, *["follow"] * bool(self.follow)
+        return hashlib.sha256(ascii((model, *options)).encode()).hexdigest()
+
+    def describe(self) -> dict[str, Any]:
+        """`settings` in words, for the tables."""
+        predictor = self.model.predictor
+        return {
+            "id": self.settings[:10],
+            "affordant": version("affordant"),
+            "model": predictor.name,
+            "model_digest": predictor.bundle.digest,
+            "precision": predictor.compute.arithmetic,
+            "device": predictor.compute.device,
+            "box": self.box,
+            "camera": self.camera and repr(self.camera),
+            "depth_unit": self.depth_unit,
+            "follow": bool(self.follow),
+        }
+
+    def __call__(self, task: Task | Done, ground: Callable[[Photo, Task], Grounding] | None = None) -> Done:
+        """`ground` stands in for grounding the photo by itself."""
+        if isinstance(task, Done):
+            return task
+        inputs = task.stamps()
+        try:
+            result = (ground or self._ground)(self.model.predictor.read(task.photo, task.name), task)
+            entry = Entry(task.stem, "", result.records(), list(result.size), result.depth_unit)
+            if self.out:
+                masks = [pack_mask(region.extent) for each in result.values() for region in each.regions]
+                entry = replace(entry, settings=self.settings, masks=masks, inputs=inputs)
+            if self.out and self.pictures:
+                outputs = {path.name: stamp(path) for path in write_pictures(result, self.out, task.stem)}
+                entry = replace(entry, outputs=outputs, drawn=self.actions)
+        except (InputError, MissingExtraError, OutputError) as error:
+            return Done(error)
+        return Done(entry)
+
+    def _ground(self, photo: Photo, task: Task) -> Grounding:
+        return self.model.ground(
+            photo, self.actions, box=self.box, depth=task.depth, camera=self.camera, depth_unit=self.depth_unit
+        )

@@ -1,0 +1,132 @@
+"""`affordant.evaluate`."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from affordant.datasets import TestSet
+from affordant.datasets.impossible import read_impossible
+from affordant.errors import require_extra
+from affordant.evaluation import photos
+from affordant.io.depth import Unit
+from affordant.progress import Track, silent
+from affordant.runtime.folder import locate, read_kind
+from affordant.structures.camera import Camera
+from affordant.workflows.arguments import (
+    CameraSource,
+    Names,
+    PathLike,
+    Paths,
+    one_or_more,
+    optional_path,
+    read_calibration,
+    read_datasets,
+)
+from affordant.workflows.loading import load_grounder, load_recogniser
+from affordant.workflows.outcome import Outcome
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Evaluated(Outcome):
+    """
+    Attributes:
+        kind: Of the models.
+        summaries: Each model's scores, as `affordant evaluate --json` prints them.
+    """
+
+    kind: Literal["grounding", "recognition"]
+    summaries: list[dict[str, Any]]
+
+
+def evaluate(
+    dataset: PathLike,
+    models: Paths = "accurate",
+    *,
+    split: Literal["train", "val", "test"] = "test",
+    report: PathLike | None = None,
+    attributes: PathLike | None = None,
+    impossible: PathLike | None = None,
+    labels: Mapping[str, str] | None = None,
+    hold_out_objects: Names = None,
+    test_set: TestSet = "combined",
+    camera: CameraSource = None,
+    depth_unit: Unit | None = None,
+    device: str = "cpu",
+    track: Track = silent,
+) -> Evaluated:
+    """Score models, with 95% intervals: KLD, SIM, NSS and hit on photos, or accuracy on clips.
+
+    `attributes`, `labels`, `hold_out_objects` and `test_set` are as in `check_dataset`.
+
+    Args:
+        models: One or more of "accurate", "fast", "centre-gaussian" and model folders.
+        report: Write an HTML page here, and the scores as CSV beside it. Only an earlier report is replaced.
+        impossible: A CSV of the actions that each object can't offer, in place of the built-in one.
+        camera: For clips. A `Camera`, its file, or "fx,fy,cx,cy".
+    """
+    if page := optional_path(report):
+        require_extra("report", "The report", "jinja2", "matplotlib", "sklearn")
+        from affordant.evaluation.report.page import check_destination
+
+        check_destination(page)
+    names = list(dict.fromkeys(one_or_more(models, "model")))
+    if names[0] != photos.CENTRE_GAUSSIAN and read_kind(locate(names[0])) == "recognition":
+        return _on_clips(Path(dataset), names, split, page, *read_calibration(camera, depth_unit), device, track)
+
+    (data,) = read_datasets([dataset], labels, hold_out_objects, test_set)
+    predictors = [
+        None if name == photos.CENTRE_GAUSSIAN else load_grounder(name, device=device).predictor for name in names
+    ]
+    evaluations = photos.evaluate(predictors, data.annotated(split), read_impossible(optional_path(impossible)), track)
+    outcome = Evaluated("grounding", [each.summary() for each in evaluations])
+    for message in data.orphans:
+        log.warning("Not scored: %s", message)
+    outcome.fail(*dict.fromkeys(evaluations[0].unreadable))
+    if page:
+        from affordant.evaluation.report.photos import write_report
+
+        write_report(page, data, evaluations, optional_path(attributes) or data.attribute_file)
+    return outcome
+
+
+def _on_clips(
+    dataset: Path,
+    names: Sequence[PathLike],
+    split: str,
+    page: Path | None,
+    camera: Camera | None,
+    unit: float | None,
+    device: str,
+    track: Track,
+) -> Evaluated:
+    models = [load_recogniser(name, device=device) for name in names]
+    from affordant.evaluation import clips
+    from affordant.recognition.datasets import read_clips
+
+    with TemporaryDirectory() as work:
+        data = {
+            separation: read_clips(
+                dataset,
+                Path(work, separation),
+                separation=separation,
+                camera=camera,
+                depth_unit=unit,
+                splits=[split],
+                track=track,
+            )
+            for separation in {model.config.separation for model in models}
+        }
+        evaluations = [clips.evaluate(model, data[model.config.separation], split, track) for model in models]
+    baseline = next((each for each in evaluations if each.model.config.method == "appearance-cnn"), None)
+    outcome = Evaluated("recognition", [each.summary(baseline) for each in evaluations])
+    outcome.fail(*dict.fromkeys(message for each in evaluations for message in each.failures))
+    if page:
+        from affordant.evaluation.report.clips import write_report
+
+        write_report(page, f"Recognition on {dataset.resolve().name}", evaluations, outcome.summaries)
+    return outcome

@@ -1,0 +1,52 @@
+"""From examples to a taught model: the one way that `model.teach`, `affordant.teach` and the Teach page all take."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+from affordant.datasets.marked import Marked
+from affordant.datasets.teaching import read_examples
+from affordant.errors import UsageError
+from affordant.grounding.few_shot.teach import Teacher
+from affordant.grounding.predictor import Predictor
+from affordant.progress import Track, silent
+from affordant.structures.names import normalise
+
+Example: TypeAlias = str | os.PathLike[str] | Marked
+
+
+def list_examples(examples: Example | Iterable[Example]) -> list[Example]:
+    return [examples] if isinstance(examples, str | os.PathLike | Marked) else list(examples)
+
+
+def learn(
+    teacher: Teacher,
+    examples: Iterable[Example],
+    on_unusable: Callable[[list[str]], None],
+    *,
+    action: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    track: Track = silent,
+) -> tuple[Predictor, list[str]]:
+    """The taught model, and the actions that it was taught now.
+
+    Args:
+        examples: Folders of annotated photos, and single photos.
+        on_unusable: Gets the messages of the examples that can't be used, if any, before the rest are learnt.
+    """
+    marked: list[Marked] = []
+    problems: list[str] = []
+    for each in examples:
+        if not isinstance(each, str | os.PathLike | Marked):
+            raise UsageError(f"examples are a folder, or a list of affordant.Marked, not {type(each).__name__}")
+        found, orphans = ([each], []) if isinstance(each, Marked) else read_examples(each, labels)
+        marked += found
+        problems += orphans
+    if action and marked:
+        names = sorted({each.action for each in marked})
+        if not (marked := [each for each in marked if normalise(each.action) == normalise(action)]):
+            raise UsageError(f"no mark is for {action!r}; they are for {', '.join(names)}. --label renames one.")
+    shown, unusable = teacher.look(marked, track)
+    if problems or unusable:
+        on_unusable([*problems, *unusable])
+    return teacher.teach(shown, track), list(dict.fromkeys(each.action for each in shown))

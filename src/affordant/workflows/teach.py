@@ -1,0 +1,105 @@
+"""`affordant.teach`."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from affordant.datasets.marked import Marked
+from affordant.datasets.teaching import read_examples
+from affordant.errors import UsageError, require_extra
+from affordant.grounding.few_shot.teach import Teacher
+from affordant.io.clips import find_clips, holds_clips
+from affordant.io.depth import Unit
+from affordant.io.frames import ANY_TOPICS, Topics
+from affordant.progress import Track, silent
+from affordant.runtime.folder import Taught, begin_model
+from affordant.workflows.arguments import CameraSource, PathLike, read_calibration
+from affordant.workflows.few_shot import Example, learn, list_examples
+from affordant.workflows.loading import load_grounder, load_recogniser
+from affordant.workflows.model import GroundingModel
+from affordant.workflows.outcome import Outcome
+
+log = logging.getLogger(__name__)
+
+_EXAMPLES_FOLDER = "examples"
+
+
+@dataclass
+class NewModel(Outcome):
+    """
+    Attributes:
+        model: The taught model, as it was saved.
+        taught: For each action that was taught now, its leave-one-out `hit` and `sim`.
+    """
+
+    model: GroundingModel
+    taught: list[Taught]
+
+
+def teach(
+    examples: Example | Iterable[Example],
+    out: PathLike,
+    *,
+    model: PathLike | GroundingModel = "accurate",
+    action: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    recogniser: PathLike | None = None,
+    camera: CameraSource = None,
+    depth_unit: Unit | None = None,
+    topics: Topics = ANY_TOPICS,
+    device: str = "cpu",
+    overwrite: bool = False,
+    track: Track = silent,
+) -> NewModel:
+    """Add actions to a model from a few marked photos or demonstrations, and save the new model in the folder `out`.
+
+    Args:
+        examples: Folders of marked photos, `Marked` photos, or RGB-D clips and bags of a hand that takes hold.
+        model: The model to start from. It is not changed.
+        action: For clips, what they show. For photos, the one action to teach.
+        labels: Reads marks of these classes as these actions, and leaves other classes out.
+        recogniser: A recognition model that names each clip's action, in place of `action`.
+        overwrite: Replace a model in `out`. What was corrected in `out/examples` is kept, and taught from.
+    """
+    base, out = model if isinstance(model, GroundingModel) else load_grounder(model, device=device), Path(out)
+    base.predictor.bundle.check_destination(out, overwrite)
+    teacher, problems, given = Teacher(base.predictor), Outcome(), list_examples(examples)
+    clips = [each for each in given if not isinstance(each, Marked) and _is_demonstration(Path(each))]
+    annotated = [each for each in given if each not in clips]
+    if clips:
+        require_extra("rgbd", "Teaching from clips", "cv2", "scipy")
+        from affordant.demonstrations.examples import SHEET_FILE, write_examples
+
+        if bool(action) == bool(recogniser):
+            raise UsageError(
+                f"{clips[0]}: holds clips (depth or bags), so give either --action NAME, or --recogniser DIR to name "
+                "each one's action. For marked photos, give their own folder."
+            )
+        intrinsics, unit = read_calibration(camera, depth_unit)
+        naming = teacher.spell(action) if action else load_recogniser(recogniser or "", device=device)
+        found = [clip for path in clips for clip in find_clips(Path(path), topics)]
+        begin_model(out)
+        folder = out / _EXAMPLES_FOLDER
+        photos, failures = write_examples(found, folder, naming, camera=intrinsics, depth_unit=unit, track=track)
+        problems.fail(*failures)
+        if photos:
+            annotated = [*_read_touches(folder, photos, problems), *annotated]
+            log.info("Check the touches on %s; LabelMe can correct them.", folder / SHEET_FILE)
+    predictor, actions = learn(
+        teacher, annotated, lambda messages: problems.fail(*messages), action=action, labels=labels, track=track
+    )
+    taught = GroundingModel(predictor)
+    taught.save(out, overwrite=overwrite)
+    return NewModel(taught, [taught.taught[name] for name in actions], errors=problems.errors)
+
+
+def _is_demonstration(path: Path) -> bool:
+    return holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")
+
+
+def _read_touches(folder: Path, photos: Sequence[Path], problems: Outcome) -> list[Marked]:
+    """Of these photos only: an earlier run may have left others there."""
+    marked, orphans = read_examples(folder)
+    problems.fail(*orphans)
+    return [each for each in marked if each.image in photos]
