@@ -2,7 +2,7 @@
 
     python benchmarks/measure_ranges.py DATASET...
 
-Only needed for a new backbone. After changing existing ranges, raise `_GRAPH_VERSION` in models/encoder.py.
+Only needed for a new backbone.
 """
 
 import sys
@@ -14,8 +14,8 @@ from affordant.datasets import read_dataset
 from affordant.files import write_bytes
 from affordant.io.images import read_photo
 from affordant.runtime.backbones import weights_path
+from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.encoder import BLOCKS, RANGES_FOLDER
-from affordant.runtime.session import Session
 from affordant.runtime.vit_graph import VitGraph
 
 PHOTOS, SIZE = 48, 280
@@ -26,13 +26,13 @@ def main(datasets: list[str]) -> None:
     chosen = np.random.default_rng(0).choice(len(paths), PHOTOS, replace=False)
     images = [read_photo(paths[index]).resized((SIZE, SIZE)) for index in chosen]
     for backbone in ("dinov2-small", "dinov2-base"):
-        graph = VitGraph(load_file(weights_path(backbone)), SIZE, [BLOCKS], ranges=None)
-        session = Session(graph.serialise(list(graph.layer_inputs.values())), backbone)
+        graph = VitGraph(load_file(weights_path(backbone)), [BLOCKS], "float32", portable=False)
+        session = Session(graph.model(with_layer_inputs=True).SerializeToString(), backbone)
         ranges = dict.fromkeys(graph.layer_inputs, np.float16(0))
         for image in images:
-            outputs = session.run(image=image)
-            for layer, name in graph.layer_inputs.items():
-                ranges[layer] = np.maximum(ranges[layer], np.abs(outputs[name]).max(axis=(0, 1)), dtype=np.float16)
+            outputs = session.run(image=image[None])
+            for layer in graph.layer_inputs:
+                ranges[layer] = np.maximum(ranges[layer], np.abs(outputs[layer]).max(axis=(0, 1)), dtype=np.float16)
         write_bytes(RANGES_FOLDER / f"{backbone}.safetensors", save(ranges))
 
 

@@ -28,7 +28,7 @@ HELD_OUT = ("drag", "lie_on", "open", "stick")
 
 
 def fit() -> None:
-    dataset, model, encoder = read_dataset(DATA / "grounding"), siglip.Siglip(), Encoder(phrases.ENCODER, 406)
+    dataset, model, encoder = read_dataset(DATA / "grounding"), siglip.Siglip(), Encoder(phrases.ENCODER)
     photos = [
         group[0].photo
         for view, count in (("egocentric", 500), ("exocentric", 300))

@@ -13,8 +13,8 @@ from toys import save
 
 import affordant
 from affordant.errors import ModelError
+from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.graphs import from_text
-from affordant.runtime.session import Session
 
 resource = pytest.importorskip("resource")
 

@@ -8,7 +8,7 @@ from PIL import Image
 import affordant
 from affordant.errors import UsageError
 from affordant.grounding.export import export
-from affordant.runtime.session import onnxruntime
+from affordant.runtime.backends.onnx_runtime import onnxruntime
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,6 @@ def test_a_missing_device_is_an_error(cli, device):
 
 
 def test_a_device_that_fails_to_start_is_no_silent_fall_back(monkeypatch):
-    monkeypatch.setattr("affordant.runtime.session.Compute.providers", lambda self: ["CPUExecutionProvider"])
+    monkeypatch.setattr("affordant.runtime.backends.onnx_runtime._providers", lambda self: ["CPUExecutionProvider"])
     with pytest.raises(UsageError, match="can't be used"):
         affordant.load("fast", device="cuda")

@@ -24,7 +24,7 @@ from affordant.methods.grounding_paper.cross_view.modules import (
 )
 from affordant.methods.grounding_paper.samplers import CrossViewGroups
 from affordant.progress import silent
-from affordant.runtime.session import Session
+from affordant.runtime.backends.onnx_runtime import Session
 from affordant.training.export import export_onnx
 from affordant.training.pretrained import pretrained, standardise
 from affordant.training.settings import choose_settings

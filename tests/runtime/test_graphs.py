@@ -2,8 +2,9 @@ import numpy as np
 import onnx
 import pytest
 
+from affordant.runtime.backends.onnx_runtime import Session
+from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.graphs import Graph, op, ops
-from affordant.runtime.session import ONE_THREAD, Session
 
 X = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import affordant
 from affordant.cli.console import say
-from affordant.runtime.session import Precision
+from affordant.runtime.compute import Precision
 
 
 def export(model: str, file: Path, /, *, precision: Precision = "int8", overwrite: bool = False) -> None:

@@ -93,7 +93,6 @@ stretch (uint8[3, ?, ?] image) => (uint8[3, ?, ?] new_image) {
 """
 _BACK = "back (uint8[3, ?, ?] image) => (uint8[?, ?, 3] new_image) { new_image = Transpose<perm = [1, 2, 0]>(image) }"
 _BATCH = "batch (uint8[?, ?, 3] image) => (uint8[1, ?, ?, 3] new_image) { new_image = Unsqueeze(image, zero) }"
-_RENAME = "rename (int8[1, ?, ?] tokens) => (int8[1, ?, ?] features) { features = Identity(tokens) }"
 _RESULTS = """
 results (float[1, ?, ?, ?] maps, float[1, ?] evidence, int64[2] photo_size)
      => (int64[actions, 2] points, float[actions] scores, bool[actions] present, float[actions, ?, ?] new_maps) {
@@ -132,7 +131,8 @@ def export(model: Predictor, path: Path) -> None:
     config, side = model.config, model.config.preprocessing.size
     graphs = [model.bundle.file(NETWORK_FILE)]
     if config.encoder:
-        graphs.append(build_graph(config.encoder, side, model.compute.arithmetic, portable=True))
+        precision = model.compute.arithmetic
+        graphs.append(build_graph(config.encoder, precision, model.bundle.tuned_encoder, portable=precision != "int8"))
     check_fits(model.name, sum(map(len, graphs)))
     network, *encoder = (from_bytes(graph, model.name) for graph in graphs)
     labels = ["any"] if config.action_blind else list(config.labels)
@@ -169,8 +169,8 @@ def export(model: Predictor, path: Path) -> None:
         "across": stretch,
         "down": stretch,
         "pixels": from_text(_BACK),
-        **({"encoder": encoder[0], "features": from_text(_RENAME)} if encoder else {}),
         "batch": from_text(_BATCH, zero=[0]),
+        **({"encoder": encoder[0]} if encoder else {}),
         "network": network,
         "results": from_text(
             _RESULTS,

@@ -1,6 +1,6 @@
 """Runs a stored model: embed a photo once, then decode what is asked of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from affordant.errors import ModelError
 from affordant.io.images import read_photo
+from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.bundle import Bundle
+from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.runtime.encoder import Encoder
-from affordant.runtime.folder import NETWORK_FILE
-from affordant.runtime.session import DEFAULT_COMPUTE, Compute, Session
+from affordant.runtime.folder import NETWORK_FILE, SHARED_FILES, ModelConfig
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Box, Floats, Pixels
 from affordant.structures.grounding import Grounding
@@ -46,14 +47,15 @@ class Predictor:
         self.bundle, self.config, self.name, self.compute = bundle, bundle.config, bundle.name, compute
         self._network = Session(bundle.file(NETWORK_FILE), bundle.name, compute)
         spec = self.config.encoder
-        self._encoder = encoder or (Encoder(spec, self.config.preprocessing.size, compute) if spec else None)
+        self._encoder = encoder or (Encoder(spec, compute, bundle.tuned_encoder) if spec else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.bundle.in_memory(), self.compute)
 
-    def derived(self, **changes: Any) -> "Predictor":
-        """The bundle with another `config` and `files`, on the same running encoder."""
-        return Predictor(replace(self.bundle, **changes), self.compute, self._encoder)
+    def derived(self, config: ModelConfig, files: Mapping[str, bytes]) -> "Predictor":
+        """Another network on the same running encoder."""
+        shared = {name: self.bundle.files[name] for name in SHARED_FILES if name in self.bundle.files}
+        return Predictor(replace(self.bundle, config=config, files=shared | dict(files)), self.compute, self._encoder)
 
     @property
     def actions(self) -> tuple[str, ...]:

@@ -26,8 +26,8 @@ from affordant.io.images import read_square
 from affordant.methods.base.grounding import GroundingData
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime import siglip
+from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder, EncoderSpec, patch_tokens
-from affordant.runtime.session import ONE_THREAD
 from affordant.structures.arrays import Floats, resize_map
 from affordant.training.features import FeatureCache
 
@@ -84,7 +84,7 @@ def make_pseudo_labels(data: GroundingData, table: PartTable, size: int) -> list
 
 class _Labeller:
     def __init__(self, data: GroundingData, size: int, objects: Sequence[Example], people: Sequence[Example]) -> None:
-        encoder, model = Encoder(EncoderSpec.of("dinov2-base", (12,)), size, ONE_THREAD), siglip.Siglip()
+        encoder, model = Encoder(EncoderSpec.of("dinov2-base", (12,)), ONE_THREAD), siglip.Siglip()
         dino = FeatureCache(data.features, encoder.name, encoder)
         dense = FeatureCache(data.features, "siglip", lambda pixels: model.patches(pixels).astype(np.float16))
         everything = [*objects, *people]

@@ -19,8 +19,8 @@ from affordant.parallel import in_order, usable_cores
 from affordant.recognition.config import BY_APPEARANCE
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.features import APPEARANCE, TAPS, VIEW_SIZE, describe
+from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder, EncoderSpec
-from affordant.runtime.session import ONE_THREAD
 from affordant.structures.arrays import Floats
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
@@ -55,7 +55,7 @@ class Sensorimotor(RecognitionMethod):
     def __init__(self, settings: Settings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.settings, self.encoder = settings, EncoderSpec.of("dinov2-small", TAPS)
-        self._encode = Encoder(self.encoder, VIEW_SIZE, ONE_THREAD)
+        self._encode = Encoder(self.encoder, ONE_THREAD)
         self._cache = FeatureCache(data.features, f"{self._encode.name}-sensorimotor", self._extract)
         variants = min(settings.variants, max(1, _ENOUGH_ROWS // len(data.clips)))
         jobs = [(clip, variant) for variant in range(variants) for clip in data.clips]

@@ -17,9 +17,9 @@ from affordant.files import write_bytes
 from affordant.grounding.vocabulary import read_parts
 from affordant.methods.base.grounding import GroundingData, GroundingMethod, GroundingSettings
 from affordant.parallel import in_order, usable_cores
-from affordant.runtime.encoder import WIDTHS, Encoder, EncoderSpec
+from affordant.runtime.compute import ONE_THREAD
+from affordant.runtime.encoder import WIDTHS, Encoder, EncoderSpec, check_sides
 from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
-from affordant.runtime.session import ONE_THREAD
 from affordant.structures.arrays import Pixels
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
@@ -63,6 +63,7 @@ class Supervised(GroundingMethod):
     def __init__(self, settings: Settings, action_count: int) -> None:
         super().__init__(settings, action_count)
         self.settings, self.grid = settings, settings.size // PATCH
+        check_sides(settings.size)
         self.encoder = EncoderSpec.of(settings.backbone, settings.taps)
         channels, width, fine = (WIDTHS[settings.backbone] * len(settings.taps), settings.width, settings.fine_width)
         self.patches = nn.Linear(channels, width)
@@ -141,7 +142,7 @@ class Supervised(GroundingMethod):
     def samples(self, data: GroundingData) -> "_StoredScenes":
         assert self.encoder
         size = self.settings.size
-        encoder = Encoder(self.encoder, size, ONE_THREAD)
+        encoder = Encoder(self.encoder, ONE_THREAD)
         self._features = FeatureCache(data.features, encoder.name, encoder)
         subjects = gather_subjects([*data.examples, *self._mine(data)], data.actions, data.impossible)
         masks = torch.bincount(torch.tensor([action for each in subjects for action in each.marks])).float()

@@ -19,11 +19,12 @@ from affordant.io.depth import Unit, parse_unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.recognition.config import BY_APPEARANCE, EMBEDDINGS_FILE, RecognitionConfig
 from affordant.recognition.datasets import LabelledClip
-from affordant.recognition.features import VIEW_SIZE, describe
+from affordant.recognition.features import describe
 from affordant.recognition.inputs import crop, stream_pictures
+from affordant.runtime.backends.onnx_runtime import Session
+from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.runtime.encoder import Encoder
 from affordant.runtime.folder import NETWORK_FILE, own_file, read_config
-from affordant.runtime.session import DEFAULT_COMPUTE, Compute, Session
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Camera
 
@@ -74,7 +75,7 @@ class RecognitionModel:
         self.name, self.config = str(folder), read_config(folder, RecognitionConfig)
         # From its path, since a large graph keeps its weights in a file beside it.
         self._network = Session(own_file(folder, NETWORK_FILE), self.name, compute)
-        self._encoder = self.config.encoder and Encoder(self.config.encoder, VIEW_SIZE, compute)
+        self._encoder = self.config.encoder and Encoder(self.config.encoder, compute)
         try:
             self._training_embeddings = load_file(own_file(folder, EMBEDDINGS_FILE))["embeddings"]
         except (OSError, SafetensorError, KeyError) as error:

@@ -105,7 +105,7 @@ def _from_hub(backbone: Backbone, placed_by_hand: Path, file: str = _WEIGHTS_FIL
             hf_hub_download(backbone.repository, file, revision=backbone.revision, local_files_only=local_files_only)
         )
 
-    with suppress(FileNotFoundError):
+    with suppress(OSError):  # not there; if the Hub's cache folder can't be used, the fetch says so
         return fetch(local_files_only=True)
     if file == _WEIGHTS_FILE:
         log.info("Fetching %s (%d MB). This happens once.", backbone.repository, backbone.megabytes)
@@ -113,7 +113,12 @@ def _from_hub(backbone: Backbone, placed_by_hand: Path, file: str = _WEIGHTS_FIL
         return fetch(local_files_only=False)
     except Exception as error:  # the hub client passes on the errors of whichever HTTP library it uses
         raise ModelError(
-            f"The backbone is not cached and could not be fetched ({type(error).__name__}). Download\n"
+            f"The backbone is not cached and could not be fetched ({_cause(error)}). Download\n"
             f"  https://huggingface.co/{backbone.repository}/resolve/{backbone.revision}/{file}\n"
             f"on any machine, and save it here as\n  {placed_by_hand}"
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    is_local = isinstance(error, OSError) and error.filename
+    return f"{error}; HF_HOME must name a folder that can be written" if is_local else type(error).__name__

@@ -10,6 +10,7 @@ from pathlib import Path
 from affordant.errors import InputError, ModelError, OutputError
 from affordant.files import read_bytes, stamp
 from affordant.runtime.folder import (
+    ENCODER_FILE,
     GROUNDING_FILES,
     MAX_GRAPH_BYTES,
     NETWORK_FILE,
@@ -36,6 +37,10 @@ class Bundle:
     def digest(self) -> str:
         """Differs for any two bundles that could give different results."""
         return hashlib.sha256(ascii(self.config).encode() + self.file(NETWORK_FILE)).hexdigest()
+
+    @property
+    def tuned_encoder(self) -> bytes | None:
+        return self.file(ENCODER_FILE) if self.config.encoder and self.config.encoder.tuned else None
 
     def file(self, name: str) -> bytes:
         if name not in self.files:

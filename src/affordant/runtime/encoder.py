@@ -1,6 +1,6 @@
-"""The frozen encoder that heads are trained on. Its graph is built on first use and cached."""
+"""The encoder that heads are trained on. Its graph is built on first use and cached."""
 
-from contextlib import suppress
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import ModelError, UsageError
-from affordant.files import cache_folder, write_bytes
-from affordant.runtime.backbones import BACKBONES, weights_path
-from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
-from affordant.runtime.session import DEFAULT_COMPUTE, Compute, Precision, Session
+from affordant.runtime.backbones import BACKBONES
+from affordant.runtime.backends import open_backend
+from affordant.runtime.cache import cached
+from affordant.runtime.compute import DEFAULT_COMPUTE, Compute, Precision
+from affordant.runtime.preprocessing import PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.structures.arrays import Floats, Pixels
 
 RANGES_FOLDER = Path(__file__).with_name("ranges")
 BLOCKS = 12
 WIDTHS = {"dinov2-small": 384, "dinov2-base": 768}  # channels in each tap
-_WHOLE_PHOTO_TOKENS = 5  # the class token and the registers
-_GRAPH_VERSION = 1  # raise it when vit_graph.py or the ranges change, so that cached graphs are rebuilt
+_BUILT_BY = ("vit_graph.py", "vit_weights.py", "graphs.py", "preprocessing.py")
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,21 @@ class EncoderSpec:
     backbone: str
     revision: str
     taps: tuple[int, ...]
+    tuned: str | None = None  # the SHA-256 of the model's own weights for the encoder, if it has some
 
     @classmethod
     def of(cls, backbone: str, taps: tuple[int, ...]) -> "EncoderSpec":
         return cls(backbone, BACKBONES[backbone].revision if backbone in BACKBONES else "", taps)
 
     @property
+    def width(self) -> int:
+        """Channels in each tap."""
+        return WIDTHS[self.backbone]
+
+    @property
     def parameters(self) -> int:
         """The weights in the blocks that are run."""
-        width = WIDTHS[self.backbone]
-        return max(self.taps) * (12 * width * width + 15 * width)
+        return max(self.taps) * (12 * self.width**2 + 15 * self.width)
 
     def __post_init__(self) -> None:
         if self.backbone not in WIDTHS:
@@ -49,35 +54,47 @@ class EncoderSpec:
 
 
 class Encoder:
-    def __init__(self, spec: EncoderSpec, size: int, compute: Compute = DEFAULT_COMPUTE) -> None:
-        if size % PATCH or size < PATCH:
-            raise UsageError(f"the input size must be a multiple of {PATCH}, not {size}")
-        precision = compute.arithmetic
-        taps = "_".join(map(str, spec.taps))
-        self.name = f"{spec.backbone}-{spec.revision[:8]}-{size}-{taps}-{precision}-v{_GRAPH_VERSION}"
-        path = cache_folder() / "encoders" / f"{self.name}.onnx"
-        with suppress(ModelError):  # not built yet, or damaged
-            self._session = Session(path, str(path), compute)
-            return
-        # Two first runs may both get here. Each writes the same bytes under its own temporary name.
-        write_bytes(path, build_graph(spec, size, precision))
-        self._session = Session(path, str(path), compute)
+    """Takes pictures of any height and width in whole patches. `tuned` is the file that the spec names, if any."""
+
+    def __init__(self, spec: EncoderSpec, compute: Compute = DEFAULT_COMPUTE, tuned: bytes | None = None) -> None:
+        if spec.tuned != (tuned and hashlib.sha256(tuned).hexdigest()):
+            raise ModelError("the model's encoder weights are damaged, or are another model's")
+        backend, precision = open_backend(compute), compute.arithmetic
+        key = hashlib.sha256(ascii((spec, precision, backend.identity)).encode())
+        for path in (*map(Path(__file__).with_name, _BUILT_BY), RANGES_FOLDER / f"{spec.backbone}.safetensors"):
+            key.update(path.read_bytes())
+        self.name = f"{spec.backbone}-{key.hexdigest()[:24]}"  # differs wherever the features could
+
+        def build() -> bytes:
+            return backend.compile(build_graph(spec, precision, tuned, portable=not backend.has_contrib_operators))
+
+        self._graph = backend.load(cached(f"encoders/{self.name}", build), self.name)
 
     def __call__(self, image: Pixels) -> NDArray[np.int8]:
-        """Tokens x channels; see `VitGraph`."""
-        return self._session.run(image=image)["tokens"][0]
+        """Height x width x 3 -> tokens x channels; see `vit_graph`."""
+        return self.batch(image[None])[0]
+
+    def batch(self, images: Pixels) -> NDArray[np.int8]:
+        """Pictures x height x width x 3 -> pictures x tokens x channels. No picture's result depends on another."""
+        check_sides(*images.shape[1:3])
+        return self._graph.run(image=images)["features"]
+
+
+def check_sides(*sides: int) -> None:
+    for side in sides:
+        if side % PATCH or side < PATCH:
+            raise UsageError(f"the input size must be a multiple of {PATCH}, not {side}")
 
 
 def patch_tokens(tokens: NDArray[np.int8]) -> Floats:
     """The patches alone, row by row, with unit variance."""
-    return tokens[_WHOLE_PHOTO_TOKENS:] * np.float32(TOKEN_STEP)
+    return tokens[WHOLE_PHOTO_TOKENS:] * np.float32(TOKEN_STEP)
 
 
-def build_graph(spec: EncoderSpec, size: int, precision: Precision, portable: bool = False) -> bytes:
-    from safetensors.numpy import load_file
+def build_graph(spec: EncoderSpec, precision: Precision, tuned: bytes | None = None, portable: bool = False) -> bytes:
+    """A `portable` graph has only standard operators."""
+    from affordant.runtime.vit_graph import VitGraph  # importing onnx is slow, and a cached graph needs none of it
+    from affordant.runtime.vit_weights import read_weights
 
-    from affordant.runtime.vit_graph import VitGraph
-
-    weights = load_file(weights_path(spec.backbone))
-    ranges = load_file(RANGES_FOLDER / f"{spec.backbone}.safetensors") if precision == "int8" else None
-    return VitGraph(weights, size, spec.taps, ranges, half=precision == "float16", portable=portable).serialise()
+    weights = read_weights(spec.backbone, RANGES_FOLDER, tuned)
+    return VitGraph(weights, spec.taps, precision, portable).model().SerializeToString()

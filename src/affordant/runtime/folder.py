@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from affordant.errors import ModelError, OutputError
 from affordant.files import atomic, children, sweep, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
+from affordant.runtime.preprocessing import MAX_INPUT_SIZE
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
@@ -23,10 +24,11 @@ WEIGHTS_FILE = "network.onnx.data"  # only for a network over ONNX's limit of 2 
 INSIGHTS_FILE = "insights.onnx"  # optional: a method's inner maps, for the report
 UNTAUGHT_FILE = "untaught.onnx"  # these two let a taught model be taught again
 LESSONS_FILE = "lessons.safetensors"
-GROUNDING_FILES = (NETWORK_FILE, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
+ENCODER_FILE = "encoder.safetensors"  # optional: a tuned encoder's own weights
+SHARED_FILES = (ENCODER_FILE,)  # what teaching leaves as it is
+GROUNDING_FILES = (NETWORK_FILE, *SHARED_FILES, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
 SHIPPED = ("accurate", "fast")
 MAX_LABELS = 4096
-MAX_INPUT_SIZE = 1344
 MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
 MAX_CONFIG_BYTES = 2**24
 

@@ -1,181 +1,157 @@
-"""Builds DINOv2's ONNX graph straight from its published weights, in int8 or float, without PyTorch.
+"""DINOv2 as an ONNX graph, straight from its weights and without PyTorch. Every back end runs this one description.
 
-The int8 graph differs from stock dynamic quantisation in three ways:
-- Weights stay within +-64. CPUs without VNNI add pairs of u8 x s8 products in 16 bits, and
-  2 * 255 * 64 is the most that can't saturate.
+In int8:
+- Each layer's input has a fixed scale, from ranges measured once. So no picture's result depends on another in its
+  batch, and no pass is spent on finding a scale.
 - A few channels of DINOv2's activations are far larger than the rest and would use up the 8-bit range. Each
   channel is rescaled, and the next layer's weights take the inverse (SmoothQuant, Xiao et al., 2023).
-- It takes one photo, so no photo's activation scale depends on another's.
+- Weights stay within +-64. CPUs without VNNI add pairs of u8 x s8 products in 16 bits, and
+  2 * 255 * 64 is the most that can't saturate.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+import onnx
 
-from affordant.runtime.preprocessing import IMAGENET_MEAN, IMAGENET_STD, PATCH, TOKEN_STEP
+from affordant.runtime.compute import Precision
+from affordant.runtime.graphs import Graph, Value, op
+from affordant.runtime.preprocessing import IMAGENET_MEAN, IMAGENET_STD, MAX_INPUT_SIZE, PATCH, TOKEN_STEP
 from affordant.structures.arrays import Floats, resize_map
 
 WEIGHT_LIMIT = 64
 _HEAD_WIDTH = 64
+_LOWEST_GELU = -0.17
 _MICROSOFT = "com.microsoft"
 
 
-class VitGraph:
-    """`image` (size x size x 3, RGB uint8) -> `tokens` (1 x tokens x channels, int8 in steps of TOKEN_STEP).
+class _Layer(NamedTuple):
+    """A linear layer whose input is divided by `scale`, and then in int8 is `step * (level - zero)`."""
 
-    The tokens are the class token, four registers and the patches, row by row. Their channels are the
-    normalised outputs of the `taps` blocks, side by side. `ranges` gives each linear layer's largest input by
-    channel; without it the graph is float32, or with `half` float16. A `portable` float graph has only
-    standard operators.
+    matrix: Floats  # inputs x outputs
+    bias: Floats
+    scale: Floats
+    step: float
+    zero: int
+
+
+class VitGraph:
+    """`image` (pictures x height x width x 3, RGB uint8) -> `features` (pictures x tokens x channels, int8).
+
+    The tokens are the class token, four registers and the patches, row by row. Their channels are the normalised
+    outputs of the `taps` blocks, side by side, in steps of TOKEN_STEP. A `portable` graph has only standard
+    operators; the other kind has ONNX Runtime's fused ones.
     """
 
     def __init__(
-        self,
-        weights: Mapping[str, Floats],
-        size: int,
-        taps: Sequence[int],
-        ranges: Mapping[str, Floats] | None,
-        half: bool = False,
-        portable: bool = False,
+        self, weights: Mapping[str, Floats], taps: Sequence[int], precision: Precision, portable: bool
     ) -> None:
-        self._portable = portable and ranges is None
-        self._halves: set[str] = set()  # the tensors that are float16
-        self._weights, self._size, self._ranges = weights, size, ranges
-        self._width = weights["cls_token"].shape[-1]
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self.layer_inputs: dict[str, str] = {}  # layer name -> tensor name, for measuring `ranges`
+        self._weights, self._is_int8, self._portable = weights, precision == "int8", portable
+        self._graph, self._width = Graph("dinov2"), weights["cls_token"].shape[-1]
+        self.layer_inputs: dict[str, Value] = {}  # for measuring the ranges
 
-        tokens = self._embed()
-        tokens = self._op("Cast", tokens, to=TensorProto.FLOAT16) if half else tokens
+        tokens = self._embed(self._graph.input("image", np.uint8, ("pictures", "height", "width", 3)))
+        tokens = tokens.astype(np.float16 if precision == "float16" else np.float32)
         tapped = []
         for index in range(max(taps)):
-            tokens = self._op("Add", tokens, self._attention(tokens, f"blocks.{index}"))
-            tokens = self._op("Add", tokens, self._mlp(tokens, f"blocks.{index}"))
+            tokens = tokens + self._attention(tokens, f"blocks.{index}")
+            tokens = tokens + self._mlp(tokens, f"blocks.{index}")
             if index + 1 in taps:
-                tap = self._op("Cast", tokens, to=TensorProto.FLOAT) if half else tokens
-                unit = self._op("LayerNormalization", tap, np.ones(self._width, np.float32), epsilon=1e-6)
-                tapped.append(self._op("QuantizeLinear", unit, np.float32(TOKEN_STEP), np.int8(0)))
-        self._nodes.append(helper.make_node("Concat", tapped, ["tokens"], axis=2))
+                unit = op("LayerNormalization", tokens.astype(np.float32), np.ones(self._width), epsilon=1e-6)
+                tapped.append(op("QuantizeLinear", unit, TOKEN_STEP, np.int8(0)))
+        self._graph.output("features", op("Concat", *tapped, axis=2), ("pictures", "tokens", self._width * len(taps)))
 
-    def serialise(self, float_outputs: Sequence[str] = ()) -> bytes:
-        image = helper.make_tensor_value_info("image", TensorProto.UINT8, [self._size, self._size, 3])
-        outputs = [helper.make_tensor_value_info("tokens", TensorProto.INT8, [1, "tokens", "channels"])]
-        outputs += [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in float_outputs]
-        graph = helper.make_graph(self._nodes, "dinov2", [image], outputs, self._constants)
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(_MICROSOFT, 1)][: 1 if self._portable else 2]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+    def model(self, with_layer_inputs: bool = False) -> onnx.ModelProto:
+        for name, value in self.layer_inputs.items() if with_layer_inputs else ():
+            self._graph.output(name, value, (None, None, None))
+        return self._graph.model()
 
-    def _embed(self) -> str:
-        grid = self._size // PATCH
-        rows = self._op("Reshape", "image", np.array([grid, PATCH, grid, PATCH * 3], np.int64))
-        patches = self._op("Transpose", rows, perm=[0, 2, 1, 3])
-        patches = self._op("Reshape", patches, np.array([1, grid * grid, -1], np.int64))
-        # The colour normalisation folds into the projection.
+    def _embed(self, image: Value) -> Value:
+        rows, columns = image.size(1) / PATCH, image.size(2) / PATCH
+        patches = image.reshape(0, rows, PATCH, columns, PATCH * 3).transpose(0, 1, 3, 2, 4)
+        # The colour normalisation folds into the projection. Centred pixels lose nothing in bfloat16's sums.
+        pixels = patches.reshape(0, -1, 3 * PATCH**2).astype(np.float32) - 128
         kernel = self._weights["patch_embed.proj.weight"].transpose(2, 3, 1, 0) / IMAGENET_STD[:, None]
-        bias = self._weights["patch_embed.proj.bias"] - (kernel * IMAGENET_MEAN[:, None]).sum(axis=(0, 1, 2))
-        pixels = self._op("Cast", patches, to=TensorProto.FLOAT)
-        projected = self._op("MatMul", pixels, kernel.reshape(-1, self._width))
-        placed = self._op("Add", projected, self._positions(grid) + bias)
-        return self._op("Concat", self._weights["cls_token"], self._weights["reg_token"], placed, axis=1)
+        bias = self._weights["patch_embed.proj.bias"] + (kernel * (128 - IMAGENET_MEAN[:, None])).sum(axis=(0, 1, 2))
+        placed = pixels @ kernel.reshape(-1, self._width) + self._positions(rows, columns, bias)
+        whole = np.concatenate([self._weights["cls_token"], self._weights["reg_token"]], axis=1)
+        return op("Concat", op("Expand", whole, self._graph.vector(image.size(0), 1, 1)), placed, axis=1)
 
-    def _positions(self, grid: int) -> Floats:
-        learnt = self._weights["pos_embed"][0].T
-        side = round(learnt.shape[1] ** 0.5)
-        planes = [resize_map(plane.reshape(side, side), (grid, grid), cubic=True).ravel() for plane in learnt]
-        return np.stack(planes, axis=1)
+    def _positions(self, rows: Value, columns: Value, bias: Floats) -> Value:
+        """The learnt grid, resized. Runtimes disagree on antialiased bicubic, so each length has its matrix."""
+        learnt = self._weights["pos_embed"][0] + bias
+        side = round(len(learnt) ** 0.5)
+        identity, lengths = np.eye(side, dtype=np.float32), range(1, MAX_INPUT_SIZE // PATCH + 1)
+        table = self._graph.constant(np.vstack([resize_map(identity, (side, n), cubic=True) for n in lengths]))
+        down, across = (table.slice(0, n * (n - 1) / 2, n * (n + 1) / 2) for n in (rows, columns))
+        return (across @ (down @ learnt.reshape(side, -1)).reshape(-1, side, self._width)).reshape(1, -1, self._width)
 
-    def _attention(self, tokens: str, block: str) -> str:
-        qkv, qkv_bias, qkv_scale = self._layer(f"{block}.attn.qkv")
-        out, out_bias, out_scale = self._layer(f"{block}.attn.proj", gain=f"{block}.ls1.gamma")
+    def _attention(self, tokens: Value, block: str) -> Value:
+        qkv, out = self._layer(f"{block}.attn.qkv"), self._layer(f"{block}.attn.proj", f"{block}.ls1.gamma")
         # Attention is linear in the values, so they can carry the output layer's rescaling.
-        value_scale = np.concatenate([np.ones(2 * self._width, np.float32), out_scale])
-        qkv, qkv_bias = qkv / value_scale, qkv_bias / value_scale
-        normed = self._norm(tokens, f"{block}.norm1", qkv_scale)
-        attributes = {"domain": _MICROSOFT, "num_heads": self._width // _HEAD_WIDTH}
+        gains = np.concatenate([np.full(self._width, _HEAD_WIDTH**-0.5), np.ones(self._width), 1 / out.scale])
+        qkv = qkv._replace(matrix=qkv.matrix * gains, bias=qkv.bias * gains)
+        normed, heads = self._norm(tokens, f"{block}.norm1", qkv.scale), self._width // _HEAD_WIDTH
+        levels = self._quantised(normed, qkv)
         if self._portable:
-            mixed = self._plain_attention(self._linear(normed, qkv, qkv_bias))
-        elif self._ranges is None:
-            mixed = self._op("Attention", normed, qkv, qkv_bias, **attributes)
+            split = self._linear(levels, qkv).reshape(0, 0, 3, heads, _HEAD_WIDTH).transpose(2, 0, 3, 1, 4)
+            queries, keys, values = (op("Gather", split, np.int64(index)) for index in range(3))
+            mixed = op("Softmax", queries @ keys.transpose(0, 1, 3, 2)) @ values
+            mixed = mixed.transpose(0, 2, 1, 3).reshape(0, 0, self._width)
         else:
-            levels, step, zero = self._op_with_outputs(3, "DynamicQuantizeLinear", normed)
-            matrix, steps = _quantise(qkv)
-            mixed = self._op("QAttention", levels, matrix, qkv_bias, step, steps, "", zero, **attributes)
+            thirds = zip(np.split(qkv.matrix, 3, axis=1), np.split(qkv.bias, 3), strict=True)
+            projected = [self._linear(levels, qkv._replace(matrix=matrix, bias=bias)) for matrix, bias in thirds]
+            mixed = op("MultiHeadAttention", *projected, domain=_MICROSOFT, num_heads=heads, scale=1.0)
         self.layer_inputs |= {f"{block}.attn.qkv": normed, f"{block}.attn.proj": mixed}
-        return self._linear(mixed, out, out_bias)
+        return self._linear(self._quantised(mixed, out), out)
 
-    def _plain_attention(self, projected: str) -> str:
-        heads = self._op("Reshape", projected, np.array([-1, 3, self._width // _HEAD_WIDTH, _HEAD_WIDTH], np.int64))
-        queries, keys, values = self._op_with_outputs(
-            3, "Split", self._op("Transpose", heads, perm=[1, 2, 0, 3]), num_outputs=3
-        )
-        scaled = self._op("Mul", queries, np.float32(_HEAD_WIDTH**-0.5))
-        weights = self._op("Softmax", self._op("MatMul", scaled, self._op("Transpose", keys, perm=[0, 1, 3, 2])))
-        mixed = self._op("Transpose", self._op("MatMul", weights, values), perm=[0, 2, 1, 3])
-        return self._op("Reshape", mixed, np.array([1, -1, self._width], np.int64))
-
-    def _gelu(self, values: str) -> str:
-        if not self._portable:
-            return self._op("Gelu", values, domain=_MICROSOFT)
-        gate = self._op("Add", self._op("Erf", self._op("Div", values, np.float32(2**0.5))), np.float32(1))
-        return self._op("Mul", self._op("Mul", values, gate), np.float32(0.5))
-
-    def _mlp(self, tokens: str, block: str) -> str:
-        up, up_bias, up_scale = self._layer(f"{block}.mlp.fc1")
-        down, down_bias, down_scale = self._layer(f"{block}.mlp.fc2", gain=f"{block}.ls2.gamma")
-        normed = self._norm(tokens, f"{block}.norm2", up_scale)
-        hidden = self._gelu(self._linear(normed, up, up_bias))
+    def _mlp(self, tokens: Value, block: str) -> Value:
+        up, down = self._layer(f"{block}.mlp.fc1"), self._layer(f"{block}.mlp.fc2", f"{block}.ls2.gamma", _LOWEST_GELU)
+        normed = self._norm(tokens, f"{block}.norm2", up.scale)
+        raised = self._linear(self._quantised(normed, up), up)
+        if self._portable:
+            hidden = raised * (op("Erf", raised / 2**0.5) + 1) * 0.5
+        else:
+            hidden = op("Gelu", raised, domain=_MICROSOFT)
         self.layer_inputs |= {f"{block}.mlp.fc1": normed, f"{block}.mlp.fc2": hidden}
-        if self._ranges is not None:
-            hidden = self._op("Mul", hidden, 1 / down_scale)
-        return self._linear(hidden, down, down_bias)
+        return self._linear(self._quantised(hidden * (1 / down.scale) if self._is_int8 else hidden, down), down)
 
-    def _layer(self, name: str, gain: str | None = None) -> tuple[Floats, Floats, Floats]:
-        """A layer's (inputs x outputs) matrix and bias, and what its input must be divided by."""
-        matrix, bias = self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"]
-        scale = np.ones(len(matrix), np.float32)
-        if self._ranges is not None:
-            weight_range = np.abs(matrix / _column_peaks(matrix)).max(axis=1)
-            input_range = self._ranges[name].astype(np.float32)
-            scale = np.sqrt(np.maximum(input_range, 1e-3) / np.maximum(weight_range, 1e-3))
-        output_gain = self._weights[gain] if gain else np.float32(1)
-        return matrix * scale[:, None] * output_gain, bias * output_gain, scale
-
-    def _norm(self, tokens: str, name: str, scale: Floats) -> str:
+    def _norm(self, tokens: Value, name: str, scale: Floats) -> Value:
         gain, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        return self._op("LayerNormalization", tokens, gain / scale, bias / scale, epsilon=1e-6)
+        return op("LayerNormalization", tokens, gain / scale, bias / scale, epsilon=1e-6)
 
-    def _linear(self, values: str, matrix: Floats, bias: Floats) -> str:
-        if self._ranges is None:
-            return self._op("Add", self._op("MatMul", values, matrix), bias)
-        return self._op("DynamicQuantizeMatMul", values, *_quantise(matrix), "", bias, domain=_MICROSOFT)
+    def _layer(self, name: str, gain: str | None = None, lowest: float = -np.inf) -> _Layer:
+        matrix, bias = self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"]
+        scale, step, zero = np.ones(len(matrix), np.float32), 1.0, 0
+        if self._is_int8:
+            reach = np.maximum(self._weights[f"{name}.range"], 1e-3)
+            scale = np.sqrt(reach / np.maximum(np.abs(matrix / _column_peaks(matrix)).max(axis=1), 1e-3))
+            low, high = float((np.maximum(-reach, lowest) / scale).min()), float((reach / scale).max())
+            step = (high - low) / 255
+            zero = round(-low / step)
+        output_gain = self._weights[gain] if gain else np.float32(1)
+        return _Layer(matrix * scale[:, None] * output_gain, bias * output_gain, scale, step, zero)
 
-    def _op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        return self._op_with_outputs(1, kind, *inputs, **attributes)[0]
+    def _quantised(self, values: Value, layer: _Layer) -> Value:
+        if not self._is_int8:
+            return values
+        if self._portable:  # OpenVINO is a fifth slower with a zero point, so the values move and the bias moves back
+            return op("QuantizeLinear", values + layer.zero * layer.step, layer.step, np.uint8(0))
+        return op("QuantizeLinear", values, layer.step, np.uint8(layer.zero))
 
-    def _op_with_outputs(self, count: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
-        is_half = kind != "Cast" and isinstance(inputs[0], str) and inputs[0] in self._halves
-        names = [value if isinstance(value, str) else self._constant(value, is_half) for value in inputs]
-        outputs = [f"{kind}_{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
-        if is_half or attributes.get("to") == TensorProto.FLOAT16:
-            self._halves.update(outputs)
-        return outputs
-
-    def _constant(self, value: Any, half: bool) -> str:
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(
-            numpy_helper.from_array(np.asarray(value, np.float16 if half and value.dtype.kind == "f" else None), name)
-        )
-        return name
+    def _linear(self, inputs: Value, layer: _Layer) -> Value:
+        if not self._is_int8:
+            return inputs @ layer.matrix + layer.bias
+        steps = _column_peaks(layer.matrix) / WEIGHT_LIMIT
+        levels = np.round(layer.matrix / steps).astype(np.int8)
+        if not self._portable:
+            arguments = levels, layer.step, steps, np.uint8(layer.zero), None, layer.bias
+            return op("MatMulIntegerToFloat", inputs, *arguments, domain=_MICROSOFT)
+        matrix = (self._graph.constant(levels.T).astype(np.float32) * steps[:, None]).transpose(1, 0)
+        bias = layer.bias - layer.zero * layer.step * steps * levels.sum(axis=0)
+        return op("DequantizeLinear", inputs, layer.step, np.uint8(0)) @ matrix + bias
 
 
 def _column_peaks(matrix: Floats) -> Floats:
     return np.maximum(np.abs(matrix).max(axis=0), 1e-12)
-
-
-def _quantise(matrix: Floats) -> tuple[Any, Floats]:
-    steps = _column_peaks(matrix) / np.float32(WEIGHT_LIMIT)
-    return np.round(matrix / steps).astype(np.int8), steps

@@ -11,7 +11,7 @@ import onnx
 import torch
 from onnxscript import ir
 
-import affordant.runtime.session  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
+import affordant.runtime.backends.onnx_runtime  # noqa: F401 (turns telemetry off before the quantiser imports ONNX Runtime)
 from affordant.errors import OutputError, TrainingError
 from affordant.runtime.folder import MAX_GRAPH_BYTES
 from affordant.runtime.graphs import OPSET

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from affordant.errors import OutputError, UsageError
 from affordant.grounding import export as exporting
+from affordant.runtime.compute import Precision
 from affordant.runtime.folder import NETWORK_FILE, WEIGHTS_FILE, locate
-from affordant.runtime.session import Precision
 from affordant.workflows.arguments import PathLike
 from affordant.workflows.loading import load_grounder
 

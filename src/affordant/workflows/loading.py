@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal, overload
 from affordant.errors import ModelError, require_extra
 from affordant.grounding.predictor import Predictor
 from affordant.runtime.bundle import Bundle
+from affordant.runtime.compute import Compute, Precision
 from affordant.runtime.folder import SHIPPED, locate, read_kind
-from affordant.runtime.session import Compute, Precision
 from affordant.workflows.model import GroundingModel
 
 if TYPE_CHECKING:

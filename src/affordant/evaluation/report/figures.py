@@ -14,8 +14,8 @@ from affordant.evaluation.report.plots import coloured, matrix_plot, tsne_plot
 from affordant.grounding.metrics import centre_gaussian, min_max
 from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo
+from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.folder import INSIGHTS_FILE
-from affordant.runtime.session import Session
 from affordant.structures.arrays import Floats, resize_map
 from affordant.structures.photo import Photo
 

@@ -22,9 +22,10 @@ from affordant.grounding.few_shot.lesson import Lesson, Sample, channel_gains
 from affordant.grounding.metrics import score_map
 from affordant.grounding.predictor import Predictor
 from affordant.progress import Track, silent
+from affordant.runtime.backends.onnx_runtime import Session
+from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.folder import LESSONS_FILE, NETWORK_FILE, UNTAUGHT_FILE, Taught, Teaching
 from affordant.runtime.graphs import chain, from_bytes
-from affordant.runtime.session import ONE_THREAD, Session
 from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
 from affordant.structures.photo import Photo

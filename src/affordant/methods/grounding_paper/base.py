@@ -16,9 +16,9 @@ from affordant.methods.grounding_paper.backbones import Trunk
 from affordant.methods.grounding_paper.samplers import CrossViewGroups, LabelledPhotos, PhotosWithMaps
 from affordant.methods.grounding_paper.transforms import CachedReader, CropReader, Reader
 from affordant.runtime.backbones import BACKBONES
+from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder
 from affordant.runtime.folder import NETWORK_FILE
-from affordant.runtime.session import ONE_THREAD
 from affordant.structures.arrays import Pixels
 from affordant.training.export import export_onnx, quantise_convolutions
 from affordant.training.features import FeatureCache
@@ -100,7 +100,7 @@ class PublishedMethod(GroundingMethod):
         if not settings.frozen:
             return CropReader(settings.size)
         if self.encoder:
-            encoder = Encoder(self.encoder, settings.size, ONE_THREAD)
+            encoder = Encoder(self.encoder, ONE_THREAD)
             self._features = FeatureCache(data.features, encoder.name, encoder)
         else:
             name = f"{settings.backbone}-{BACKBONES[settings.backbone].revision[:8]}-{int(self.stack_conv5)}"

@@ -1,9 +1,7 @@
-"""ONNX Runtime sessions, with telemetry off."""
+"""ONNX Runtime, with telemetry off. It runs on any CPU and on CUDA, and runs every graph that is not an encoder."""
 
 import os
-import re
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library is imported
 
@@ -11,58 +9,34 @@ import onnxruntime
 
 from affordant.errors import ModelError, UsageError
 from affordant.parallel import usable_cores
+from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 
 onnxruntime.disable_telemetry_events()
 
 
-Precision: TypeAlias = Literal["int8", "float16", "float32"]
-
 _CUDA = "CUDAExecutionProvider"
 
 
-@dataclass(frozen=True)
-class Compute:
-    """Where and how a model runs. `precision` is the encoder's: by default int8 on the CPU and float16 on CUDA."""
+class OnnxRuntime:
+    has_contrib_operators = True
+    identity = "onnxruntime"
 
-    threads: int | None = None
-    precision: Precision | None = None
-    device: str = "cpu"
+    def __init__(self, compute: Compute) -> None:
+        self._compute = compute
+        _providers(compute)  # a missing device is refused before a graph is built for it
 
-    def __post_init__(self) -> None:
-        if self.threads is not None and self.threads < 1:
-            raise UsageError(f"threads must be at least 1, not {self.threads}")
-        if self.precision not in (None, *get_args(Precision)):
-            raise UsageError(f"precision must be int8, float16 or float32, not {self.precision!r}")
-        if not re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)):
-            raise UsageError(f"device must be cpu, cuda or cuda:N, not {self.device!r}")
-        if self.device != "cpu" and self.precision == "int8":
-            raise UsageError("int8 is for CPUs; on CUDA use float16 (the default) or float32")
+    def compile(self, graph: bytes) -> bytes:
+        return graph
 
-    @property
-    def arithmetic(self) -> Precision:
-        return self.precision or ("int8" if self.device == "cpu" else "float16")
-
-    def providers(self) -> list[Any]:
-        if self.device == "cpu":
-            return ["CPUExecutionProvider"]
-        if _CUDA not in onnxruntime.get_available_providers():
-            raise UsageError(
-                f"device {self.device} was asked for, but this ONNX Runtime has no CUDA. Replace it: "
-                'pip uninstall onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
-            )
-        onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
-        return [(_CUDA, {"device_id": int(str(self.device).partition(":")[2] or 0)})]
-
-
-DEFAULT_COMPUTE = Compute()
-ONE_THREAD = Compute(threads=1)
+    def load(self, compiled: bytes, name: str) -> "Session":
+        return Session(compiled, name, self._compute)
 
 
 class Session:
     """A graph, ready to run. Calls from several threads are safe."""
 
     def __init__(self, graph: bytes | os.PathLike[str], name: str, compute: Compute = DEFAULT_COMPUTE) -> None:
-        providers = compute.providers()
+        providers = _providers(compute)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = compute.threads or _default_threads()
         options.log_severity_level = 4  # failures come back as exceptions
@@ -89,6 +63,18 @@ class Session:
         except Exception as error:
             raise ModelError(f"{self._name}: the graph failed to run ({error})") from error
         return dict(zip(self._outputs, values, strict=True))
+
+
+def _providers(compute: Compute) -> list[Any]:
+    if compute.device == "cpu":
+        return ["CPUExecutionProvider"]
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise UsageError(
+            f"device {compute.device} was asked for, but this ONNX Runtime has no CUDA. Replace it: "
+            'pip uninstall onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
+        )
+    onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+    return [(_CUDA, {"device_id": int(str(compute.device).partition(":")[2] or 0)})]
 
 
 def _default_threads() -> int:

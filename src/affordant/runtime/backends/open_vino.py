@@ -1,0 +1,93 @@
+"""OpenVINO on x86 CPUs, without its telemetry."""
+
+import platform
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from io import BytesIO
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from affordant.errors import ModelError, UsageError, has_modules
+from affordant.parallel import usable_cores
+from affordant.runtime.compute import Compute
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+class OpenVino:
+    has_contrib_operators = False
+
+    def __init__(self, compute: Compute) -> None:
+        if compute.device != "cpu" or compute.arithmetic == "float16":
+            raise UsageError("the openvino back end runs int8 or float32 on the CPU; use onnxruntime for the rest")
+        if not has_modules("openvino"):
+            raise UsageError("the openvino back end is not installed: pip install openvino")
+        threads = min(compute.threads or usable_cores(), usable_cores())
+        # Each stream takes one caller at a time, so callers that ask for few threads each can still run side by side.
+        streams = usable_cores() // threads
+        self._options: dict[str, Any] = {"NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
+        if compute.threads:
+            self._options["INFERENCE_NUM_THREADS"] = streams * threads
+        if compute.arithmetic == "float32":  # with int8, the rest is bfloat16 on CPUs that have it
+            self._options["INFERENCE_PRECISION_HINT"] = "f32"
+
+    @property
+    def identity(self) -> str:
+        """A compiled graph suits one release and one kind of CPU, and a cache folder may be shared by several."""
+        cpu = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        return ascii((_openvino().__version__, platform.system(), cpu))
+
+    def compile(self, graph: bytes) -> bytes:
+        compiled = BytesIO()
+        _core().compile_model(_core().read_model(graph), "CPU", self._options).export_model(compiled)
+        return compiled.getvalue()
+
+    def load(self, compiled: bytes, name: str) -> "_Compiled":
+        return _Compiled(_core().import_model(compiled, "CPU", self._options), name)
+
+
+class _Compiled:
+    def __init__(self, model: Any, name: str) -> None:
+        self._model, self._name = model, name
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+
+    def run(self, **inputs: Any) -> dict[str, Any]:
+        request = None
+        with suppress(Empty):
+            request = self._idle.get_nowait()
+        request = request or self._model.create_infer_request()
+        try:
+            request.start_async(inputs)  # unlike `infer`, this goes to whichever stream is free
+            request.wait()
+        except RuntimeError as error:
+            raise ModelError(f"{self._name}: the graph failed to run ({error})") from error
+        outputs = {port.any_name: request.get_tensor(port).data.copy() for port in self._model.outputs}
+        self._idle.put(request)
+        return outputs
+
+
+@cache
+def _core() -> Any:
+    return _openvino().Core()
+
+
+@cache
+def _openvino() -> Any:
+    """The package imports its model converter, which reports the import to Intel and stores an id. We need neither."""
+    if "openvino" in sys.modules or _CONVERTER in sys.modules:
+        return import_module("openvino")
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        openvino = import_module("openvino")
+    finally:
+        del sys.modules[_CONVERTER]
+
+    def converter_on_demand(name: str) -> Any:  # for a user's own code in this process
+        if name != "convert_model":
+            raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+        return import_module(_CONVERTER).convert_model
+
+    vars(openvino)["__getattr__"] = converter_on_demand
+    return openvino
