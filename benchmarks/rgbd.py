@@ -28,7 +28,8 @@ from affordant.interaction.separation import HAND, OBJECT, Separator
 from affordant.interaction.stage import Stage, cut
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.depth import read_depth
-from affordant.io.images import read_mask, read_photo
+from affordant.io.images import read_photo
+from affordant.io.masks import read_mask
 from affordant.parallel import in_processes
 
 RGBD = DATA / "rgbd"

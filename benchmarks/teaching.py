@@ -22,7 +22,8 @@ from affordant.datasets.impossible import read_impossible
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.grounding.metrics import score_map
 from affordant.io.annotations.clicks import Click, write_clicks
-from affordant.io.images import read_mask, read_photo
+from affordant.io.images import read_photo
+from affordant.io.masks import read_mask
 
 DRAWS, SHOTS = 10, 5
 SPLIT = "val" if "val" in sys.argv else "test"

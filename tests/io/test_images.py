@@ -7,7 +7,8 @@ from PIL import ExifTags, Image
 from affordant import errors
 from affordant.errors import InputError, MissingExtraError
 from affordant.io import images
-from affordant.io.images import read_mask, read_photo
+from affordant.io.images import read_photo
+from affordant.io.masks import read_mask
 
 # How a camera stores an upright picture under each EXIF orientation.
 STORED = {

@@ -4,19 +4,21 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from affordant.datasets.actions import by_action
 from affordant.datasets.agd20k import TestSet, read_agd20k
-from affordant.datasets.examples import Dataset, Example, by_photo, hold_out, spread
-from affordant.datasets.flat import read_annotated, read_saliency, read_yolo
+from affordant.datasets.examples import Dataset, Example, by_photo, check_folder, hold_out, spread
+from affordant.datasets.instances import gather_instances, read_instances
+from affordant.datasets.saliency import read_saliency
 from affordant.errors import DatasetError
-from affordant.files import children
+from affordant.files import children, walk
 
-__all__ = ["Dataset", "Example", "TestSet", "by_photo", "hold_out", "read_dataset", "spread"]
+__all__ = ["Dataset", "Example", "TestSet", "by_photo", "hold_out", "read_dataset", "read_instances", "spread"]
 
 _EXPECTED = """Expected one of:
   AGD20K    [Seen/]{trainset,valset,testset}/{egocentric,exocentric,GT}/<action>/<object>/
-  YOLO      images/ and labels/, with classes.txt or data.yaml
+  YOLO      images/ and labels/, with classes.txt or a .yaml file that has `names`
   saliency  images/ and maps/, with matching names
-  photos with LabelMe or COCO .json files"""
+  photos with LabelMe or COCO .json files, or Pascal VOC .xml files"""
 
 
 def read_dataset(
@@ -25,23 +27,24 @@ def read_dataset(
     """Read a dataset folder.
 
     Args:
-        labels: Maps the classes of YOLO, LabelMe or COCO marks to actions, and leaves other classes out.
+        labels: Maps the classes of YOLO, LabelMe, COCO or VOC files to actions, and leaves other classes out.
         test_set: Which of AGD20K's test sets to use.
     """
-    root = Path(path)
-    if not root.is_dir():
-        raise DatasetError(
-            f"{root}: " + ("a file; give the folder that holds it" if root.exists() else "no such folder")
-        )
-    dataset = (
-        read_agd20k(root, test_set)
-        or read_yolo(root, labels or {})
-        or read_saliency(root)
-        or read_annotated(root, labels or {})
-    )
-    if dataset and dataset.orphans and not dataset.examples:
+    root = check_folder(path)
+    dataset = read_agd20k(root, test_set) or _read_flat(root, labels or {})
+    if dataset.orphans and not dataset.examples:
         raise DatasetError("\n".join([f"{root}: no labelled photo can be used.", *dataset.orphans[:20]]))
-    if dataset is None or not dataset.examples:
+    if not dataset.examples:
         found = ", ".join(child.name for child in children(root)[:12]) or "nothing"
         raise DatasetError(f"{root}: no labelled photos. Found: {found}. {_EXPECTED}")
     return dataset
+
+
+def _read_flat(root: Path, labels: Mapping[str, str]) -> Dataset:
+    """Layouts in which files, not folders, name the action."""
+    files = list(walk(root))
+    found, is_yolo = gather_instances(root, files)
+    saliency = read_saliency(root, files)
+    if saliency and (not found.photos or (saliency.examples and not is_yolo)):
+        return saliency
+    return by_action(root, found, labels, is_yolo)

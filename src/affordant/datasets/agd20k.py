@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 from affordant.datasets.examples import Dataset, Example
 from affordant.errors import DatasetError
 from affordant.files import find_child, subfolders, walk
-from affordant.io.annotations.files import read_annotations
+from affordant.io.annotations.labelme import read_sidecar
 from affordant.io.annotations.shapes import Annotation, MaskFile, Shapes
 from affordant.io.images import is_photo
-from affordant.io.splits import Split, split_of
+from affordant.io.splits import Split, SplitNames
 from affordant.structures.names import normalise
 
 TestSet: TypeAlias = Literal["original", "new", "combined"]
@@ -23,8 +23,10 @@ def read_agd20k(root: Path, test_set: TestSet) -> Dataset | None:
     setting = find_child(root, "Seen", "Unseen") or root
     examples: list[Example] = []
     orphans: list[str] = []
-    for folder in subfolders(setting):
-        if folder.name.lower() != _EXTENDED and (split := split_of(Path(folder.name))):
+    folders = subfolders(setting)
+    splits = SplitNames(Path(folder.name) for folder in folders)
+    for folder in folders:
+        if split := splits.of(Path(folder.name)):
             examples += _read_split(folder, split, orphans)
     if not examples and find_child(setting, "egocentric"):  # one split, with no folder round it
         examples += _read_split(setting, "train", orphans)
@@ -56,34 +58,32 @@ def _identity(example: Example) -> tuple[str, str, bytes]:
 
 
 def _read_split(folder: Path, split: Split, orphans: list[str]) -> Iterator[Example]:
-    masks = {(action, name, path.stem): path for action, name, path in _filed(find_child(folder, "GT"))}
+    masks = {(action, name, stem): path for action, name, stem, path in _filed(find_child(folder, "GT"))}
     used = set()
-    for action, name, photo in _filed(find_child(folder, "egocentric")):
-        mask = masks.get((action, name, photo.stem))
-        marks = MaskFile(mask) if mask else _sidecar(photo, action, orphans)
+    for action, name, stem, photo in _filed(find_child(folder, "egocentric")):
+        mask = masks.get((action, name, stem))
+        annotation = MaskFile(mask) if mask else _sidecar(photo, action, orphans)
         used.add(mask)
-        if marks is None and split != "train":
+        if annotation is None and split != "train":
             orphans.append(f"{photo}: a {split} photo with no mask")
-        yield Example(photo, action, name, split, "egocentric", marks)
+        yield Example(photo, action, name, split, "egocentric", annotation)
     orphans += [f"{mask}: a mask with no photo" for mask in masks.values() if mask not in used]
-    for action, name, photo in _filed(find_child(folder, "exocentric")):
+    for action, name, _, photo in _filed(find_child(folder, "exocentric")):
         yield Example(photo, action, name, split, "exocentric")
 
 
 def _sidecar(photo: Path, action: str, problems: list[str]) -> Annotation | None:
     """The LabelMe file beside a photo: its shapes for this action, or all of them if it has just one label."""
-    sidecar = photo.with_suffix(".json")
-    for annotated in read_annotations(sidecar) if sidecar.is_file() else ():
-        shapes = annotated.shapes
-        problems += annotated.problems
-        if chosen := [shapes[label] for label in shapes if len(shapes) == 1 or normalise(label) == action]:
-            return sum(chosen, Shapes())
-    return None
+    annotated = read_sidecar(photo)
+    problems += annotated.problems
+    shapes = annotated.by_label()
+    chosen = [shapes[label] for label in shapes if len(shapes) == 1 or normalise(label) == action]
+    return Shapes.union(chosen) if chosen else None
 
 
-def _filed(folder: Path | None) -> Iterator[tuple[str, str, Path]]:
-    """(action, object, file) for each picture under <action>/<object>/, or straight under <action>/."""
+def _filed(folder: Path | None) -> Iterator[tuple[str, str, tuple[str, ...], Path]]:
+    """Each picture under <action>/<object>/ or straight under <action>/: action, object, the rest of its path, file."""
     for action in subfolders(folder) if folder else ():
         for path in filter(is_photo, walk(action)):
-            below = path.relative_to(action).parts
-            yield normalise(action.name), normalise(below[0]) if len(below) > 1 else "", path
+            below = path.relative_to(action).parts[:-1]
+            yield normalise(action.name), normalise(below[0]) if below else "", (*below[1:], path.stem), path

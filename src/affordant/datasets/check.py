@@ -9,7 +9,7 @@ from affordant.progress import Track, silent
 
 
 def sort_out_unusable(examples: Sequence[Example], track: Track = silent) -> tuple[list[Example], list[str]]:
-    """The examples whose photo and marks can be read, and a message for each file that can't."""
+    """The examples whose photo and annotation can be read, and a message for each file that can't."""
     usable, problems = [], []
     for group in track(groups := by_photo(examples), "Checking photos", len(groups)):
         size = None

@@ -1,6 +1,8 @@
 """Examples and datasets, whatever the layout that they were read from."""
 
 import hashlib
+import logging
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +17,8 @@ from affordant.io.annotations.shapes import Annotation, MaskFile
 from affordant.io.splits import Split
 from affordant.progress import Item
 from affordant.structures.names import normalise
+
+log = logging.getLogger(__name__)
 
 View: TypeAlias = Literal["egocentric", "exocentric"]
 
@@ -56,7 +60,7 @@ def by_photo(examples: Iterable[Example]) -> list[list[Example]]:
 class Dataset:
     root: Path
     examples: tuple[Example, ...]
-    orphans: tuple[str, ...] = ()  # marks without a photo, and the like: one message each
+    orphans: tuple[str, ...] = ()  # annotations without a photo, and the like: one message each
 
     def select(self, split: Split, view: View = "egocentric") -> list[Example]:
         return [example for example in self.examples if (example.split, example.view) == (split, view)]
@@ -69,6 +73,24 @@ class Dataset:
             found = f"; the {' and '.join(others)} split has some" if others else ""
             raise DatasetError(f"{self.root}: no photo of the {split} split has a mask or box{found}")
         return examples
+
+    def report_left_out(self, examples: Sequence[Example], job: str) -> None:
+        """Say which photos `job` doesn't use because of their split, and which actions go with them."""
+        left_out = set(map(id, examples))
+        kept = {each.action for each in self.examples if id(each) not in left_out}
+        for split in dict.fromkeys(each.split for each in examples):
+            own = [each for each in examples if each.split == split]
+            count, lost = len({each.photo for each in own}), sorted({each.action for each in own} - kept)
+            log.warning(
+                "%s: left out of %s as the %s split%s: %s%s%s",
+                self.root,
+                job,
+                split,
+                "" if all(each.split_is_stated for each in own) else " (by the last digit of the name)",
+                own[0].photo,
+                f" and {count - 1} more" if count > 1 else "",
+                f". No other photo shows {', '.join(lost)}." if lost else "",
+            )
 
     @property
     def attribute_file(self) -> Path | None:
@@ -96,7 +118,10 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
 
 
-def split_by_name(photo: Path) -> Split:
-    """For a dataset without split folders: names that end in 0 or 1 validate, and in 2, 3 or 4 test."""
-    last = photo.stem[-1]
-    return "val" if last in "01" else "test" if last in "234" else "train"
+def check_folder(path: str | os.PathLike[str]) -> Path:
+    root = Path(path)
+    if not root.is_dir():
+        raise DatasetError(
+            f"{root}: " + ("a file; give the folder that holds it" if root.exists() else "no such folder")
+        )
+    return root

@@ -1,4 +1,4 @@
-"""A photo and its marks, as a user hands them over in Python."""
+"""A photo and its annotations, as a user hands them over in Python."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from affordant.errors import InputError
-from affordant.io.annotations.files import Canvas
+from affordant.io.annotations.canvas import Canvas
 from affordant.io.annotations.shapes import Annotation, MaskArray, Shapes
+from affordant.io.masks import refuse_class_indices
 from affordant.structures.photo import ImageSource, Photo
 
 
@@ -44,6 +45,8 @@ class Marked:
             boxes=tuple(canvas.extent([box[:2], box[2:]]) for box in boxes),
         )
         mask = None if self.mask is None else MaskArray(np.asarray(self.mask), photo.name)
+        if mask and mask.values.ndim == 2 and mask.values.dtype.kind in "iu":
+            refuse_class_indices(mask.values, photo.name)
         return [each for each in (shapes, mask, self.stored) if each]
 
 

@@ -11,13 +11,15 @@ from affordant.errors import DatasetError
 def read_examples(
     folder: str | os.PathLike[str], labels: Mapping[str, str] | None = None
 ) -> tuple[list[Marked], list[str]]:
-    """A folder's marked photos, and a message for each mark that is wrong or has no photo.
+    """A folder's marked photos, and a message for each annotation that is wrong or has no photo.
 
-    Photos that the folder files as validation or test are left out, unless it has no others.
+    Photos that the folder files as validation or test are left out, unless it has no others. That is logged.
     """
     dataset = read_dataset(folder, labels)
     marked = [each for each in dataset.examples if each.annotation]
     if not marked:
         raise DatasetError("\n".join([f"{dataset.root}: no photo has a click, box or mask", *dataset.orphans[:5]]))
     chosen = [each for each in marked if each.split == "train" or not each.split_is_stated] or marked
+    taught = {(each.photo, each.action) for each in chosen}
+    dataset.report_left_out([each for each in marked if (each.photo, each.action) not in taught], "teaching")
     return [Marked(each.photo, each.action, stored=each.annotation) for each in chosen], list(dataset.orphans)

@@ -1,5 +1,7 @@
 """The subsets that the paper reports on: the part's size, and what makes a photo hard."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -16,10 +18,13 @@ from affordant.structures.arrays import Pixels
 from affordant.structures.mask import label_components
 from affordant.structures.names import normalise
 
+log = logging.getLogger(__name__)
+
 SIZES = ("Big", "Middle", "Small")
 CLUTTER, OFF_CENTRE, SEVERAL = "background_clutter", "off_centre", "multiple_objects"
 
 _SPELLINGS = {"bc": CLUTTER, "ncp": OFF_CENTRE, "off_center": OFF_CENTRE, "mo": SEVERAL}
+_REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "description"}
 _YES, _NO = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", ""}
 
 
@@ -35,9 +40,13 @@ class Subsets:
         return [[len(first & second) for second in self.members.values()] for first in self.members.values()]
 
 
-def find_subsets(examples: Sequence[Example], attribute_file: Path | None) -> Subsets:
-    """Sort readable, marked examples into subsets. What the file does not give is computed."""
-    given = _read_attributes(attribute_file, examples) if attribute_file else {}
+def find_subsets(examples: Sequence[Example], attribute_file: Path | None, others: Sequence[Example] = ()) -> Subsets:
+    """Sort readable, annotated examples into subsets. What the file does not give is computed.
+
+    Args:
+        others: The rest of the dataset, which the file may have rows for too.
+    """
+    given = _read_attributes(attribute_file, examples, others) if attribute_file else {}
     computed = {CLUTTER, OFF_CENTRE, SEVERAL} - set(given)
     members: dict[str, set[Example]] = {name: set() for name in (*SIZES, CLUTTER, OFF_CENTRE, SEVERAL)} | given
     for example in examples:
@@ -68,25 +77,68 @@ def _estimate(pixels: Pixels, region: NDArray[np.bool_]) -> set[str]:
     return {name for name, holds in found.items() if holds}
 
 
-def _read_attributes(path: Path, examples: Sequence[Example]) -> dict[str, set[Example]]:
+def _read_attributes(path: Path, examples: Sequence[Example], others: Sequence[Example]) -> dict[str, set[Example]]:
     """A CSV with `image`, optionally `action` and `object`, and a yes-or-no column for each attribute."""
-    by_stem: dict[str, list[Example]] = {}
-    for example in examples:
-        by_stem.setdefault(example.photo.stem.lower(), []).append(example)
-    members: dict[str, set[Example]] = {}
-    matched = False
-    for row in read_table(path, "image"):
-        image = row.pop("image")
-        action, name = normalise(row.pop("action", "")), normalise(row.pop("object", ""))
-        stated = PureWindowsPath(image.lower())
-        namesakes = by_stem.get(stated.name) or by_stem.get(stated.stem, [])
-        meant = {each for each in namesakes if action in ("", each.action) and name in ("", each.object)}
-        matched |= bool(meant)
-        for column, value in row.items():
-            if value.lower() not in _YES | _NO:
-                raise InputError(f"{path}: {image} has {value!r} under {column!r}, where 1 or 0 is expected")
-            subset = members.setdefault(_SPELLINGS.get(normalise(column), normalise(column)), set())
-            subset |= meant if value.lower() in _YES else set()
-    if not matched:
+    rows, scored = read_table(path, "image"), set(examples)
+    columns = _attribute_columns(path, rows)
+    by_ending = _by_ending(list(dict.fromkeys([*examples, *others])))
+    members: dict[str, set[Example]] = {name: set() for name in columns.values()}
+    unmatched, unclear, is_used = [], [], False
+    for row in rows:
+        action, name = normalise(row.get("action", "")), normalise(row.get("object", ""))
+        named = _named(by_ending, row["image"])
+        meant = {each for each in named if action in ("", each.action) and name in ("", each.object)}
+        if not meant:
+            unmatched.append(" ".join(filter(None, (row["image"], action, name))) or "(no image)")
+        meant &= scored
+        if len({each.photo for each in meant}) > 1 and len({each.photo_key for each in meant}) > 1:
+            unclear.append(row["image"])
+            continue
+        is_used |= bool(meant)
+        for column, attribute in columns.items():
+            members[attribute] |= meant if row[column].lower() in _YES else set()
+    if unclear:
+        log.warning("%s: these rows match several photos, and need a folder too: %s", path, ", ".join(unclear))
+    if not is_used:
         raise InputError(f"{path}: none of its images is among the photos that are scored")
+    if unmatched:
+        log.warning("%s: these rows match no photo: %s", path, ", ".join(unmatched))
     return members
+
+
+def _attribute_columns(path: Path, rows: list[dict[str, str]]) -> dict[str, str]:
+    """The attribute of each column that holds one. A column that is mostly words holds remarks."""
+    columns = {}
+    for column in (name for name in next(iter(rows), ()) if name not in ("image", "action", "object")):
+        attribute = _SPELLINGS.get(normalise(column), normalise(column))
+        filled = [row for row in rows if row[column]]
+        wrong = [row for row in filled if row[column].lower() not in _YES | _NO]
+        is_wordy = attribute in _REMARKS or not filled or 2 * len(wrong) > len(filled)
+        if is_wordy and attribute not in _SPELLINGS.values():
+            log.info("%s: the column %r is taken for remarks, and not for an attribute", path, column)
+        elif wrong:
+            image, value = wrong[0]["image"], wrong[0][column]
+            raise InputError(f"{path}: {image} has {value!r} under {column!r}, where 1 or 0 is expected")
+        else:
+            columns[column] = attribute
+    return columns
+
+
+def _by_ending(examples: Sequence[Example]) -> dict[tuple[str, ...], list[Example]]:
+    """Each example under every ending of its photo's path, without the suffix."""
+    by_ending = defaultdict(list)
+    for example in examples:
+        parts = tuple(part.casefold() for part in example.photo.absolute().with_suffix("").parts)
+        for start in range(len(parts)):
+            by_ending[parts[start:]].append(example)
+    return by_ending
+
+
+def _named(by_ending: dict[tuple[str, ...], list[Example]], image: str) -> list[Example]:
+    """A path may start on another machine, but a photo's own folder must be the one that it states."""
+    stated = PureWindowsPath(image.casefold())
+    for start in range(max(len(stated.parts) - 1, 1)):
+        for name in (stated.name, stated.stem):
+            if found := by_ending.get((*stated.parts[start:-1], name)):
+                return found
+    return []

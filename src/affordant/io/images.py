@@ -1,4 +1,4 @@
-"""Photos and masks, however they were saved, as upright RGB."""
+"""Photos, however they were saved, as upright RGB."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from affordant.errors import AffordantError, InputError, require_extra
 from affordant.files import atomic, read_bytes
-from affordant.structures.arrays import Floats, Pixels, Size
+from affordant.structures.arrays import Pixels, Size
 from affordant.structures.photo import ImageSource, Photo
 
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
@@ -56,22 +56,6 @@ def read_photo(source: ImageSource | Photo, min_side: int | None = None, name: s
 def read_square(source: ImageSource | Photo, side: int) -> Pixels:
     """The whole photo as a network sees it."""
     return read_photo(source, min_side=2 * side).resized((side, side))
-
-
-def read_mask(path: Path) -> Floats:
-    """A mask or heatmap, scaled so that its peak is 1: masks of 0 and 1 read like masks of 0 and 255."""
-    with decoding(str(path)):
-        image = ImageOps.exif_transpose(open_image(read_bytes(path), str(path)))
-        if image.mode in ("P", "PA") or len(image.getbands()) > 1:
-            colours = np.asarray(image.convert("RGBA"), np.float32)
-            shade, alpha = colours[..., :3].max(axis=2), colours[..., 3]
-            # A layer painted in black on transparency holds the mask in its alpha alone.
-            values = shade * alpha if shade.any() or alpha.all() else alpha
-        else:
-            values = np.asarray(image, np.float32)
-    if not np.isfinite(values).all() or values.min() < 0:
-        raise InputError(f"{path}: a mask can't hold negative or missing values")
-    return values / values.max() if values.any() else values
 
 
 def write_image(path: Path, image: Image.Image) -> None:

@@ -1,6 +1,7 @@
 """CSV files as spreadsheets save them."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from io import StringIO
 from pathlib import Path
@@ -27,6 +28,8 @@ def read_table(path: Path, *required: str) -> list[dict[str, str]]:
                 if not header:
                     names = [cell.lower() for cell in cells]
                     header = names if set(required) <= set(names) else []
+                    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+                        raise InputError(f"{path}: two columns are called {twice[0]}")
                 elif any(cells[len(header) :]):
                     raise InputError(f"{path}, line {reader.line_num}: more cells than the header has columns")
                 elif any(cells):

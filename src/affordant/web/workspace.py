@@ -16,7 +16,7 @@ from affordant.files import children, file_safe, stamp, write_bytes
 from affordant.grounding.few_shot.lesson import Lesson, Sample
 from affordant.grounding.few_shot.teach import Encoded, Shown, Teacher
 from affordant.io.annotations.clicks import Click, add_click, history, remove_click
-from affordant.io.annotations.files import read_annotations
+from affordant.io.annotations.labelme import read_sidecar
 from affordant.io.annotations.shapes import Shapes
 from affordant.io.images import PHOTO_SUFFIXES, is_photo
 from affordant.structures.affordance import as_grey
@@ -155,14 +155,11 @@ class Workspace:
 
     def _marks(self, example: _Example, problems: list[str]) -> dict[str, Shapes]:
         marks: dict[str, Shapes] = {}
-        try:
-            for annotated in read_annotations(example.marks_file) if example.marks_file.exists() else ():
-                problems += annotated.problems
-                for label, shapes in annotated.shapes.items():
-                    name = self._teacher.spell(label)
-                    marks[name] = marks.get(name, Shapes()) + shapes
-        except InputError as error:
-            problems.append(str(error))
+        annotated = read_sidecar(example.path)
+        problems += annotated.problems
+        for label, shapes in annotated.by_label().items():
+            name = self._teacher.spell(label)
+            marks[name] = marks.get(name, Shapes()) + shapes
         return marks
 
     def _lesson(self, example: _Example, shapes: Shapes) -> Lesson:

@@ -72,5 +72,5 @@ def check_dataset(
     ]
     pairs = Counter((example.object, example.action) for example in data.examples)
     tested = [example for example in usable if example.split == "test" and example.annotation]
-    subsets = find_subsets(tested, optional_path(attributes) or data.attribute_file) if tested else None
+    subsets = find_subsets(tested, optional_path(attributes) or data.attribute_file, data.examples) if tested else None
     return DatasetCheck(counts, pairs, subsets, unreadable, list(data.orphans), find_leaks(data.examples))

@@ -21,7 +21,7 @@ def write_report(
     path: Path, dataset: Dataset, evaluations: Sequence[Evaluation], attribute_file: Path | None = None
 ) -> None:
     """Write the page, and the scores beside it with the suffix `.csv`. All models share the same pairs."""
-    subsets = find_subsets([pair.example for pair in evaluations[0].pairs], attribute_file)
+    subsets = find_subsets([pair.example for pair in evaluations[0].pairs], attribute_file, dataset.examples)
 
     def breakdown(evaluation: Evaluation) -> dict[str, Groups]:
         pairs = evaluation.pairs

@@ -1,6 +1,5 @@
-"""Writes clicks as LabelMe files beside their photos. `annotations` reads them."""
+"""Writes clicks as LabelMe files beside their photos. `labelme` reads them."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from affordant.errors import InputError
-from affordant.files import read_text, write_json
-from affordant.io.annotations.files import NEGATIVE_FLAG, read_annotations
+from affordant.files import write_json
+from affordant.io.annotations.documents import read_json
+from affordant.io.annotations.labelme import NEGATIVE_FLAG, is_labelme
 from affordant.structures.arrays import Size
 
 _CLICKED = "clicked "  # then the time, in a shape's description: the order for undoing, across photos and restarts
@@ -63,7 +63,9 @@ def history(photo: Path) -> list[tuple[str, str]]:
     """The description and label of each click that `add_click` made."""
     shapes = _read(photo).get("shapes", ())
     return [
-        (each["description"], each["label"]) for each in shapes if str(each.get("description")).startswith(_CLICKED)
+        (each["description"], each.get("label", ""))
+        for each in shapes
+        if str(each.get("description")).startswith(_CLICKED)
     ]
 
 
@@ -82,8 +84,7 @@ def _read(photo: Path) -> dict[str, Any]:
     path = photo.with_suffix(".json")
     if not path.exists():
         return {}
-    read_annotations(path)  # raises if it is damaged
-    document = json.loads(read_text(path))
-    if not isinstance(document, dict) or "shapes" not in document:
+    document = read_json(path, is_expected=True)
+    if not is_labelme(document) or not all(isinstance(shape, dict) for shape in document["shapes"]):
         raise InputError(f"{path}: not a LabelMe file; move it away")
     return document

@@ -1,8 +1,9 @@
-"""Annotations: what says where an action happens in a photo, whatever file they came from."""
+"""Annotations, whatever file they came from. Each can be drawn as a height x width map from 0 to 1."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from affordant.errors import InputError
-from affordant.io.images import read_mask
+from affordant.io.annotations.run_lengths import RunLengths
+from affordant.io.masks import read_mask
 from affordant.structures.arrays import Floats, Size, resize_map
+from affordant.structures.mask import bounds
 
 Position: TypeAlias = tuple[float, float]
 Extent: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
@@ -51,14 +54,28 @@ class Shapes:
     boxes: tuple[Extent, ...] = ()
     polygons: tuple[tuple[Position, ...], ...] = ()
     points: tuple[Position, ...] = ()
-    avoid: "tuple[Shapes, ...]" = ()  # marks on what is not the part; only teaching reads them
-    bitmaps: tuple[tuple[Extent, bytes], ...] = ()  # a PNG, and the box that it fills
+    avoid: "tuple[Shapes, ...]" = ()  # on what is not the part; only teaching reads them
+    bitmaps: tuple[tuple[Extent, RunLengths], ...] = ()  # each with the box that it fills
     drawn_on: tuple[str, Size] | None = None  # the file that holds them, and the photo's size as it states it
 
+    @classmethod
+    def union(cls, parts: Iterable["Shapes"]) -> "Shapes":
+        parts = list(parts)
+        names = [field.name for field in fields(cls) if field.name != "drawn_on"]
+        joined = {name: tuple(chain.from_iterable(getattr(each, name) for each in parts)) for name in names}
+        return cls(**joined, drawn_on=next((each.drawn_on for each in parts if each.drawn_on), None))
+
     def __add__(self, other: "Shapes") -> "Shapes":
-        names = [field.name for field in fields(self) if field.name != "drawn_on"]
-        joined = {name: getattr(self, name) + getattr(other, name) for name in names}
-        return Shapes(**joined, drawn_on=self.drawn_on or other.drawn_on)
+        return Shapes.union([self, other])
+
+    def extent(self) -> Extent:
+        """The box round them all, within the photo. There must be a shape."""
+        corners = [*self.points, *chain.from_iterable(self.polygons)]
+        for left, top, right, bottom in (*self.boxes, *(_filled(*each) for each in self.bitmaps)):
+            corners += [(left, top), (right, bottom)]
+        across, down = zip(*corners, strict=True)
+        left, top, right, bottom = (min(max(at, 0.0), 1.0) for at in (min(across), min(down), max(across), max(down)))
+        return left, top, right, bottom
 
     def render(self, size: Size) -> Floats:
         """Areas are 1. Points become a heatmap with a peak of 1."""
@@ -71,14 +88,25 @@ class Shapes:
         mask = np.array(canvas, np.float32)
         for left, top, right, bottom in self.boxes:
             mask[_span(top, bottom, height), _span(left, right, width)] = 1
-        for (left, top, right, bottom), png in self.bitmaps:
+        for (left, top, right, bottom), runs in self.bitmaps:
             area = mask[_span(top, bottom, height), _span(left, right, width)]
-            bitmap = (np.asarray(Image.open(BytesIO(png)).convert("L")) > 0).astype(np.float32)
+            bitmap = runs.decode().astype(np.float32)
             np.maximum(area, resize_map(bitmap, (area.shape[1], area.shape[0])), out=area)
         return np.maximum(mask, _point_heatmap(self.points, size)) if self.points else mask
 
 
 Annotation: TypeAlias = MaskFile | MaskArray | Shapes
+
+
+def _filled(extent: Extent, runs: RunLengths) -> Extent:
+    """The part of `extent` that a mask, which is not empty, takes up."""
+    box = bounds(runs.decode())
+    assert box
+    left, top, right, bottom = (
+        extent[axis] + (extent[axis + 2] - extent[axis]) * edge / runs.size[axis]
+        for edge, axis in zip(box, (0, 1, 0, 1), strict=True)
+    )
+    return left, top, right, bottom
 
 
 def _fitted(mask: Floats, name: str, size: Size) -> Floats:
@@ -111,6 +139,6 @@ def _check_not_turned(name: str, stated: Size, upright: Size) -> None:
 
 
 def _span(start: float, end: float, length: int) -> slice:
-    """The pixels between two fractions: at least one, however small the mark."""
+    """The pixels between two fractions: at least one, however small the shape."""
     first = min(max(round(start * length), 0), length - 1)
     return slice(first, max(round(end * length), first + 1))

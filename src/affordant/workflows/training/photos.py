@@ -61,6 +61,8 @@ def train(
     with accelerator.main_process_first():
         workspace = Workspace(out, cache, overwrite)
     examples = [each for data in datasets for each in data.examples if each.split != "test"]
+    for data in datasets:
+        data.report_left_out([each for each in data.examples if each.split == "test"], "training")
     reads = {"train": method_class.reads_annotations, "val": method_class.validates_on_annotations}
     examples = [each if reads[each.split] else replace(each, annotation=None) for each in examples]
     examples, problems = sort_out_unusable(examples, track)
