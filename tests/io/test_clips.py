@@ -61,6 +61,18 @@ def test_frames_named_by_time(tmp_path, colour, depth):
     assert holds_clips(tmp_path)
 
 
+def test_a_video_beside_a_folder_of_depth(tmp_path):
+    pytest.importorskip("av")
+    from affordant.io.video import write_video
+
+    with write_video(tmp_path / "rgb.mp4") as add:
+        for n in range(4):
+            add(Image.new("RGB", (64, 48), (50 * n, 0, 0)), n / 30)
+            if n != 2:
+                save(Image.fromarray(np.full((12, 16), 1000 + n, np.uint16)), tmp_path / f"depth/{n:06}.png")
+    assert [(round(red / 50), n) for red, n in numbers(tmp_path)] == [(0, 0), (1, 1), (3, 3)]
+
+
 @pytest.mark.parametrize("stated", [Camera(64, 64, 31.5, 23.5), Camera(16, 16, 7.5, 5.5)])
 def test_depth_that_is_smaller_than_the_colour(tmp_path, stated):
     write_clip(tmp_path)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ Numbers: TypeAlias = tuple[float, ...]
 # A picture's size, and the left, top, right and bottom of the calibrated picture that it shows.
 Mode: TypeAlias = tuple[tuple[int, int], tuple[float, float, float, float]]
 
+_MAX_KEY = 100
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
@@ -42,9 +44,10 @@ class Sensor:
 
 
 def words(key: object) -> list[str]:
-    return [word.lower() for word in _WORD.findall(str(key))]
+    return [word.lower() for word in _WORD.findall(str(key)[:_MAX_KEY])]
 
 
+@lru_cache(maxsize=1024)  # thousands of frames repeat the same keys
 def plain(key: object) -> str:
     """One spelling for `camera_matrix`, `cameraMatrix` and `Camera Matrix`."""
     return "".join(words(key))

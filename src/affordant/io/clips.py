@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.errors import DatasetError, InputError
+from affordant.errors import DatasetError, InputError, require_extra
 from affordant.files import children, find_child, subfolders
 from affordant.io.bags import open_bag
 from affordant.io.dataset_kinds import MAX_NESTING
@@ -19,9 +19,9 @@ from affordant.io.dataset_kinds import holds_clips as holds_clips
 from affordant.io.depth import choose_unit, count_pages, is_depth_file, read_pages, to_metres
 from affordant.io.depth_formats import DEPTH_SUFFIXES, check_frame_count, open_depth
 from affordant.io.frame_names import name_key
-from affordant.io.frames import ANY_TOPICS, Topics, is_bag
+from affordant.io.frames import ANY_TOPICS, Topics, is_bag, is_video
 from affordant.io.images import read_photo
-from affordant.io.pairing import colour_frames, depth_frames, pair_frames
+from affordant.io.pairing import VideoDepth, colour_frames, depth_frames, pair_frames
 from affordant.io.splits import split_of
 from affordant.io.tables import read_table
 from affordant.structures.arrays import Floats, Pixels, Size
@@ -54,7 +54,7 @@ class Clip:
 
     name: str  # unique within its collection, and safe as a relative path
     depth: Path  # a folder of frames, one file of many, or a bag
-    colour: Path | None = None
+    colour: Path | None = None  # a folder of frames, or a video
     camera: Path | Camera | None = None
     split: str = ""
     labels: dict[str, str] = field(default_factory=dict)
@@ -116,6 +116,8 @@ class ClipFrames:
             raise InputError(f"{clip.depth}: no depth frames (such as 16-bit PNG, TIFF or .npy)")
         with open_depth(depth[0], str(depth[0])) as pages:
             self._count, self._own_unit = pages.count, pages.unit
+        if clip.colour and is_video(clip.colour):
+            return self._open_video(clip.colour, clip.depth)
         colour = colour_frames(clip.colour, depth) if clip.colour else []
         if clip.depth.is_dir():
             if clip.colour:
@@ -128,12 +130,34 @@ class ClipFrames:
         def frames() -> Iterator[tuple[Path, Path | None, NDArray[Any]]]:
             colours = chain(colour, repeat(None))
             for path in depth:
-                for page, raw in enumerate(read_pages(path)):
-                    if page and path != clip.depth:
-                        raise InputError(f"{path}: holds several frames, in a folder with a file for each")
+                for raw in read_pages(path) if path == clip.depth else [_only_page(path)]:
                     yield path, next(colours), raw
 
         return frames
+
+    def _open_video(self, video: Path, folder: Path) -> _RawFrames:
+        require_extra("video", f"{video}: reading video", "av")
+        from affordant.io.video import read_video
+
+        times = [frame.time for frame in read_video(video)]
+        finder = VideoDepth(folder, len(times))
+        depth = [finder.find(number, time) for number, time in enumerate(times)]
+        self.files = [*filter(None, depth), video]
+        self._count = len(self.files) - 1
+        if not self._count:
+            raise InputError(f"{folder}: no depth file is of a frame of {video}")
+        return lambda: (
+            (path, read_photo(frame.image), _only_page(path))
+            for frame, path in zip(read_video(video), depth, strict=False)
+            if path
+        )
+
+
+def _only_page(path: Path) -> NDArray[Any]:
+    with open_depth(path, str(path)) as pages:
+        if pages.count != 1:
+            raise InputError(f"{path}: holds {pages.count} frames, in a folder with a file for each")
+        return pages.read(0)
 
 
 def _read_colour(colour: Path | Photo) -> Photo:
@@ -175,7 +199,8 @@ def _from_folders(folder: Path, root: Path, camera: Path | None = None) -> Itera
     camera = find_child(folder, *_CAMERA_FILES) or camera
     depth = find_child(folder, "depth")
     if depth and depth.is_dir():
-        colour = find_child(folder, *_COLOUR_FOLDERS)
+        videos = (path for path in children(folder) if is_video(path) and path.stem.lower() in _COLOUR_FOLDERS)
+        colour = find_child(folder, *_COLOUR_FOLDERS) or next(videos, None)
         labels = sor3d_labels(relative)
         is_sor3d = len(relative.parts) == 3 and split_of(Path(relative.parts[0])) and colour and colour.name == "rgb"
         yield Clip(name, depth, colour, camera or (KINECT_V2 if is_sor3d else None), split_of(relative) or "", labels)

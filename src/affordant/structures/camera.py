@@ -1,6 +1,5 @@
 """The camera model. Points are metres with x right, y down and z forward; pixel centres are whole numbers."""
 
-import math
 import os
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -47,8 +46,8 @@ class Camera:
     def __post_init__(self) -> None:
         object.__setattr__(self, "distortion", tuple(self.distortion))
         object.__setattr__(self, "size", self.size and tuple(self.size))
-        if not all(map(math.isfinite, (self.fx, self.fy, self.cx, self.cy, *self.distortion))):
-            raise InputError("a camera's numbers must be finite")
+        if not all(abs(number) < 1e9 for number in (self.fx, self.fy, self.cx, self.cy, *self.distortion)):
+            raise InputError("a camera's numbers must be finite, and under a billion")
         if min(self.fx, self.fy) <= 0:
             raise InputError(f"focal lengths must be positive, not {self.fx:g} and {self.fy:g}; is it calibrated?")
         if self.size and min(self.size) <= 0:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating]
 
 _NEWTON_ROUNDS = 20
+_CHUNK = 2**14  # pixels whose arrays stay in the cache
 _STEP = 1e-6
 
 
@@ -35,22 +36,17 @@ class Lens:
 
     def undistort(self, seen_x: Array, seen_y: Array) -> tuple[Array, Array]:
         """By Newton's method. A corner that the model never reaches gets the farthest ray that it has."""
-        x, y = self._held(seen_x.astype(float), seen_y.astype(float), 0.7)
-        for _ in range(_NEWTON_ROUNDS):
-            u, v = self.distort(x, y)
-            miss_x, miss_y = seen_x - u, seen_y - v
-            if not (np.abs(miss_x) + np.abs(miss_y) > 1e-7).any():
-                break
-            (a, c), (b, d) = (
-                ((moved[0] - u) / _STEP, (moved[1] - v) / _STEP)
-                for moved in (self.distort(x + _STEP, y), self.distort(x, y + _STEP))
-            )
-            determinant = np.maximum(a * d - b * c, 1e-6)
-            before = x
-            x, y = self._held(x + (d * miss_x - b * miss_y) / determinant, y + (a * miss_y - c * miss_x) / determinant)
-            if not (np.abs(x - before) > 1e-5).any() and not (np.abs(miss_y) > 1e-5).any():
-                break
-        return x, y
+        goal_x, goal_y = (np.array(each, float).ravel() for each in (seen_x, seen_y))
+        x, y = self._held(goal_x, goal_y, 0.7)
+        for start in range(0, len(x), _CHUNK):
+            todo = np.arange(start, min(start + _CHUNK, len(x)))
+            for _ in range(_NEWTON_ROUNDS):
+                before_x, before_y = x[todo], y[todo]
+                x[todo], y[todo] = after = self._improved(before_x, before_y, goal_x[todo], goal_y[todo])
+                # The error after a step is about the step's square.
+                if not len(todo := todo[np.abs(after[0] - before_x) + np.abs(after[1] - before_y) > 1e-4]):
+                    break
+        return x.reshape(seen_x.shape), y.reshape(seen_y.shape)
 
     @cached_property
     def valid_radius(self) -> float:
@@ -71,6 +67,15 @@ class Lens:
             return angle * np.polyval([*self.coefficients[::-1], 1], angle * angle) / radius
         k1, k2, _, _, k3, k4, k5, k6 = self._padded[:8]
         return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+
+    def _improved(self, x: Array, y: Array, goal_x: Array, goal_y: Array) -> tuple[Array, Array]:
+        u, v = self.distort(x, y)
+        (a, c), (b, d) = (
+            ((moved[0] - u) / _STEP, (moved[1] - v) / _STEP)
+            for moved in (self.distort(x + _STEP, y), self.distort(x, y + _STEP))
+        )
+        miss_x, miss_y, determinant = goal_x - u, goal_y - v, np.maximum(a * d - b * c, 1e-6)
+        return self._held(x + (d * miss_x - b * miss_y) / determinant, y + (a * miss_y - c * miss_x) / determinant)
 
     def _held(self, x: Array, y: Array, share: float = 0.97) -> tuple[Array, Array]:
         limit = share * min(self.valid_radius, 60)

@@ -15,6 +15,7 @@ from affordant.errors import InputError, UsageError
 from affordant.io.cameras import parse_camera
 from affordant.io.clips import Clip
 from affordant.io.depth_formats import DEPTH_SUFFIXES
+from affordant.io.frame_names import in_frame_order
 from affordant.io.frames import Topics
 from affordant.io.images import read_photo
 from affordant.structures.arrays import fit_within
@@ -153,5 +154,5 @@ def _store(folder: Path, uploads: list[UploadFile], suffix: str | None = None) -
         path = folder / f"{stem}{suffix or (stated if stated in _CLIP_SUFFIXES else '.tiff')}"
         with path.open("wb") as file:
             copyfileobj(upload.file, file)
-        names[str(path)] = name
-    return names
+        names[path] = name
+    return {str(path): names[path] for path in in_frame_order(names)}
