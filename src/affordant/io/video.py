@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import av
@@ -16,6 +16,7 @@ from PIL import Image
 
 from affordant.errors import InputError, OutputError
 from affordant.files import atomic
+from affordant.io.hdr import HDR_TRANSFERS, tone_map
 from affordant.structures.arrays import Pixels
 from affordant.structures.frame import Frame
 from affordant.structures.photo import Photo
@@ -26,11 +27,13 @@ _SELF_CONTAINED = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts,ogg,asf,flv
 # Before 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _SHORTFALL = 0.15  # seconds by which a whole file's packets may end before its stated length
+_MAX_STRETCH = 4  # of a pixel's sides; anamorphic lenses reach 2
+_POLL, _PATIENCE = 0.002, 10.0  # seconds between asking a camera for a frame, and before giving it up
 _TICK = Fraction(1, 90000)
 
 
 def read_video(path: Path) -> Iterator[Frame]:
-    """Upright frames, with their own times. A damaged file gives the frames that it has, and then an error."""
+    """Frames as a player shows them, with their own times. A damaged file gives those that it has, then an error."""
     try:
         with (
             path.open("rb") as file,
@@ -61,6 +64,8 @@ def read_webcam(device: int) -> Iterator[Frame]:
     try:
         with av.open(address, format=driver, options={"framerate": "30"}) as container:
             yield from _decode(container, f"webcam {device}", is_live=True)
+    except InputError:
+        raise
     except (av.FFmpegError, ValueError) as error:
         raise InputError(f"webcam {device}: can't be read ({error})") from error
 
@@ -73,13 +78,16 @@ def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]
         raise InputError(f"{name}: its frames are over the limit of 8192 x 8192")
     decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
     decoder.thread_type = "SLICE" if is_live else "AUTO"  # threads that each hold a frame add delay
+    aspect = float(stream.sample_aspect_ratio or 1)
+    if not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
+        raise InputError(f"{name}: states that its pixels are {aspect:g} times as wide as high, which can't be right")
     reformatter, period = VideoReformatter(), 1 / float(stream.guessed_rate or 30)
     numbers, start, reached, is_damaged = count(), None, 0.0, False
 
     def packets() -> Iterator[Any]:
         nonlocal reached, is_damaged
         try:
-            for packet in container.demux():
+            for packet in _demux(container, name):
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                     reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
                 if packet.stream is stream and packet.size:
@@ -101,9 +109,7 @@ def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]
             number = next(numbers)
             time = number * period if stamp is None else float(stamp * stream.time_base)
             start = time if start is None else start
-            image = Image.fromarray(
-                _upright(reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray(), frame)
-            )
+            image = Image.fromarray(_upright(_to_srgb(frame, aspect, reformatter), frame))
             yield Frame(Photo(name, image.size, image), time - start)
 
     stated = (container.duration or 0) / av.time_base
@@ -111,6 +117,29 @@ def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]
         stated = float(stream.frames * stream.time_base)
     if start is None or is_damaged or reached + max(_SHORTFALL, 2 * period) < stated:
         raise InputError(f"{name}: cut short or damaged; {next(numbers)} frames could be read")
+
+
+def _demux(container: Any, name: str) -> Iterator[Any]:
+    """AVFoundation doesn't wait for a camera's next frame, but answers EAGAIN."""
+    latest = monotonic()
+    while True:
+        try:
+            for packet in container.demux():
+                yield packet
+                latest = monotonic()
+            return
+        except av.error.BlockingIOError as error:
+            if monotonic() - latest > _PATIENCE:
+                raise InputError(f"{name}: gave no frame for {_PATIENCE:g} s") from error
+            sleep(_POLL)
+
+
+def _to_srgb(frame: Any, aspect: float, reformatter: VideoReformatter) -> Pixels:
+    """With square pixels, by stretching the side that is too short. The frame states its colour matrix and range."""
+    size = round(frame.width * max(aspect, 1)), round(frame.height / min(aspect, 1))
+    is_hdr = frame.color_trc in HDR_TRANSFERS
+    values: Any = reformatter.reformat(frame, *size, "rgb48le" if is_hdr else "rgb24", threads=1).to_ndarray()
+    return tone_map(values, frame.color_trc, frame.color_primaries) if is_hdr else values
 
 
 def _upright(pixels: Any, frame: Any) -> Pixels:
