@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 
 import av
@@ -47,6 +48,22 @@ def write_video(path: Path, frames, times=None, codec="libx264", pixels="yuv420p
     return path
 
 
+def encode_rvl(depth: np.ndarray) -> bytes:
+    """Pixel by pixel, as the format is described."""
+    runs = [(has_value, list(run)) for has_value, run in groupby(depth.ravel().tolist(), bool)]
+    numbers, previous = [0] * runs[0][0], 0
+    for has_value, run in runs:
+        numbers.append(len(run))
+        for value in run * has_value:
+            numbers.append(2 * (value - previous) if value >= previous else 2 * (previous - value) - 1)
+            previous = value
+    digits = []
+    for number in numbers + [0] * (not runs[-1][0]):
+        *lower, highest = oct(number)[:1:-1]
+        digits += [f"{int(digit) + 8:x}" for digit in lower] + [highest]
+    return np.frombuffer(bytes.fromhex("".join(digits) + "0" * (-len(digits) % 8)), ">u4").astype("<u4").tobytes()
+
+
 class BagWriter:
     def __init__(self, path: Path) -> None:
         """The path's name is one of BAG_KINDS."""
@@ -69,16 +86,18 @@ class BagWriter:
 
     def image(self, topic, stamp, array, encoding, frame="camera", padding=0, late=0) -> None:
         """`array` is RGB, or millimetres."""
-        header, kind = self._header(stamp, frame), encoding.split(";")[0]
+        kind = encoding.split(";")[0]
         if ";" in encoding:
             prefix, buffer = struct.pack("<iff", 0, 10100, -1009) * ("Depth" in encoding), BytesIO()
             if kind == "32FC1":
                 array = (
                     np.where(array > 0, 10100e3 / np.maximum(array, 1) - 1009, 0).clip(0, 65535).round().astype("u2")
                 )
-            Image.fromarray(array).save(buffer, "JPEG" if "jpeg" in encoding else "PNG", compress_level=1)
-            data = np.frombuffer(prefix + buffer.getvalue(), np.uint8)
-            return self._write(topic, stamp + late, self._make("sensor_msgs/CompressedImage", header, encoding, data))
+            if "rvl" in encoding:
+                buffer.write(struct.pack("<II", *array.shape[::-1]) + encode_rvl(array))
+            else:
+                Image.fromarray(array).save(buffer, "JPEG" if "jpeg" in encoding else "PNG", compress_level=1)
+            return self.compressed(topic, stamp, encoding, prefix + buffer.getvalue(), frame, late)
         values = {"bgr8": lambda: array[..., ::-1], "32FC1": lambda: np.float32(array) * np.float32(0.001)}.get(
             kind, lambda: array
         )()
@@ -87,25 +106,52 @@ class BagWriter:
             ((0, 0), (0, padding)),
             constant_values=77,
         )
-        is_big = int(values.dtype.byteorder == ">")
-        message = self._make("sensor_msgs/Image", header, *array.shape[:2], kind, is_big, rows.shape[1], rows.ravel())
-        return self._write(topic, stamp + late, message)
+        fields = *array.shape[:2], kind, int(values.dtype.byteorder == ">"), rows.shape[1], rows.ravel()
+        return self._write(topic, stamp + late, self._make("sensor_msgs/Image", self._header(stamp, frame), *fields))
 
-    def info(self, topic: str, camera: Camera, frame="camera") -> None:
+    def compressed(self, topic: str, stamp: int, stated: str, data: bytes, frame="camera", late=0) -> None:
+        fields = self._header(stamp, frame), stated, np.frombuffer(data, np.uint8)
+        self._write(topic, stamp + late, self._make("sensor_msgs/CompressedImage", *fields))
+
+    def info(
+        self,
+        topic: str,
+        camera: Camera,
+        frame="camera",
+        stamp=START,
+        model="plumb_bob",
+        projection=None,
+        binning=(0, 0),
+        region=(0, 0, 0, 0),
+    ) -> None:
+        """`region` is left, top, width and height."""
         matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]], float)
-        numbers = np.zeros(5), matrix.ravel(), np.eye(3).ravel(), np.pad(matrix, ((0, 0), (0, 1))).ravel()
-        region = self._make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-        fields = self._header(START, frame), *camera.size[::-1], "plumb_bob", *numbers, 0, 0, region
-        self._write(topic, START, self._make("sensor_msgs/CameraInfo", *fields))
+        projection = np.pad(matrix, ((0, 0), (0, 1))) if projection is None else np.array(projection, float)
+        numbers = np.array(camera.distortion or [0] * 5, float), matrix.ravel(), np.eye(3).ravel(), projection.ravel()
+        roi = self._make("sensor_msgs/RegionOfInterest", *region[:2], region[3], region[2], False)
+        fields = self._header(stamp, frame), *camera.size[::-1], model, *numbers, *binning, roi
+        self._write(topic, stamp, self._make("sensor_msgs/CameraInfo", *fields))
 
-    def link(self, parent: str, child: str, shift, turn=(0.0, 0.0, 0.0, 1.0)) -> None:
-        pose = self._make(
-            "geometry_msgs/Transform",
-            self._make("geometry_msgs/Vector3", *shift),
-            self._make("geometry_msgs/Quaternion", *turn),
-        )
-        stamped = self._make("geometry_msgs/TransformStamped", self._header(START, parent), child, pose)
-        self._write("/tf_static", START, self._make("tf2_msgs/TFMessage", [stamped]))
+    def link(self, parent: str, child: str, shift, turn=(0.0, 0.0, 0.0, 1.0), stamp=None) -> None:
+        """On /tf with a `stamp`, else on /tf_static."""
+        header = self._header(stamp or START, parent)
+        stamped = self._make("geometry_msgs/TransformStamped", header, child, self._transform(shift, turn))
+        self._write("/tf" if stamp else "/tf_static", stamp or START, self._make("tf2_msgs/TFMessage", [stamped]))
+
+    def extrinsics(self, topic: str, shift, turn) -> None:
+        self._write(topic, START, self._transform(shift, turn))
+
+    def value(self, topic: str, value: str | float, received=START) -> None:
+        self._write(topic, received, self._make(f"std_msgs/{'String' if isinstance(value, str) else 'Float32'}", value))
+
+    def serialise(self, message) -> bytes:
+        """Replace it to write messages as other recorders do."""
+        serialise = self._types.serialize_ros1 if self.is_ros1 else self._types.serialize_cdr
+        return bytes(serialise(message, message.__msgtype__))
+
+    def _transform(self, shift, turn):
+        parts = self._make("geometry_msgs/Vector3", *shift), self._make("geometry_msgs/Quaternion", *turn)
+        return self._make("geometry_msgs/Transform", *parts)
 
     def _make(self, name: str, *fields):
         return self._types.types[name.replace("/", "/msg/")](*fields)
@@ -119,8 +165,7 @@ class BagWriter:
         name = message.__msgtype__
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(topic, name, typestore=self._types)
-        serialise = self._types.serialize_ros1 if self.is_ros1 else self._types.serialize_cdr
-        self._writer.write(self._connections[topic], received, serialise(message, name))
+        self._writer.write(self._connections[topic], received, self.serialise(message))
 
 
 def write_bag(path: Path, pairs, camera: Camera, colour="rgb8", depth="16UC1", padding=0, dropped=()) -> Path:

@@ -32,6 +32,8 @@ def pairs(count, size=(63, 48)):
         ("bgr8", "32FC1"),
         ("rgb8; jpeg compressed bgr8", "16UC1; compressedDepth"),
         ("bgr8; png compressed bgr8", "32FC1; compressedDepth png"),
+        ("rgb8", "16UC1; compressedDepth rvl"),
+        ("rgb8", "mono16"),
     ],
 )
 def test_every_encoding_gives_the_same_frames_despite_dropped_depth(tmp_path, kind, colour, depth):

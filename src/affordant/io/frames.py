@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .ogv .wmv .flv .3gp".split())  # noqa: SIM905
-_ROS2_SUFFIXES = (".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
-_BAG_SUFFIXES = (".bag", ".bag.active", *_ROS2_SUFFIXES)
+ROS2_SUFFIXES = (".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
+_BAG_SUFFIXES = (".bag", ".bag.active", *ROS2_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ def is_bag(path: Path) -> bool:
         if not path.is_dir():
             return path.name.lower().endswith(_BAG_SUFFIXES)
         if (path / "metadata.yaml").exists():
-            return any(part.name.endswith(_ROS2_SUFFIXES) for part in path.iterdir())
-        return any((path / f"{path.resolve().name}_0{suffix}").exists() for suffix in _ROS2_SUFFIXES)
+            return any(part.name.endswith(ROS2_SUFFIXES) for part in path.iterdir())
+        return any((path / f"{path.resolve().name}_0{suffix}").exists() for suffix in ROS2_SUFFIXES)
     return False

@@ -1,127 +1,214 @@
 """Finds a bag's colour, depth and camera, and pairs its frames by their stamps."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import InputError
-from affordant.io.bags import messages
-from affordant.io.bags.storage import COMPRESSED, IMAGE, INFO, TRANSFORMS, Storage
+from affordant.io.bags.pixels import LAYOUTS, read_colour, read_raw_depth
+from affordant.io.bags.rig import Rig
+from affordant.io.bags.storage import COMPRESSED, IMAGE, Storage
+from affordant.io.bags.survey import Survey
+from affordant.io.bags.topics import choose, role_of
+from affordant.io.bags.transforms import Pose, StaleTransformError
 from affordant.io.frames import ANY_TOPICS, Topics
-from affordant.structures.camera import Camera, DepthSensor
+from affordant.structures.arrays import Size
+from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
+from affordant.structures.photo import Photo
 
 _MAX_GAP = 10**8  # nanoseconds between the two frames of a pair, however slow the camera
+_FAULTS_NAMED = 5
+
+
+class _Message(NamedTuple):
+    name: str  # for errors
+    stamp: int
+    received: int
+    content: Any
 
 
 class Bag:
-    """Reads the stamps once, here, and the pictures each time that they are iterated over."""
+    """Reads the stamps once, here, and the pictures each time that they are iterated over.
+
+    Attributes:
+        camera: That of the first frame with depth. Each of `frames` has its own.
+    """
 
     def __init__(self, path: Path, topics: Topics = ANY_TOPICS, camera: Camera | None = None) -> None:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
         self.path, self._storage = path, Storage(path)
-        self._first: dict[str, Any] = {}
-        self._stamps: dict[str, list[int]] = defaultdict(list)
-        self._infos: dict[str, Any] = {}
-        self._parents: dict[str, Any] = {}
-        self._survey()
-        damage = self._storage.damage
-        self.damage = damage and f"{path}: cut short or damaged ({damage}); the frames before that were read"
-        if not self._first:
+        self._survey = survey = Survey(self._storage)
+        self._faults: dict[str, dict[str, None]] = defaultdict(dict)  # by cause, the messages that have it
+        if not survey.images:
+            cause = self._storage.damage or next((f"{each.topic} {each.cause}" for each in survey.unreadable), None)
             raise InputError(
-                f"{path}: "
-                + (f"not a bag, or damaged before its first image ({damage})" if damage else "has no images")
+                f"{path}: " + (f"not a bag, or damaged before its first image ({cause})" if cause else "has no images")
             )
-
-        depths = [topic for topic, message in self._first.items() if messages.is_depth(topic, message)]
-        pictures = [topic for topic in self._first if topic not in depths]
-        colours = [
-            topic for topic in pictures if not messages.encoding(self._first[topic]).startswith(("mono", "8uc1"))
-        ]
-        self.colour_topic = self._choose("colour", topics.colour, colours or pictures, pictures)
-        self.depth_topic = None if topics.depth == "none" else self._choose("depth", topics.depth, depths, depths)
-        self.camera = camera or (self._find_camera(topics.info) if self.depth_topic else None)
-        self._partners = pair_by_stamp(self._stamps[self.colour_topic or ""], self._stamps[self.depth_topic or ""])
+        self.colour_topic, self.depth_topic = self._choose_topics(topics)
+        chosen = [topic for topic in (self.colour_topic, self.depth_topic) if topic]
+        times = survey.sdk.capture_times({topic: survey.images[topic].arrivals for topic in chosen}) or {
+            topic: survey.images[topic].stamps for topic in chosen
+        }
+        self._partners = pair_by_stamp(times.get(self.colour_topic or "", []), times.get(self.depth_topic or "", []))
+        self.camera, self._rig, self._unit = camera, None, None
+        try:
+            if self.depth_topic:
+                self._rig = Rig(str(path), survey, self.colour_topic, self.depth_topic, topics.info, camera)
+                self._unit = survey.sdk.unit(self.depth_topic, survey.images[self.depth_topic].arrivals[0])
+                self.camera = self._first_camera()
+        except InputError as error:  # what seems to be missing may have been lost
+            raise InputError(" ".join(filter(None, (str(error), self.damage)))) from error
 
     @property
+    def damage(self) -> str | None:
+        """What could not be read. Faults in the pixels are known once the frames have been counted or iterated over."""
+        for topic, received, cause in self._survey.unreadable:
+            if topic in (self.colour_topic, self.depth_topic) or topic not in self._survey.images:
+                self._faults[cause][f"{topic} at {received / 1e9:.3f} s"] = None
+        faults = [f"{self.path}, {_some(names, ', ')}: {cause}" for cause, names in self._faults.items()]
+        if lost := self._storage.damage:
+            faults.insert(0, f"{self.path}: cut short or damaged ({lost}); the frames before that were read")
+        return _some(faults, "; ") or None
+
+    @cached_property
     def pair_count(self) -> int:
-        """The frames that have depth, and colour too unless the bag has none."""
-        return int((self._partners >= 0).sum()) if self.colour_topic else len(self._stamps[self.depth_topic or ""])
+        """How many `pairs` there are, which takes decoding them."""
+        return sum(1 for _ in self.pairs())
+
+    def lookup(self, source: str, target: str, stamp: int) -> Pose | None:
+        """The 4 x 4 matrix that takes points from one coordinate frame to another, or None if nothing joins them."""
+        return self._survey.lookup(source, target, stamp)
 
     def frames(self) -> Iterator[Frame]:
-        """Every colour frame, with the depth of its own moment or with none. A damaged bag then raises."""
+        """Every usable colour frame, with the depth of its own moment or the reason for none. Damage then raises."""
         if not self.colour_topic:
-            raise InputError(f"{self.path}: has no colour topic; its images are {', '.join(self._first)}")
-        if self.depth_topic and not self.camera:
-            raise InputError(f"{self.path}: has depth but no camera_info for it; pass --camera, or --depth-topic none")
-        stamps = self._stamps[self.colour_topic]
-        for number, (colour, depth) in enumerate(self._paired()):
-            yield Frame(
-                messages.read_colour(colour, str(self.path)),
-                (stamps[number] - stamps[0]) / 1e9,
-                None if depth is None else messages.read_raw_depth(depth, str(self.path)),
-                self.camera,
-                stamps[number],
-                colour.header.frame_id,
-            )
+            raise InputError(f"{self.path}: has no colour topic; its images are {self._listing()}")
+        start = self._survey.images[self.colour_topic].stamps[0]
+        for colour, depth in self._paired():
+            if photo := self._photo(colour):
+                time, frame_id = (colour.stamp - start) / 1e9, colour.content.header.frame_id
+                yield self._with_depth(Frame(photo, time, stamp=colour.stamp, frame_id=frame_id), photo.size, depth)
         if self.damage:
             raise InputError(self.damage)
 
-    def pairs(self) -> Iterator[tuple[Any, NDArray[Any]]]:
-        """Colour (a Photo, or None) and raw depth, for each of `pair_count`."""
-        name = str(self.path)
-        if self.colour_topic:
-            whole = ((colour, depth) for colour, depth in self._paired() if depth is not None)
-        else:
-            whole = ((None, message) for _, _, message in self._numbered([self.depth_topic or ""]))
-        for colour, depth in whole:
-            yield colour and messages.read_colour(colour, name), messages.read_raw_depth(depth, name)
-
-    def _survey(self) -> None:
-        for stored in self._storage.messages():
-            if (stored.kind == INFO and stored.topic in self._infos) or (
-                stored.kind == TRANSFORMS and "static" not in stored.topic
-            ):
+    def pairs(self) -> Iterator[tuple[Photo | None, NDArray[Any]]]:
+        """Colour (None if the bag has none) and raw depth, all with `camera`. Unusable pairs go to `damage`."""
+        if self._rig and self._rig.lack and self._rig.has_depth_info:
+            raise InputError(f"{self.path}: {self._rig.lack}")
+        alone = ((None, message) for _, _, message in self._numbered())
+        for colour, depth in self._paired() if self.colour_topic else alone:
+            if depth is None or (colour and not (photo := self._photo(colour))):
                 continue
-            if (message := self._decode(stored)) is None:
-                continue
-            if stored.kind in (IMAGE, COMPRESSED):
-                self._first.setdefault(stored.topic, message)
-                stamp = message.header.stamp
-                self._stamps[stored.topic].append(stamp.sec * 10**9 + stamp.nanosec or stored.received)
-            elif stored.kind == INFO:
-                self._infos[stored.topic] = message
-            else:
-                self._parents |= {each.child_frame_id.lstrip("/"): each for each in message.transforms}
+            try:
+                if self._camera((colour or depth).stamp, depth.stamp) != self.camera:
+                    raise InputError(f"{depth.name}: the cameras' calibration or places differ from the first frame's")
+                yield photo if colour else None, self._raw_depth(depth)
+            except InputError as error:
+                self._note(depth, error)
 
-    def _decode(self, stored: Any) -> Any:
+    def _note(self, message: _Message, error: InputError) -> None:
+        self._faults[str(error).removeprefix(f"{message.name}: ")][message.name] = None
+
+    def _listing(self) -> str:
+        return ", ".join(f"{topic} ({each.encoding})" for topic, each in self._survey.images.items())
+
+    def _choose_topics(self, stated: Topics) -> tuple[str | None, str | None]:
+        encodings = {topic: each.encoding for topic, each in self._survey.images.items()}
+
+        def having(role: str) -> list[str]:
+            return [topic for topic, encoding in encodings.items() if role_of(topic, encoding) == role]
+
+        depths, named = having("depth"), (stated.depth or "").lstrip("/")
+        pictures = [topic for topic in encodings if topic not in depths and topic.lstrip("/") != named]
+        # A topic that can't be read comes before infrared, so that its error says why.
+        unknown = [topic for topic in pictures if encodings[topic] not in LAYOUTS]
+        likely = having("colour") or unknown or [topic for topic in having("grey") if topic in pictures]
+        colour = choose("colour", stated.colour, likely, pictures, str(self.path))
+        if stated.depth == "none":
+            return colour, None
+        possible = [topic for topic, each in encodings.items() if each in LAYOUTS and LAYOUTS[each].can_be_depth]
+        return colour, choose(
+            "depth", stated.depth, depths, [each for each in possible if each != colour], str(self.path)
+        )
+
+    def _first_camera(self) -> Camera | None:
+        """Raises if the depth can never be placed."""
+        depths = self._survey.images[self.depth_topic or ""].stamps
+        colours = self._survey.images[self.colour_topic].stamps if self.colour_topic else []
+        moments = [(colours[n], depths[partner]) for n, partner in enumerate(self._partners) if partner >= 0]
+        for colour, depth in moments if self.colour_topic else [(depths[0], depths[0])]:
+            with suppress(StaleTransformError):
+                return self._camera(colour, depth)
+        return None
+
+    def _camera(self, colour_stamp: int, depth_stamp: int) -> Camera | None:
+        camera = self._rig.camera(colour_stamp, depth_stamp) if self._rig else None
+        return replace(camera, depth_unit=self._unit) if camera and self._unit else camera
+
+    def _photo(self, colour: _Message) -> Photo | None:
         try:
-            return self._storage.decode(stored)
-        except Exception:  # rosbags lets struct's and NumPy's errors through
-            self._storage.damage = self._storage.damage or f"a message on {stored.topic} can't be decoded"
+            photo = read_colour(colour.content, colour.name)
+        except InputError as error:
+            self._note(colour, error)
             return None
+        return Photo(str(self.path), photo.size, photo.decoded)
 
-    def _numbered(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
-        counts = dict.fromkeys(topics, 0)
-        for stored in self._storage.messages(topics):
-            # A bag that is still being recorded has grown since the survey.
-            if (message := self._decode(stored)) is not None and counts[stored.topic] < len(self._stamps[stored.topic]):
-                yield stored.topic, counts[stored.topic], message
-                counts[stored.topic] += 1
+    def _raw_depth(self, depth: _Message) -> NDArray[Any]:
+        """In the unit of the bag's first frame."""
+        raw = read_raw_depth(depth.content, depth.name)
+        unit = self._survey.sdk.unit(self.depth_topic or "", depth.received)
+        if unit and self._unit and unit != self._unit:
+            return np.where(raw == 65535, 0, raw) * np.float32(unit / self._unit)
+        return raw
 
-    def _paired(self) -> Iterator[tuple[Any, Any]]:
+    def _with_depth(self, frame: Frame, size: Size, depth: _Message | None) -> Frame:
+        if self._rig is None:
+            return replace(frame, camera=self.camera)
+        if self._rig.lack:
+            return replace(frame, depth_reason=self._rig.lack)
+        frame = replace(frame, camera=self.camera)
+        if depth is None:
+            return replace(frame, depth_reason="this frame has no depth: no depth frame is near it in time")
+        try:
+            camera, raw = self._camera(frame.stamp or 0, depth.stamp), self._raw_depth(depth)
+            assert camera
+            _check_sizes(camera, size, (raw.shape[1], raw.shape[0]), depth.name)
+        except InputError as error:
+            if not isinstance(error, StaleTransformError):  # recordings often start before their /tf does
+                self._note(depth, error)
+            return replace(frame, depth_reason=str(error))
+        if not ((raw > 0) & (raw < 65535)).any():  # as cameras give while they start up
+            return replace(frame, depth_reason="this frame has no depth: its depth frame is empty")
+        return replace(frame, depth=raw, camera=camera)
+
+    def _numbered(self) -> Iterator[tuple[str, int, _Message]]:
+        """The messages that the survey counted, on the chosen topics."""
+        counts = {topic: 0 for topic in (self.colour_topic, self.depth_topic) if topic}
+        for stored in self._storage.messages(lambda topic, kind: topic in counts and kind in (IMAGE, COMPRESSED)):
+            topic, number, stamps = stored.topic, counts[stored.topic], self._survey.images[stored.topic].stamps
+            try:
+                content = stored.decode()
+            except Exception:  # the survey has named it
+                continue
+            if number < len(stamps):  # a bag that is still being recorded has grown since
+                name = f"frame {number} of {topic}"
+                yield topic, number, _Message(name, stamps[number], stored.received, content)
+                counts[topic] += 1
+
+    def _paired(self) -> Iterator[tuple[_Message, _Message | None]]:
         """Either message of a pair may be stored first, so each waits for the other."""
-        colours: dict[int, Any] = {}
-        depths: dict[int, Any] = {-1: None}
+        colours: dict[int, _Message] = {}
+        depths: dict[int, _Message | None] = {-1: None}
         needed, due = set(self._partners.tolist()), 0
-        for topic, number, message in self._numbered([each for each in (self.colour_topic, self.depth_topic) if each]):
+        for topic, number, message in self._numbered():
             if topic == self.colour_topic:
                 colours[number] = message
             elif number in needed:
@@ -130,48 +217,19 @@ class Bag:
                 yield colours.pop(due), depths.pop(partner) if partner >= 0 else None
                 due += 1
 
-    def _choose(self, kind: str, stated: str | None, likely: Sequence[str], possible: Sequence[str]) -> str | None:
-        if stated:
-            likely = [topic for topic in possible if topic.lstrip("/") == stated.lstrip("/")]
-        if len(likely) > 1 or (stated and not likely):
-            cause = f"has no {kind} topic {stated}" if stated else f"has several {kind} topics"
-            raise InputError(f"{self.path}: {cause}; choose with --{kind}-topic from: {', '.join(possible) or 'none'}")
-        return likely[0] if likely else None
 
-    def _info_of(self, topic: str, stated: str | None = None) -> Camera | None:
-        """The camera_info in the image's frame, or failing that any; of those, the one with the nearest name."""
-        frame = self._first[topic].header.frame_id
-        infos = [name for name, info in self._infos.items() if info.header.frame_id == frame] or list(self._infos)
-        shared = {name: len(set(PurePosixPath(name).parents) & set(PurePosixPath(topic).parents)) for name in infos}
-        nearest = [name for name in infos if shared[name] == max(shared.values())]
-        chosen = self._choose("info", stated, nearest, list(self._infos))
-        return messages.read_info(self._infos[chosen], topic, f"{self.path}, {chosen}") if chosen else None
+def _some(names: Collection[str], separator: str) -> str:
+    more = len(names) - _FAULTS_NAMED
+    return separator.join(islice(names, _FAULTS_NAMED)) + f" and {more} more" * (more > 0)
 
-    def _find_camera(self, info_topic: str | None) -> Camera | None:
-        assert self.depth_topic
-        camera = self._info_of(self.colour_topic or self.depth_topic, info_topic)
-        if not (camera and self.colour_topic):
-            return camera
-        target, source = (self._first[topic].header.frame_id for topic in (self.colour_topic, self.depth_topic))
-        if source == target or re.search("aligned|registered|to_rgb|to_color", self.depth_topic):
-            return camera
-        has_own = any(info.header.frame_id == source for info in self._infos.values())
-        own, pose = (
-            self._info_of(self.depth_topic) if has_own else None,
-            messages.relative_pose(self._parents, source, target),
-        )
-        if own and pose is not None:
-            return replace(
-                camera,
-                depth_sensor=DepthSensor(own, tuple(map(tuple, pose[:3, :3].tolist())), tuple(pose[:3, 3].tolist())),
-            )
-        if own == camera:
-            return camera
-        raise InputError(
-            f"{self.path}: depth is in the frame {source!r} and colour in {target!r}, and the bag lacks the "
-            "camera_info and /tf_static that would join them. Pass --camera: a calibration folder, or one camera "
-            "if they are aligned."
-        )
+
+def _check_sizes(camera: Camera, colour: Size, depth: Size, name: str) -> None:
+    """Found here, a frame of the wrong size costs only itself."""
+    camera.check_size(colour, f"{name}: its colour frame")
+    if camera.depth_sensor:
+        camera.depth_sensor.camera.check_size(depth, name)
+    elif depth[0] > colour[0] or abs(depth[0] * colour[1] / colour[0] - depth[1]) > 1:
+        raise InputError("{}: {} x {} can't be aligned to colour of {} x {}".format(name, *depth, *colour))
 
 
 def pair_by_stamp(colour: Sequence[int], depth: Sequence[int]) -> NDArray[np.intp]:

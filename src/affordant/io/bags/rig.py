@@ -1,0 +1,91 @@
+"""A bag's colour and depth cameras, and whether the two are aligned."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from affordant.errors import InputError
+from affordant.io.bags import realsense, topics
+from affordant.io.bags.calibration import Calibration, depth_sensor, is_identity, is_same_camera
+from affordant.io.bags.survey import Survey
+from affordant.io.bags.transforms import Pose
+from affordant.structures.camera import Camera
+
+_camera_of = lru_cache(maxsize=8)(Calibration.camera)
+
+
+class Rig:
+    """`colour` and `depth` are image topics. `given` stands in for the colour camera's calibration, and only that."""
+
+    def __init__(
+        self, name: str, survey: Survey, colour: str | None, depth: str, info: str | None, given: Camera | None
+    ) -> None:
+        self._name, self._survey, self._given = name, survey, given
+        self._colour, self._depth = colour or depth, depth  # a bag of depth alone has one camera
+        self._infos = {depth: self._info_of(depth)} if colour else {}
+        self._infos[self._colour] = self._info_of(self._colour, info)
+        self.has_depth_info = self._infos[depth] is not None
+
+    @property
+    def lack(self) -> str | None:
+        """Why there is no camera."""
+        if self._given or self._infos[self._colour]:
+            return None
+        others = f", or choose with --info-topic from: {', '.join(self._survey.infos)}" if self._survey.infos else ""
+        return f"the bag has no calibrated camera_info for {self._colour}; pass --camera{others}"
+
+    def camera(self, colour_stamp: int, depth_stamp: int) -> Camera | None:
+        """With a `depth_sensor` unless the depth is aligned. Raises if the depth can't be placed."""
+        if self._given and (self._given.depth_sensor or self._colour == self._depth):
+            return self._given
+        stated = None
+        with suppress(*[InputError] if self._given else []):
+            stated = self._view(self._colour, colour_stamp)
+        camera = self._given or (stated and stated[0])
+        if camera is None or self._colour == self._depth:
+            return camera
+        own = self._view(self._depth, depth_stamp)
+        source, target = self._survey.images[self._depth].frame, self._survey.images[self._colour].frame
+        if source != target:
+            pose = self._survey.lookup(source, target, colour_stamp)
+        else:
+            pose = stated[1] @ np.linalg.inv(own[1]) if stated and own else np.eye(4)
+        colour = stated[0] if stated else camera
+        if own and pose is not None:
+            return replace(camera, depth_sensor=depth_sensor(colour, own[0], pose))
+        # With part of the calibration missing, depth is aligned if what is there says so and nothing says otherwise.
+        if is_same_camera(colour, own[0]) if own else (bool(self._given) if pose is None else is_identity(pose)):
+            return camera
+        missing = [f"a camera_info for {self._depth}"] * (not own) + ["a transform between them"] * (pose is None)
+        raise InputError(
+            f"{self._name}: depth is in the frame {source!r} and colour in {target!r}, and the bag lacks "
+            f"{' and '.join(missing)}. Pass --camera with the calibration of both cameras"
+            + (" (or of one, if they are aligned)" if not own and pose is None else "")
+            + ", or --depth-topic none."
+        )
+
+    def _view(self, topic: str, stamp: int) -> tuple[Camera, Pose] | None:
+        if (info := self._infos[topic]) is None:
+            return None
+        calibration, is_rectified = self._survey.infos[info].at(stamp), topics.is_rectified(topic)
+        return _camera_of(calibration, is_rectified, f"{self._name}, {info}"), calibration.pose(is_rectified)
+
+    def _info_of(self, topic: str, stated: str | None = None) -> str | None:
+        infos = self._survey.infos
+        if stated:
+            return topics.choose("info", stated, [], list(infos), self._name)
+        if stream := realsense.stream_of(topic):
+            found = [name for name, info in infos.items() if info.frame == stream]
+        else:
+            images = {name: each.frame for name, each in self._survey.images.items()}
+            frames = {name: info.frame for name, info in infos.items()}
+            found = topics.infos_of(topic, images, frames, is_depth=topic == self._depth)
+        if len({infos[name].at(0) for name in found}) == 1:  # copies of one another
+            return found[0]
+        if self._given and topic == self._colour:
+            return None
+        if found and topic != self._colour:
+            raise InputError(f"{self._name}: can't tell which of {', '.join(found)} is for {topic}; pass --camera")
+        return topics.choose("info", None, found, list(infos), self._name)
