@@ -170,7 +170,7 @@ def test_the_right_camera_of_a_stereo_pair_is_placed_by_its_projection(tmp_path)
 
 def test_a_lens_model_that_is_not_understood_is_refused(tmp_path):
     info = {"camera": replace(COLOUR, distortion=(0.9, 0, 0, 0, 0)), "model": "double_sphere"}
-    with pytest.raises(InputError, match="camera_info: the distortion model 'double_sphere'"):
+    with pytest.raises(InputError, match=r"camera_info: .* the distortion model 'double_sphere'"):
         frames_with(tmp_path / "a.bag", [info])
 
 

@@ -22,6 +22,7 @@ from affordant.io.bags.transforms import Pose, StaleTransformError
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.structures.arrays import Size
 from affordant.structures.camera import Camera
+from affordant.structures.camera_fit import fit_camera
 from affordant.structures.frame import Frame
 from affordant.structures.photo import Photo
 
@@ -80,8 +81,11 @@ class Bag:
 
     @cached_property
     def pair_count(self) -> int:
-        """How many `pairs` there are, which takes decoding them."""
-        return sum(1 for _ in self.pairs())
+        """How many `pairs` there are, which takes decoding them. Raises if faults leave none."""
+        count = sum(1 for _ in self.pairs())
+        if not count and self.damage:
+            raise InputError(self.damage)
+        return count
 
     def lookup(self, source: str, target: str, stamp: int) -> Pose | None:
         """The 4 x 4 matrix that takes points from one coordinate frame to another, or None if nothing joins them."""
@@ -104,15 +108,23 @@ class Bag:
         if self._rig and self._rig.lack and self._rig.has_depth_info:
             raise InputError(f"{self.path}: {self._rig.lack}")
         alone = ((None, message) for _, _, message in self._numbered())
+        sizes = None
         for colour, depth in self._paired() if self.colour_topic else alone:
-            if depth is None or (colour and not (photo := self._photo(colour))):
+            photo = self._photo(colour) if colour and depth else None
+            if depth is None or (colour and not photo):
                 continue
+            size = photo.size if photo else None
             try:
-                if self._camera((colour or depth).stamp, depth.stamp) != self.camera:
-                    raise InputError(f"{depth.name}: the cameras' calibration or places differ from the first frame's")
-                yield photo if colour else None, self._raw_depth(depth)
+                camera, raw = self._camera((colour or depth).stamp, depth.stamp), self._raw_depth(depth)
+                if self.camera:
+                    fit_camera(self.camera, size, (raw.shape[1], raw.shape[0]), depth.name)
+                sizes = sizes or (size, raw.shape)
+                if camera != self.camera or sizes != (size, raw.shape):
+                    raise InputError(f"{depth.name}: its size, calibration or transform differs from the first frame's")
             except InputError as error:
                 self._note(depth, error)
+            else:
+                yield photo, raw
 
     def _note(self, message: _Message, error: InputError) -> None:
         self._faults[str(error).removeprefix(f"{message.name}: ")][message.name] = None
@@ -180,7 +192,7 @@ class Bag:
         try:
             camera, raw = self._camera(frame.stamp or 0, depth.stamp), self._raw_depth(depth)
             assert camera
-            _check_sizes(camera, size, (raw.shape[1], raw.shape[0]), depth.name)
+            fit_camera(camera, size, (raw.shape[1], raw.shape[0]), depth.name)  # a wrong size costs only this frame
         except InputError as error:
             if not isinstance(error, StaleTransformError):  # recordings often start before their /tf does
                 self._note(depth, error)
@@ -221,15 +233,6 @@ class Bag:
 def _some(names: Collection[str], separator: str) -> str:
     more = len(names) - _FAULTS_NAMED
     return separator.join(islice(names, _FAULTS_NAMED)) + f" and {more} more" * (more > 0)
-
-
-def _check_sizes(camera: Camera, colour: Size, depth: Size, name: str) -> None:
-    """Found here, a frame of the wrong size costs only itself."""
-    camera.check_size(colour, f"{name}: its colour frame")
-    if camera.depth_sensor:
-        camera.depth_sensor.camera.check_size(depth, name)
-    elif depth[0] > colour[0] or abs(depth[0] * colour[1] / colour[0] - depth[1]) > 1:
-        raise InputError("{}: {} x {} can't be aligned to colour of {} x {}".format(name, *depth, *colour))
 
 
 def pair_by_stamp(colour: Sequence[int], depth: Sequence[int]) -> NDArray[np.intp]:

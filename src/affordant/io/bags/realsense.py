@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from affordant.io.bags.calibration import Calibration
+from affordant.io.bags.camera_info import CameraInfo
 from affordant.io.bags.transforms import TransformTree, numbers_of, pose_from
 
 _SENSOR = r"(?P<sensor>(?P<device>/device_\d+)/sensor_\d+)"
@@ -33,7 +33,7 @@ class SdkStatements:
 
     def __init__(self, tree: TransformTree) -> None:
         self._tree = tree
-        self.calibrations: dict[str, Calibration] = {}  # by stream
+        self.calibrations: dict[str, CameraInfo] = {}  # by stream
         self._units: dict[str, list[tuple[int, float]]] = defaultdict(list)  # by sensor: when, and metres a step
         self._captures: dict[tuple[str, int], tuple[str, int]] = {}  # by stream and arrival: clock, nanoseconds
 
@@ -50,7 +50,7 @@ class SdkStatements:
         if rest == "camera_info":
             fx, fy, x, y = (float(fields[key]) for key in ("fx", "fy", "ppx", "ppy"))
             size, matrix = (int(fields["width"]), int(fields["height"])), (fx, 0, x, 0, fy, y, 0, 0, 1)
-            self.calibrations[stream] = Calibration(size, fields["model"], _numbers(fields["coeffs"]), matrix)
+            self.calibrations[stream] = CameraInfo(size, fields["model"], _numbers(fields["coeffs"]), matrix)
         elif rest == "image/metadata":
             with suppress(KeyError):
                 self._captures[stream, received] = fields["timestamp_domain"], round(float(fields["timestamp"]) * 1e6)

@@ -8,12 +8,12 @@ import numpy as np
 
 from affordant.errors import InputError
 from affordant.io.bags import realsense, topics
-from affordant.io.bags.calibration import Calibration, depth_sensor, is_identity, is_same_camera
+from affordant.io.bags.camera_info import CameraInfo, depth_sensor, is_identity, is_same_camera
 from affordant.io.bags.survey import Survey
 from affordant.io.bags.transforms import Pose
 from affordant.structures.camera import Camera
 
-_camera_of = lru_cache(maxsize=8)(Calibration.camera)
+_camera_of = lru_cache(maxsize=8)(CameraInfo.camera)
 
 
 class Rig:

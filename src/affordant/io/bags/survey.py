@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from affordant.io.bags import realsense, topics
-from affordant.io.bags.calibration import Calibration
+from affordant.io.bags.camera_info import CameraInfo
 from affordant.io.bags.headers import frame_of, stamp_of
 from affordant.io.bags.pixels import encoding_of
 from affordant.io.bags.storage import COMPRESSED, IMAGE, INFO, TRANSFORMS, Storage, Stored
@@ -36,9 +36,9 @@ class InfoTopic:
     """Zoom, binning and the region of interest can change during a recording."""
 
     frame: str
-    changes: list[tuple[int, Calibration]] = field(default_factory=list)
+    changes: list[tuple[int, CameraInfo]] = field(default_factory=list)
 
-    def at(self, stamp: int) -> Calibration:
+    def at(self, stamp: int) -> CameraInfo:
         return self.changes[max(0, bisect_right(self.changes, stamp, key=lambda change: change[0]) - 1)][1]
 
 
@@ -87,7 +87,7 @@ class Survey:
             if stream:
                 self.sdk.add(topic, stored.received, message)
         elif stored.kind == INFO:
-            if not (calibration := Calibration.from_message(message)).is_blank:
+            if not (calibration := CameraInfo.from_message(message)).is_blank:
                 changes = self.infos.setdefault(topic, InfoTopic(stream or frame_of(message))).changes
                 if not changes or changes[-1][1] != calibration:
                     changes.append((stamp_of(message) or stored.received, calibration))

@@ -1,28 +1,22 @@
 """sensor_msgs/CameraInfo as a camera, and how a depth camera lies to a colour camera."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from affordant.errors import InputError
 from affordant.io.bags.transforms import Pose
+from affordant.io.cameras import camera_from_mapping
 from affordant.structures.arrays import Size
 from affordant.structures.camera import Camera, DepthSensor
 
-# Whether each distortion model is a fisheye's. The spaced names are the RealSense SDK's, whose three Brown-Conrady
-# models differ from OpenCV's only in the order of the tangential and radial steps.
-_IS_FISHEYE = {
-    **dict.fromkeys(("", "plumb_bob", "rational_polynomial", "radtan", "none"), False),
-    **dict.fromkeys(("brown conrady", "inverse brown conrady", "modified brown conrady"), False),
-    **dict.fromkeys(("equidistant", "fisheye", "kannala brandt4"), True),
-}
 _SAME_PIXELS, _SAME_POSE = 0.05, 1e-4  # differences that are only rounding
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """A CameraInfo's numbers. They are for the whole sensor, before any region of interest and binning."""
+class CameraInfo:
+    """The message's numbers. They are for the whole sensor, before any region of interest and binning."""
 
     size: Size
     model: str
@@ -34,7 +28,7 @@ class Calibration:
     region: tuple[int, int, int, int] = (0, 0, 0, 0)  # left, top, width, height
 
     @classmethod
-    def from_message(cls, message: Any) -> "Calibration":
+    def from_message(cls, message: Any) -> "CameraInfo":
         """From rosbags or rclpy. ROS 1 names the matrices in capitals."""
         names = "dkrp" if hasattr(message, "k") else "DKRP"
         d, k, r, p = (tuple(np.asarray(getattr(message, name), float).tolist()) for name in names)
@@ -50,19 +44,16 @@ class Calibration:
     def camera(self, is_rectified: bool, name: str) -> Camera:
         """The camera of the published pictures: P with no distortion if they are rectified, else K and D."""
         uses_p = self._uses_p(is_rectified)
-        fx, cx, fy, cy = (self.p[n] for n in (0, 2, 5, 6)) if uses_p else (self.k[n] for n in (0, 2, 4, 5))
-        model = "none" if uses_p else self.model.lower()
-        if model not in _IS_FISHEYE and any(self.d):
-            raise InputError(f"{name}: the distortion model {self.model!r} is not supported; pass --camera")
-        is_fisheye, distortion = _IS_FISHEYE.get(model, False), () if model == "none" else self.d
-        if is_fisheye and not any(distortion[4:]):  # some drivers always fill five
-            distortion = (*distortion, 0.0, 0.0, 0.0, 0.0)[:4]
-        (left, top, width, height), (across, down) = self.region, self.binning
-        size = (width or self.size[0]) // across, (height or self.size[1]) // down
-        numbers = fx / across, fy / down, (cx - left) / across, (cy - top) / down
+        fields = {
+            "k": list(self.p if uses_p else self.k),
+            "d": [] if uses_p or self.model == "None" else list(self.d),  # the RealSense SDK may leave numbers in D
+            "distortionmodel": "" if uses_p else self.model,
+            "roi": dict(zip(("x_offset", "y_offset", "width", "height"), self.region, strict=True)),
+            **dict(zip(("width", "height", "binningx", "binningy"), (*self.size, *self.binning), strict=True)),
+        }
         try:
-            return Camera(*numbers, size if all(size) else None, distortion, is_fisheye)
-        except InputError as error:
+            return camera_from_mapping(fields)
+        except ValueError as error:
             raise InputError(f"{name}: not a usable camera: {error}; pass --camera") from error
 
     def pose(self, is_rectified: bool) -> Pose:
@@ -99,4 +90,4 @@ def depth_sensor(colour: Camera, depth: Camera, pose: Pose) -> DepthSensor | Non
     if is_identity(pose) and is_same_camera(colour, depth):
         return None
     rotation, translation = tuple(map(tuple, pose[:3, :3].tolist())), tuple(pose[:3, 3].tolist())
-    return DepthSensor(replace(depth, depth_unit=None), rotation, translation)
+    return DepthSensor(depth, rotation, translation)
