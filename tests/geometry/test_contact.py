@@ -92,7 +92,7 @@ def test_the_command_gives_3d_records_the_unit_and_a_cloud(cli, coffee, tmp_path
 @pytest.mark.parametrize(
     ("shape", "camera", "error", "cause"),
     [
-        ((200, 300), Camera(500, 500, 300, 200), InputError, "colour is 600 x 400 but the depth is 300 x 200"),
+        ((240, 300), Camera(500, 500, 300, 200), InputError, "colour is 600 x 400 but the depth is 300 x 240"),
         ((400, 600), Camera(500, 500, 300, 200, (640, 480)), InputError, "camera, which is for 640 x 480"),
         ((400, 600), Camera(1000, 1000, 640, 360), InputError, "about 1280 x 720"),
         ((400, 600), None, UsageError, "needs its camera"),
