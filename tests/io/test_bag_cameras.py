@@ -130,6 +130,7 @@ def test_a_moving_depth_camera_is_placed_at_each_frames_time(tmp_path):
             bag.image("/depth/image", START + step * PERIOD, seen, "16UC1", "depth")
     early, *frames = Bag(tmp_path / "mcap").frames()
     assert "out of date" in early.depth_reason
+    assert Bag(tmp_path / "mcap").lookup("colour", "depth", START + 12 * PERIOD)[0, 3] == pytest.approx(0.12)
     assert [distance_to_mug(frame) for frame in frames] == [0.5] * 3
 
 
@@ -166,6 +167,11 @@ def test_the_right_camera_of_a_stereo_pair_is_placed_by_its_projection(tmp_path)
         bag.image("/right/image_rect", START, PHOTO, "rgb8")
         bag.image("/left/depth", START, depth_seen(COLOUR, MUG + np.array([0.06, 0, 0])), "16UC1")
     assert distance_to_mug(*Bag(tmp_path / "a.bag").frames()) == 0.5
+
+
+def test_a_camera_info_that_holds_nan_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"/camera/camera_info at .* not finite"):
+        frames_with(tmp_path / "a.bag", [{"camera": COLOUR, "projection": [np.nan] * 12}])
 
 
 def test_a_lens_model_that_is_not_understood_is_refused(tmp_path):

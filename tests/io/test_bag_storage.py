@@ -65,6 +65,10 @@ def test_what_a_killed_recorder_left_in_its_write_ahead_log_is_read(tmp_path):
     assert count_whole(tmp_path / "killed #1?") == 3
 
 
+def test_a_converted_bag_may_keep_the_old_suffix_in_its_name(tmp_path):
+    assert count_whole(written_file(tmp_path, "sqlite").rename(tmp_path / "run.bag.db3")) == 3
+
+
 def test_a_missing_part_is_named_after_the_others_are_read(tmp_path):
     metadata = written_file(tmp_path, "mcap").with_name("metadata.yaml")
     metadata.write_text("rosbag2_bagfile_information: {relative_file_paths: [gone.mcap, mcap/mcap.mcap]}")

@@ -27,6 +27,10 @@ class CameraInfo:
     binning: tuple[int, int] = (1, 1)
     region: tuple[int, int, int, int] = (0, 0, 0, 0)  # left, top, width, height
 
+    def __post_init__(self) -> None:
+        if not all(abs(each) < 1e12 for each in (*self.d, *self.k, *self.r, *self.p)):
+            raise InputError("a camera_info holds a number that is not finite, or far too large")
+
     @classmethod
     def from_message(cls, message: Any) -> "CameraInfo":
         """From rosbags or rclpy. ROS 1 names the matrices in capitals."""

@@ -61,8 +61,7 @@ class Storage:
     def messages(self, is_wanted: Wanted) -> Iterator[Stored]:
         """In the same order every time."""
         for part in self._parts:
-            is_ros1 = ".bag" in map(str.lower, part.suffixes[-2:])
-            read, scan = _READERS[".bag" if is_ros1 else part.suffix.lower()]
+            read, scan = _READERS.get(part.suffix.lower(), _READERS[".bag"])  # or .bag.active
             has_started = False
             try:
                 for stored in read(part, is_wanted):
