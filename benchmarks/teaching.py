@@ -59,7 +59,7 @@ def accuracy() -> None:
                         else affordant.Marked(each.photo, "new", points=[click_on(each, random)])
                         for each in random.permutation(pool)[:SHOTS]
                     ]
-                    lesson = teacher.combined("new", (teacher.lesson(e.sample) for e in teacher.look(marked)[0]))
+                    lesson = teacher.support("new", teacher.look(marked)[0])
                     answers = teacher.preview("new", lesson, [encode(each.photo) for each in own + others])
                     scores = [score_map(grid, truth(each)) for each, (grid, _) in zip(own, answers, strict=False)]
                     offered = [score > 0.5 for _, score in answers]

@@ -14,7 +14,7 @@ from toys import save
 import affordant
 from affordant.errors import ModelError
 from affordant.runtime.backends.onnx_runtime import Session
-from affordant.runtime.graphs import from_text
+from affordant.runtime.graphs import Graph
 
 resource = pytest.importorskip("resource")
 
@@ -91,7 +91,10 @@ def test_a_configurations_claims(model, photo, change, cause):
 
 
 def graph_with(weights):
-    graph = from_text("g (uint8[1, ?, ?, 3] image) => (uint8[?] maps) { maps = Identity(weights) }")
+    builder = Graph("g")
+    builder.output("maps", builder.input("image", np.uint8, (1, None, None, 3)), (None,))
+    graph = builder.model()
+    graph.graph.node[0].input[0] = weights.name
     graph.graph.initializer.append(weights)
     return graph.SerializeToString()
 

@@ -6,9 +6,15 @@ import pytest
 from PIL import Image
 
 import affordant
-from affordant.errors import UsageError
-from affordant.grounding.export import export
-from affordant.runtime.backends.onnx_runtime import onnxruntime
+from affordant.datasets import read_dataset
+from affordant.errors import UsageError, has_modules
+from affordant.grounding.export import export, resize_graph, results_graph
+from affordant.grounding.predictor import Prediction
+from affordant.io.images import read_photo
+from affordant.runtime.backends import open_backend
+from affordant.runtime.backends.onnx_runtime import Session, onnxruntime
+from affordant.runtime.compute import ONE_THREAD, Compute
+from affordant.structures.window import Window
 
 
 @pytest.fixture(scope="module")
@@ -24,16 +30,81 @@ def session(taught, tmp_path_factory):
     return onnxruntime.InferenceSession(path)
 
 
-@pytest.mark.parametrize("size", [(600, 400), (238, 238), (97, 131), (1, 1), (1931, 1447), (3001, 50), (4032, 3024)])
-def test_one_file_gives_the_same_points_at_any_size(taught, session, coffee, size):
+def in_onnx_runtime(graph):
+    return Session(graph, "test", ONE_THREAD).run
+
+
+def in_openvino(graph):
+    if not has_modules("openvino"):
+        pytest.skip("needs openvino")
+    backend = open_backend(Compute(threads=1, backend="openvino"))  # bfloat16 on CPUs that have it
+    return backend.load(backend.compile(graph), "test").run
+
+
+RUNTIMES = pytest.mark.parametrize("start", [in_onnx_runtime, in_openvino])
+
+
+@RUNTIMES
+def test_resizing_is_close_to_pillows_and_white_stays_white(start, coffee):
+    run = start(resize_graph(154, 238).SerializeToString())
+    for size in [(600, 400), (238, 154), (97, 131), (1, 1), (1280, 720), (3001, 50), (2, 9000)]:
+        photo = Image.fromarray(coffee).resize(size)
+        found = run(image=np.asarray(photo))
+        errors = np.abs(found["new_image"][0].astype(int) - np.asarray(photo.resize((238, 154), Image.BILINEAR)))
+        assert (found["photo_size"].tolist(), errors.max() <= 3, errors.mean() < 0.5) == (list(size), True, True)
+        assert run(image=np.full((*size[::-1], 3), 255, np.uint8))["new_image"].min() >= 253
+
+
+@pytest.mark.parametrize(("start", "pixels"), [(in_onnx_runtime, 1), (in_openvino, 12)])
+def test_the_graph_picks_the_librarys_point(fast, start, pixels):
+    rows, columns = np.indices((40, 56)) + 0.5
+    ring = np.exp(-((np.hypot(rows - 20.2, (columns - 30.3) / 1.3) - 2.5) ** 2)) * (1 + columns / 400)
+    blobs = [np.exp(-(np.hypot(rows - y, columns - x) ** 2) / 20) for x, y in [(0, 0), (56, 40), (13.3, 29.1)]]
+    maps = np.float32([ring, *blobs, np.maximum(0.7 * blobs[2] ** 0.1, blobs[1]), np.zeros_like(ring)]) * 3 - 1
+    logits, labels = np.linspace(-3, 3, len(maps), dtype=np.float32), list(fast.actions[: len(maps)])
+    run = start(results_graph(fast.config, labels).SerializeToString())
+    found = run(maps=maps[None], evidence=logits[None], photo_size=np.array([1280, 720]))
+    window = Window((1280, 720), (0, 0, 1280, 720))
+    expected = fast.predictor.result(None, window, Prediction(maps, logits), labels).values()
+    np.testing.assert_allclose(found["points"][:-1], [each.point for each in expected][:-1], atol=pixels)
+    assert np.all(np.abs(found["points"][-1] - (640, 360)) < (640, 360))  # a flat map has no better place
+    np.testing.assert_allclose(found["new_maps"], [each.grid for each in expected], atol=0.01)
+    assert found["present"].tolist() == [each.present for each in expected]
+
+
+@pytest.mark.parametrize("size", [(600, 400), (97, 131), (1280, 720), (4032, 3024)])
+def test_one_file_gives_the_librarys_results_at_any_size(taught, session, coffee, size):
     image = np.asarray(Image.fromarray(coffee).resize(size))
-    points, scores, present, maps = session.run(None, {"image": image})
+    points, scores, _, maps = session.run(None, {"image": image})
     expected = taught.ground(image)
     assert json.loads(session.get_modelmeta().custom_metadata_map["actions"]) == list(expected)
-    assert points.tolist() == [list(each.point) for each in expected.values()]
-    assert present.tolist() == [each.present for each in expected.values()]
-    np.testing.assert_allclose(scores, [each.score for each in expected.values()], atol=1e-5)
-    np.testing.assert_allclose(maps, [each.grid for each in expected.values()], atol=1e-5)
+    for action in ("contain", "stir"):
+        assert np.abs((points[taught.actions.index(action)] - expected[action].point) / size).max() < 0.03
+    np.testing.assert_allclose(scores, [each.score for each in expected.values()], atol=0.15)
+    assert np.abs(maps - [each.grid for each in expected.values()]).mean() < 0.02
+
+
+@RUNTIMES
+def test_a_float_file_gives_the_librarys_points_on_real_photos(shared, start, tmp_path):
+    examples = read_dataset(shared / "grounding").annotated("val")[::4]
+    model = affordant.load("fast", precision="float32").teach([affordant.Marked(examples[0].photo, "new", [(9, 9)])])
+    export(model.predictor, tmp_path / "m.onnx")
+    run, moves = start((tmp_path / "m.onnx").read_bytes()), []
+    for example in examples:
+        photo = read_photo(example.photo).full()
+        point = run(image=np.asarray(photo))["points"][model.actions.index(example.action)]
+        moves.append(np.abs((point - model.ground(photo)[example.action].point) / photo.size).max())
+    assert np.median(moves) < 0.005
+    assert np.sum(np.greater(moves, 0.03)) <= 1
+
+
+def test_an_exported_file_needs_no_64_bit_numbers(taught, tmp_path):
+    export(taught.predictor, tmp_path / "m.onnx")
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    casts = {each.i for node in graph.node if node.op_type == "Cast" for each in node.attribute if each.name == "to"}
+    assert onnx.TensorProto.DOUBLE not in casts | {each.data_type for each in graph.initializer}
+    ours = [each for each in graph.initializer if each.data_type == each.INT64 and "base/" not in each.name]
+    assert max(np.abs(onnx.numpy_helper.to_array(each)).max() for each in ours) < 2**31
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])

@@ -1,15 +1,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 from toys import draw_toy, save
 
 import affordant
 from affordant import Marked
-from affordant.errors import InputError, OutputError
+from affordant.errors import InputError, ModelError, OutputError
 from affordant.io.annotations.clicks import Click, write_clicks
 
 SIZE = (160, 120)
@@ -74,7 +76,7 @@ def test_a_known_action_improves_on_the_examples_and_stays_on_other_objects(fast
     assert model.actions == fast.actions
     assert finds(model, "hold", "sit_on")
     assert not finds(fast, "hold", "sit_on")
-    assert model.ground(coffee)["hold"].point == pytest.approx(fast.ground(coffee)["hold"].point, abs=10)
+    assert model.ground(coffee)["hold"].record() == fast.ground(coffee)["hold"].record()
 
 
 def test_a_saved_model_is_taught_again(fast, taught, tmp_path, coffee):
@@ -89,6 +91,117 @@ def test_a_saved_model_is_taught_again(fast, taught, tmp_path, coffee):
     at_once = fast.teach([Marked(photo, "roll", mask=mask) for photo, mask in toys("hold", 3)] + more)
     assert in_two_steps.taught["roll"].examples == 5
     np.testing.assert_allclose(in_two_steps.ground(coffee)["roll"].grid, at_once.ground(coffee)["roll"].grid, atol=1e-3)
+
+
+def clicked(count=5, wrong=0):
+    """The first `wrong` are clicked far from the part."""
+    pairs = [(photo, np.array(middle(mask))) for photo, mask in toys("hold", count)]
+    return [
+        Marked(photo, "roll", points=[(at + (n < wrong) * np.array([80, 60])) % SIZE])
+        for n, (photo, at) in enumerate(pairs)
+    ]
+
+
+def same_answers(one, other, photo, within=0):
+    one, other = one.ground(photo)["roll"], other.ground(photo)["roll"]
+    return np.abs(one.grid - other.grid).max() <= within and abs(one.score - other.score) <= within
+
+
+def test_the_same_examples_again_change_neither_the_model_nor_its_report(fast, coffee, tmp_path):
+    examples = clicked(wrong=2)
+    once = fast.teach(examples)
+    once.save(tmp_path / "once")
+    copies = [
+        replace(each, image=save(each.image, tmp_path / f"{n}.jpg", quality=90, subsampling=0))
+        for n, each in enumerate(examples)
+    ]
+    assert once.taught["roll"].hit < 1
+    for again in (
+        once.teach(examples),
+        affordant.load(tmp_path / "once").teach(copies[:1:-1]),
+        fast.teach(examples + copies),
+    ):
+        assert again.taught == once.taught
+        assert same_answers(again, once, coffee)
+
+
+def test_known_examples_among_new_ones_are_still_left_out_of_their_own_score(fast):
+    examples = clicked(wrong=2)
+    assert fast.teach(examples[:4]).teach(examples).taught == fast.teach(examples).taught
+
+
+def test_a_corrected_annotation_replaces_the_earlier_one(fast, coffee, tmp_path):
+    fast.teach(clicked(wrong=2)).save(tmp_path / "wrong")
+    corrected = affordant.load(tmp_path / "wrong").teach(clicked()[:2])
+    assert (corrected.taught["roll"].examples, corrected.taught["roll"].hit) == (5, 1)
+    assert same_answers(corrected, fast.teach(clicked()), coffee, within=1e-3)
+
+
+def test_annotations_of_one_photo_that_come_together_are_joined(fast, coffee):
+    places = [(225, 275), (360, 275)]
+    model = fast.teach([Marked(coffee, "roll", points=[place]) for place in places])
+    assert model.taught["roll"].examples == 1
+    assert all(model.ground(coffee)["roll"].heatmap[y, x] > 0.5 for x, y in places)
+
+
+def test_the_page_knows_the_examples_of_the_model_that_it_serves(fast, tmp_path):
+    pytest.importorskip("fastapi")
+    from affordant.web.workspace import Workspace
+
+    write_labelme(tmp_path / "examples")
+    page = Workspace(fast, tmp_path)
+    before, (_, once) = page.view("roll")["photos"], page.save("once", overwrite=False)
+    page = Workspace(once, tmp_path)
+    assert page.view("roll")["photos"] == before
+    assert page.save("twice", overwrite=False)[1].taught == once.taught
+    page.click(before[0]["id"], "roll", 5, 5, negative=False)
+    assert page.view("roll")["photos"] != before
+    page.undo("roll")
+    assert [each["score"] for each in page.view("roll")["photos"]] == pytest.approx([each["score"] for each in before])
+
+
+def in_format_1(model, folder, copies=1):
+    """Format 1 has only the sums and the prototypes, and counted an example each time that it was taught."""
+    model.save(folder)
+    arrays = load_file(folder / "lessons.safetensors")
+    old = {"0/moments": arrays["0/moments"] * copies, "0/parts": np.tile(arrays["0/parts"], (copies, 1))}
+    save_file(old, folder / "lessons.safetensors")
+    return affordant.load(folder)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_examples_in_format_1_are_known_again_and_can_then_be_corrected(fast, coffee, tmp_path, copies):
+    examples = [replace(each, avoid=[(2, 2)]) for each in clicked(wrong=2)]
+    once = fast.teach(examples)
+    again = in_format_1(once, tmp_path / "old", copies).teach(examples)
+    assert (again.taught["roll"].examples, again.taught["roll"].hit) == (5, once.taught["roll"].hit)
+    assert same_answers(again, once, coffee, within=1e-3)
+    assert same_answers(again.teach(clicked()), fast.teach(clicked()), coffee, within=1e-3)
+
+
+def test_a_model_in_format_1_takes_new_photos_and_new_negative_clicks(fast, coffee, tmp_path):
+    old, examples = in_format_1(fast.teach(clicked(3)), tmp_path / "old"), clicked()
+    examples[2] = replace(examples[2], avoid=[(2, 2)])
+    old.teach(examples[2:4]).save(tmp_path / "mixed")
+    mixed = affordant.load(tmp_path / "mixed").teach(examples)
+    assert mixed.taught["roll"].examples == 5
+    assert same_answers(mixed, fast.teach(examples), coffee, within=0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format_version": np.array([3])}, "upgrade affordant"),
+        ({"0/factor": np.zeros((3, 2, 2), np.float32)}, "damaged"),
+        ({"0/digest": np.zeros((1, 32), np.uint8)}, "damaged"),
+        ({"0/scene": np.array(np.nan)}, "damaged"),
+    ],
+)
+def test_support_sets_that_cannot_be_read_are_refused(taught, tmp_path, change, cause):
+    taught.save(tmp_path)
+    save_file(load_file(tmp_path / "lessons.safetensors") | change, tmp_path / "lessons.safetensors")
+    with pytest.raises(ModelError, match=f"lessons.safetensors.*{cause}"):
+        affordant.load(tmp_path).teach(clicked(1))
 
 
 def test_the_wrong_example_fits_worst(fast):

@@ -4,126 +4,19 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnx import helper
 
 from affordant.errors import ModelError
 from affordant.files import write_bytes
+from affordant.grounding import heat
 from affordant.grounding.predictor import Predictor
 from affordant.runtime.encoder import build_graph
-from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE
-from affordant.runtime.graphs import chain, from_bytes, from_text
+from affordant.runtime.folder import MAX_GRAPH_BYTES, NETWORK_FILE, ModelConfig
+from affordant.runtime.graphs import Graph, Value, chain, from_bytes, op
+from affordant.structures import peak
 
-# `Photo.resized`, to the last bit: Pillow's fixed-point mean over whole blocks, then its bilinear filter.
-_REDUCE = """
-reduce (uint8[height, width, 3] image) => (uint8[3, ?, ?] new_image, int64[2] photo_size) {
-    sides = Shape<end = 2>(image)
-    photo_size = Gather(sides, swapped)
-    ratios = Div(sides, twice_side)
-    factors = Max(ratios, one)
-    spare = Sub(factors, one)
-    raised = Add(sides, spare)
-    blocks = Div(raised, factors)
-    covered = Mul(blocks, factors)
-    missing = Sub(covered, sides)
-    pads = Concat<axis = 0>(zeros, missing)
-    padded = Pad(image, pads, , first_two)
-    listed = Concat<axis = 0>(blocks, factors, three, rest)
-    band_shape = Gather(listed, bands)
-    banded = Reshape(padded, band_shape)
-    band_height = Gather(factors, zero)
-    adder_shape = Concat<axis = 0>(one, band_height)
-    adder = Expand(one_byte, adder_shape)
-    row_sums = MatMulInteger(adder, banded)
-    block_shape = Gather(listed, blocks_across)
-    grouped = Reshape(row_sums, block_shape)
-    floats = Cast<to = 1>(grouped)
-    column_sums = ReduceSum<keepdims = 0>(floats, third)
-    sums = Cast<to = 7>(column_sums)
-
-    # The last block of each row and column may be cut off by the edge.
-    grid_shape = Concat<axis = 0>(blocks, one)
-    everywhere = Expand(one_byte, grid_shape)
-    every_block = Cast<to = 7>(everywhere)
-    down = CumSum(every_block, nought)
-    across = CumSum(every_block, unity)
-    numbers = Concat<axis = 2>(down, across)
-    ends = Mul(numbers, factors)
-    inside = Min(ends, sides)
-    starts = Sub(ends, factors)
-    extents = Sub(inside, starts)
-    heights, widths = Split<axis = 2, num_outputs = 2>(extents)
-    counts = Mul(heights, widths)
-
-    halves = Div(counts, third)
-    rounded = Add(sums, halves)
-    multipliers = Div(unit, counts)
-    scaled = Mul(rounded, multipliers)
-    means = Div(scaled, unit)
-    reduced = Cast<to = 2>(means)
-    new_image = Transpose<perm = [2, 0, 1]>(reduced)
-}
-"""
-# Resizes the last axis and swaps it with the one before. The Resize operator rounds otherwise, and that moves points.
-_STRETCH = """
-stretch (uint8[3, ?, ?] image) => (uint8[3, ?, ?] new_image) {
-    lengths = Shape<start = -1>(image)
-    length = Squeeze(lengths)
-    count = Cast<to = 11>(length)
-    places = Range(half, count, unity)
-    scale = Div(count, side)
-    centres = Mul(cells, scale)
-    reach = Max(scale, unity)
-    offsets = Sub(places, centres)
-    distances = Abs(offsets)
-    shares = Div(distances, reach)
-    tent = Sub(unity, shares)
-    raw = Max(tent, nought)
-    totals = ReduceSum(raw, last)
-    weights = Div(raw, totals)
-    raised = Mul(weights, unit)
-    nudged = Add(raised, half)
-    fixed = Floor(nudged)
-    pixels = Cast<to = 11>(image)
-    columns = Transpose<perm = [0, 2, 1]>(pixels)
-    sums = MatMul(fixed, columns)
-    means = Div(sums, unit)
-    rounded = Add(means, half)
-    new_image = Cast<to = 2>(rounded)
-}
-"""
-_BACK = "back (uint8[3, ?, ?] image) => (uint8[?, ?, 3] new_image) { new_image = Transpose<perm = [1, 2, 0]>(image) }"
-_BATCH = "batch (uint8[?, ?, 3] image) => (uint8[1, ?, ?, 3] new_image) { new_image = Unsqueeze(image, zero) }"
-_RESULTS = """
-results (float[1, ?, ?, ?] maps, float[1, ?] evidence, int64[2] photo_size)
-     => (int64[actions, 2] points, float[actions] scores, bool[actions] present, float[actions, ?, ?] new_maps) {
-    own = Squeeze(maps, zero)
-    low = ReduceMin(own, last_two)
-    lifted = Sub(own, low)
-    high = ReduceMax(lifted, last_two)
-    safe_high = Max(high, tiny)
-    new_maps = Div(lifted, safe_high)
-
-    flat = Flatten(new_maps)
-    peak = ArgMax<axis = 1>(flat)
-    shape = Shape(own)
-    cells = Gather(shape, columns_and_rows)
-    column_count = Gather(shape, two)
-    column = Mod(peak, column_count)
-    row = Div(peak, column_count)
-    cell = Concat<axis = 1>(column, row)
-    doubled = Mul(cell, two)
-    centre = Add(doubled, one)
-    stretched = Mul(centre, photo_size)
-    halves = Mul(cells, two)
-    points = Div(stretched, halves)
-
-    own_evidence = Squeeze(evidence, zero)
-    sloped = Mul(own_evidence, slope)
-    odds = Add(sloped, offset)
-    scores = Sigmoid(odds)
-    present = Greater(scores, thresholds)
-}
-"""
+OUTPUTS = ("points", "scores", "present", "maps")  # callers unpack these by position
 
 
 def export(model: Predictor, path: Path) -> None:
@@ -136,58 +29,86 @@ def export(model: Predictor, path: Path) -> None:
     check_fits(model.name, sum(map(len, graphs)))
     network, *encoder = (from_bytes(graph, model.name) for graph in graphs)
     labels = ["any"] if config.action_blind else list(config.labels)
-    numbers = {
-        "half": 0.5,
-        "unity": 1,
-        "nought": 0,
-        "unit": 2**22,
-        "side": side,
-        "cells": np.arange(0.5, side)[:, None],
-    }
-    stretch = from_text(
-        _STRETCH, last=[-1], floats=np.float64, **{name: np.asarray(value, float) for name, value in numbers.items()}
-    )
     stages = {
-        "reduce": from_text(
-            _REDUCE,
-            swapped=[1, 0],
-            twice_side=2 * side,
-            one=[1],
-            third=[2],
-            three=[3],
-            rest=[-1],
-            zero=[0],
-            nought=0,
-            unity=1,
-            zeros=[0, 0],
-            first_two=[0, 1],
-            one_byte=np.uint8(1),
-            bands=[0, 2, 5],
-            blocks_across=[0, 1, 3, 4],
-            unit=2**24,
-        ),
-        "across": stretch,
-        "down": stretch,
-        "pixels": from_text(_BACK),
-        "batch": from_text(_BATCH, zero=[0]),
+        "resize": resize_graph(side, side),
         **({"encoder": encoder[0]} if encoder else {}),
         "network": network,
-        "results": from_text(
-            _RESULTS,
-            zero=[0],
-            one=1,
-            two=2,
-            last_two=[-2, -1],
-            columns_and_rows=[2, 1],
-            tiny=1e-30,
-            slope=config.calibration.slope,
-            offset=config.calibration.offset,
-            thresholds=[-1.0 if label in config.zero_shot else config.calibration.threshold for label in labels],
-        ),
+        "results": results_graph(config, labels),
     }
-    whole = chain(stages, ("points", "scores", "present", "maps"))
+    whole = chain(stages, OUTPUTS)
     helper.set_model_props(whole, {"actions": json.dumps(labels), "zero_shot": json.dumps(config.zero_shot)})
     write_bytes(path, whole.SerializeToString())
+
+
+def resize_graph(height: int, width: int) -> onnx.ModelProto:
+    """Stretches `image` into a batch of one, and gives its own (width, height) as `photo_size`."""
+    graph = Graph("resize")
+    image = graph.input("image", np.uint8, ("height", "width", 3))
+    resized = resize(image, graph.vector(height), graph.vector(width))
+    graph.output("new_image", resized.reshape(1, height, width, 3), (1, height, width, 3))
+    graph.output("photo_size", graph.vector(image.size(1), image.size(0)), (2,))
+    return graph.model()
+
+
+def resize(image: Value, height: Value, width: Value) -> Value:
+    """Bilinear, and smoothed where it shrinks: within a grey level or so of Pillow. Height x width x 3, uint8.
+
+    The Resize operator would do, but not every runtime honours its `antialias`.
+    """
+    stretched = _resize_rows(_resize_rows(image, height).transpose(1, 0, 2), width).transpose(1, 0, 2)
+    return op("Clip", op("Round", stretched), 0.0, 255.0).astype(np.uint8)
+
+
+def _resize_rows(image: Value, count: Value) -> Value:
+    """Each new row is a tent-weighted mean of the rows near it. Places are integers, `2 * count` to an old row."""
+    rows = image.size(0)
+    middles, reach = (2 * heat.indices(count).reshape(-1, 1) + 1) * rows, 2 * op("Max", rows, count)
+    near = op("Max", middles - reach + count, 0) / (2 * count) + heat.indices(reach / count + 1)
+    tent = op("Max", reach - op("Abs", (2 * near + 1) * count - middles), 0) * op("Less", near, rows).astype(np.int64)
+    weights = tent.astype(np.float32).reshape(count, 1, -1)
+    taps = op("Gather", image.reshape(rows, -1), op("Min", near, rows - 1)).astype(np.float32)
+    return (weights / weights.reduce("Sum", 2) @ taps).reshape(count, -1, 3)
+
+
+def results_graph(config: ModelConfig, labels: list[str]) -> onnx.ModelProto:
+    """`Predictor.result`, as a graph."""
+    graph, calibration = Graph("results"), config.calibration
+    maps = heat.scaled_maps(op("Squeeze", graph.input("maps", np.float32, heat.MAPS_SHAPE), [0]))
+    logits = op("Squeeze", graph.input("evidence", np.float32, heat.LOGITS_SHAPE), [0])
+    size = graph.input("photo_size", np.int64, (2,))
+    points = op("Floor", _find_peaks(maps) * size.astype(np.float32)).astype(np.int64)
+    scores = op("Sigmoid", logits * calibration.slope + calibration.offset)
+    thresholds = [-1.0 if label in config.zero_shot else calibration.threshold for label in labels]
+    graph.output("points", op("Min", points, size - 1), ("actions", 2))
+    graph.output("scores", scores, ("actions",))
+    graph.output("present", op("Greater", scores, thresholds), ("actions",))
+    graph.output("new_maps", maps, ("actions", None, None))
+    return graph.model()
+
+
+def _find_peaks(maps: Value) -> Value:
+    """`find_peak` for actions x rows x columns, each with a peak of 1. Gives actions x (x, y)."""
+    rows, columns = maps.size(1), maps.size(2)
+    down, across = heat.offsets(rows, rows), heat.offsets(columns, columns)
+    ys, xs = heat.middles(rows).reshape(-1, 1), heat.middles(columns)
+    around = heat.gaussian(down / peak.MODE_WIDTH) @ maps @ heat.gaussian(across / peak.MODE_WIDTH)
+    height = op("Relu", maps - peak.LEVEL)
+
+    def best_cell(values: Value) -> tuple[Value, Value]:
+        """The (x, y) of its middle, each actions x 1 x 1."""
+        cell = op("ArgMax", op("Flatten", values), axis=1).reshape(-1, 1, 1)
+        row = cell / columns
+        return op("Gather", xs, cell - row * columns), op("Gather", ys.reshape(-1), row)
+
+    x, y = best_cell(around * height)
+    near = heat.gaussian((ys - y) / peak.CENTRE_WIDTH) * heat.gaussian((xs - x) / peak.CENTRE_WIDTH)
+    weights = op("Pow", height, 4.0) * near
+    x, y = ((weights * places).reduce("Sum", 1, 2) / weights.reduce("Sum", 1, 2) for places in (xs, ys))
+
+    distances = (ys - y) * (ys - y) + (xs - x) * (xs - x)
+    cell = op("Concat", *best_cell(op("Where", op("Greater", height, 0.0), -distances, -9.0)), axis=1)
+    reach = peak.CELL_REACH / maps.graph.vector(columns, rows).astype(np.float32).reshape(2, 1)
+    return op("Min", op("Max", op("Concat", x, y, axis=1), cell - reach), cell + reach).reshape(-1, 2)
 
 
 def check_fits(name: str, size: int) -> None:

@@ -8,54 +8,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from safetensors.numpy import load_file
 
 from affordant.errors import UsageError, require_extra
 from affordant.files import atomic, cache_folder
 from affordant.grounding import heat
-from affordant.grounding.metrics import centre_gaussian
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.vocabulary import spoken
 from affordant.runtime.backbones import BACKBONES
 from affordant.runtime.encoder import EncoderSpec
-from affordant.runtime.folder import NETWORK_FILE
-from affordant.runtime.graphs import chain, from_bytes, from_text
-from affordant.runtime.preprocessing import PATCH
-from affordant.structures.arrays import Floats, resize_map
+from affordant.runtime.folder import NETWORK_FILE, Calibration
+from affordant.runtime.graphs import chain, from_bytes, op
+from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
 
 # `translator` (see vocabulary.py), and SigLIP's mean vector of the `surroundings`; benchmarks/phrases.py makes it.
 WEIGHTS = Path(__file__).parents[1] / "runtime" / "shipped" / "phrases.safetensors"
 ENCODER = EncoderSpec.of("dinov2-small", (10, 12))
 
-_TEXT = """
-phrases (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
-     => (float[1, ?, ?, ?] new_maps, float[1, ?] new_evidence) {
-    kept = Slice(features, first, ends, last_two)
-    floats = Cast<to = 1>(kept)
-    patches = LpNormalization(floats)
-    projected = MatMul(patches, translator)
-    translated = Add(projected, bias)
-    meanings = LpNormalization(translated)
-    likeness = MatMul(meanings, directions)
-
-    # Patches that look alike share their scores.
-    columns = Transpose<perm = [0, 2, 1]>(patches)
-    cosines = MatMul(patches, columns)
-    sharpened = Mul(cosines, sharpness)
-    affinity = Softmax(sharpened)
-    shared = MatMul(affinity, likeness)
-    response = Transpose<perm = [0, 2, 1]>(shared)
-    HEAT
-    guessed = Mul(heat, central)
-    new_maps = Concat<axis = 1>(maps, guessed)
-
-    contrast = Squeeze(spread, last_two)
-    scaled = Mul(contrast, gain)
-    guessed_evidence = Sub(scaled, shift)
-    new_evidence = Concat<axis = 1>(evidence, guessed_evidence)
-}
-"""
+STEEPNESS, SHOULDER = 5.5, 1.0  # see `Stage.heat`
+SHARPNESS = 14.0  # of the softmax by which patches that look alike share their scores
+CENTRE_WIDTH = 0.456  # the standard deviation of a prior for the photo's middle, as a share of the side
+EVEN_RISE, LOGITS_PER_COSINE = 0.05, 40.0  # the score only says how far the peak stands out
 
 
 def with_parts(model: Predictor, parts: Sequence[str]) -> Predictor:
@@ -73,29 +48,28 @@ def with_vectors(model: Predictor, wanted: Mapping[str, Floats]) -> Predictor:
         raise UsageError(f"{model.name} already knows {', '.join(sorted(known))} as an action")
     if not wanted:
         return model
-    side, translator = config.preprocessing.size // PATCH, weights["translator"]
-    rows, columns = model.decode(model.embed(model.read(np.zeros((1, 1, 3), np.uint8)))).maps.shape[1:]
-    stage = from_text(
-        _TEXT.replace("HEAT", heat.TEXT),
-        **heat.constants(side, (rows, columns), steepness=5.5, shoulder=1.0),
-        first=[-side * side, 1 - len(translator)],
-        ends=[np.iinfo(np.int64).max] * 2,
-        translator=translator[:-1],
-        bias=translator[-1],
-        directions=(np.stack(list(wanted.values())) - weights["surroundings"]).T,
-        sharpness=14.0,
-        central=resize_map(centre_gaussian(), (columns, rows)) ** 0.3,
-        # The score only says how far the peak stands out; a twentieth of a cosine gives even odds.
-        gain=40 / config.calibration.slope,
-        shift=(2 + config.calibration.offset) / config.calibration.slope,
-    )
-    network = chain(
-        {"model": from_bytes(model.bundle.file(NETWORK_FILE), model.name), "phrases": stage}, ("maps", "evidence")
-    )
+    directions = np.stack(list(wanted.values())) - weights["surroundings"]
+    stage = zero_shot_graph(weights["translator"], directions, config.calibration)
+    network = chain({"model": from_bytes(model.bundle.file(NETWORK_FILE), model.name), "phrases": stage})
     return model.derived(
         config=replace(config, labels=(*config.labels, *wanted), zero_shot=(*config.zero_shot, *wanted), teaching=None),
         files={NETWORK_FILE: network.SerializeToString()},
     )
+
+
+def zero_shot_graph(translator: Floats, directions: Floats, calibration: Calibration) -> onnx.ModelProto:
+    """Appends a map and a logit for each of `directions`, which are phrases x SigLIP's channels."""
+    stage = heat.Stage.begin("zero_shot")
+    patches = heat.unit(stage.patches(len(translator) - 1))
+    similarity = heat.unit(patches @ translator[:-1] + translator[-1]) @ directions.T
+    affinity = op("Softmax", patches @ patches.transpose(0, 2, 1) * SHARPNESS)
+    maps, rise = stage.heat((affinity @ similarity).transpose(0, 2, 1), STEEPNESS, SHOULDER)
+    down, across = (heat.gaussian((heat.middles(stage.maps.size(axis)) - 0.5) / CENTRE_WIDTH) for axis in (2, 3))
+    logits = ((rise.reshape(1, -1) - EVEN_RISE) * LOGITS_PER_COSINE - calibration.offset) / calibration.slope
+    return stage.finish(
+        op("Concat", stage.maps, maps * (down.reshape(-1, 1) * across), axis=1),
+        op("Concat", stage.logits, logits, axis=1),
+    ).model()
 
 
 def vector(words: str, *prompts: str) -> Floats:

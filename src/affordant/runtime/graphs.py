@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import compose, defs, helper, numpy_helper, parser, shape_inference
+from onnx import compose, defs, helper, numpy_helper, shape_inference
 
 from affordant.errors import ModelError
 
@@ -191,17 +191,6 @@ def _element(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def from_text(text: str, floats: Any = np.float32, **constants: ArrayLike) -> onnx.ModelProto:
-    """A graph in ONNX's textual syntax. Float constants become `floats`."""
-    model = parser.parse_model(f'<ir_version: {IR_VERSION}, opset_import: ["" : {OPSET}]> {text}')
-    for name, value in constants.items():
-        array = np.asarray(value)
-        model.graph.initializer.append(
-            numpy_helper.from_array(array.astype(floats) if array.dtype.kind == "f" else array, name)
-        )
-    return model
-
-
 def from_bytes(content: bytes, name: str) -> onnx.ModelProto:
     try:
         return onnx.load_model_from_string(content)
@@ -209,10 +198,11 @@ def from_bytes(content: bytes, name: str) -> onnx.ModelProto:
         raise ModelError(f"{name}: not a usable ONNX graph ({error})") from error
 
 
-def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str]) -> onnx.ModelProto:
+def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str] | None = None) -> onnx.ModelProto:
     """Run the stages in turn. Each reads the latest value of its inputs' names; a name that none gave is an input.
 
-    An output named `new_x` is the next value of `x`, since one graph can't use a name twice.
+    An output named `new_x` is the next value of `x`, since one graph can't use a name twice. The outputs are by
+    default those of the first stage, so that what no later stage changes passes through.
     """
     graph = helper.make_graph([], "affordant", [], [])
     latest: dict[str, tuple[str, onnx.TypeProto]] = {}
@@ -229,7 +219,7 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str]) -> onnx
         for plain, prefixed in zip(model.graph.output, part.output, strict=True):
             latest[plain.name.removeprefix("new_")] = prefixed.name, plain.type
         opsets |= {opset.domain: opset for opset in model.opset_import}
-    for name in outputs:
+    for name in outputs or [each.name for each in next(iter(stages.values())).graph.output]:
         graph.node.append(helper.make_node("Identity", [latest[name][0]], [name]))
         graph.output.append(helper.make_value_info(name, latest[name][1]))
     return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=IR_VERSION)

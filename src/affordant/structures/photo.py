@@ -40,7 +40,7 @@ class Photo:
         """The photo, or `box` of it, stretched to `size`. Training and inference both see photos this way."""
         left, top, right, bottom = box or (0, 0, *self.size)
         source = self.with_detail(max(size[0] / (right - left), size[1] / (bottom - top))).decoded
-        if box in (None, (0, 0, *self.size)):  # an exported model does exactly this
+        if box in (None, (0, 0, *self.size)):
             factors = max(1, source.width // (2 * size[0])), max(1, source.height // (2 * size[1]))
             return np.asarray(
                 (source if factors == (1, 1) else source.reduce(factors)).resize(size, Image.Resampling.BILINEAR)

@@ -13,8 +13,8 @@ from PIL import Image
 
 from affordant.errors import AffordantError, InputError
 from affordant.files import children, file_safe, stamp, write_bytes
-from affordant.grounding.few_shot.lesson import Lesson, Sample
-from affordant.grounding.few_shot.teach import Encoded, Shown, Teacher
+from affordant.grounding.few_shot.support import Encoded, SupportExample, SupportSet
+from affordant.grounding.few_shot.teach import Teacher
 from affordant.io.annotations.clicks import Click, add_click, history, remove_click
 from affordant.io.annotations.labelme import read_sidecar
 from affordant.io.annotations.shapes import Shapes
@@ -36,10 +36,10 @@ class _Example:
     path: Path
     photo: Photo  # its name and size; the pixels are not kept
     encoded: Encoded
-    learnt: dict[Shapes, Lesson] = field(default_factory=dict)  # from the marks that were last shown
+    last_shown: dict[tuple[str, Shapes], SupportExample] = field(default_factory=dict)
 
     @property
-    def marks_file(self) -> Path:
+    def annotation_file(self) -> Path:
         return self.path.with_suffix(".json")
 
 
@@ -49,6 +49,7 @@ class Workspace:
     def __init__(self, model: GroundingModel, folder: Path) -> None:
         self._model, self.folder, self.lock = model.predictor, folder, threading.Lock()
         self._unreadable: list[str] = []
+        self._last_support: tuple[set[tuple[str, Path]], SupportSet] | None = None  # and its action and photos
 
     @cached_property
     def _teacher(self) -> Teacher:
@@ -83,7 +84,7 @@ class Workspace:
 
     def remove(self, photo_id: str) -> None:
         example = self._find(photo_id)
-        example.marks_file.unlink(missing_ok=True)
+        example.annotation_file.unlink(missing_ok=True)
         example.path.unlink(missing_ok=True)
         del self._examples[photo_id]
 
@@ -106,13 +107,13 @@ class Workspace:
         """Every photo with its clicks for the action, and the heatmap that all the clicks together give it."""
         label, examples = self._teacher.spell(action) if action else "", list(self._examples.values())
         problems = list(self._unreadable)
-        marks = [self._marks(each, problems) for each in examples]
-        lessons = [self._lesson(each, own[label]) for each, own in zip(examples, marks, strict=True) if label in own]
-        lesson = self._teacher.combined(label, lessons) if label and lessons else None
-        answers = self._teacher.preview(label, lesson, [each.encoded for each in examples]) if label and lesson else []
+        annotations = [self._annotations(each, problems) for each in examples]
+        pairs = list(zip(examples, annotations, strict=True))
+        support = self._support(label, [(each, own[label]) for each, own in pairs if label in own])
+        answers = self._teacher.preview(label, support, [each.encoded for each in examples]) if support else []
         photos = []
         for index, (photo_id, example) in enumerate(self._examples.items()):
-            shapes, (width, height) = marks[index].get(label, Shapes()), example.photo.size
+            shapes, (width, height) = annotations[index].get(label, Shapes()), example.photo.size
             clicks = [(False, point) for point in shapes.points] + [
                 (True, point) for each in shapes.avoid for point in each.points
             ]
@@ -126,18 +127,18 @@ class Workspace:
                     "score": answers[index][1] if answers else None,
                 }
             )
-        by_age = sorted(zip(examples, marks, strict=True), key=lambda pair: (stamp(pair[0].marks_file) or (0, 0))[1])
+        by_age = sorted(pairs, key=lambda pair: (stamp(pair[0].annotation_file) or (0, 0))[1])
         actions = dict.fromkeys(name for _, own in reversed(by_age) for name in reversed(own))
         return {"photos": photos, "actions": list(actions), "problems": problems}
 
     def save(self, name: str, overwrite: bool) -> tuple[Path, GroundingModel]:
-        """A model of every action that has marks."""
+        """A model of every action that has annotations."""
         folder = self.folder / "models" / file_safe(name)
         self._model.bundle.check_destination(folder, overwrite)
         shown = [
-            Shown(each.photo.name, action, each.encoded, Sample.of(each.photo, each.encoded.tokens, [shapes]))
+            self._teacher.example(each.photo, each.encoded, action, [shapes])
             for each in self._examples.values()
-            for action, shapes in self._marks(each, []).items()
+            for action, shapes in self._annotations(each, []).items()
         ]
         taught = GroundingModel(self._teacher.teach(shown))
         taught.save(folder, overwrite=overwrite)
@@ -153,19 +154,25 @@ class Workspace:
             raise NoSuchPhotoError("no such photo; reload the page")
         return self._examples[photo_id]
 
-    def _marks(self, example: _Example, problems: list[str]) -> dict[str, Shapes]:
-        marks: dict[str, Shapes] = {}
+    def _annotations(self, example: _Example, problems: list[str]) -> dict[str, Shapes]:
+        annotations: dict[str, Shapes] = {}
         annotated = read_sidecar(example.path)
         problems += annotated.problems
         for label, shapes in annotated.by_label().items():
             name = self._teacher.spell(label)
-            marks[name] = marks.get(name, Shapes()) + shapes
-        return marks
+            annotations[name] = annotations.get(name, Shapes()) + shapes
+        return annotations
 
-    def _lesson(self, example: _Example, shapes: Shapes) -> Lesson:
-        if shapes not in example.learnt:
-            example.learnt = {shapes: self._teacher.lesson(Sample.of(example.photo, example.encoded.tokens, [shapes]))}
-        return example.learnt[shapes]
+    def _support(self, action: str, annotated: list[tuple[_Example, Shapes]]) -> SupportSet | None:
+        """None if nothing shows the part. A click mostly changes one photo, so the last view's sums are built on."""
+        for each, shapes in annotated:
+            if (action, shapes) not in each.last_shown:
+                each.last_shown = {(action, shapes): self._teacher.example(each.photo, each.encoded, action, [shapes])}
+        photos, last = {(action, each.path) for each, _ in annotated}, self._last_support
+        examples = [each.last_shown[action, shapes] for each, shapes in annotated]
+        support = self._teacher.support(action, examples, last[1] if last and last[0] <= photos else None)
+        self._last_support = (photos, support) if photos else None
+        return support if photos and len(support.prototypes) else None
 
 
 def _identify(path: Path) -> str:

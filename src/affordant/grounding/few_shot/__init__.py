@@ -1,1 +1,1 @@
-"""New actions from a few marked photos, with no gradient descent and no PyTorch."""
+"""New actions from a few annotated photos, with no gradient descent and no PyTorch."""

@@ -1,104 +1,97 @@
-"""Lessons as an ONNX stage after the base network, so that a taught model runs and exports like any other."""
+"""Taught actions as an ONNX stage after the base network, so that a taught model runs and exports like any other."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
 
-from affordant.grounding import heat
-from affordant.grounding.few_shot.lesson import Lesson, channel_gains
-from affordant.runtime.encoder import WIDTHS
+from affordant.grounding import heat, vocabulary
+from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
-from affordant.runtime.graphs import from_text
-from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
+from affordant.runtime.graphs import Value, op
+from affordant.runtime.preprocessing import TOKEN_STEP
+from affordant.structures.arrays import Floats
 
-# The log odds that a photo offers the action: these times the discriminant's peak and the likeness of what lies
-# under it to the nearest example, plus a constant. Fitted over many draws of one to five examples.
-_PEAK, _LIKENESS, _PRIOR = 2.1, 7.5, -4.0
-
-_TEXT = """
-lessons (int8[1, ?, ?] features, float[1, ?, ?, ?] maps, float[1, ?] evidence)
-     => (float[1, ?, ?, ?] new_maps, float[1, ?] new_evidence) {
-    kept = Slice(features, first, ends, last_two)
-    patches = Cast<to = 1>(kept)
-    projected = MatMul(patches, weights)
-    by_patch = Add(projected, biases)
-    response = Transpose<perm = [0, 2, 1]>(by_patch)
-    HEAT
-
-    sharpened = Mul(response, sharpness)
-    attention = Softmax(sharpened)
-    pooled = MatMul(attention, patches)
-    last_tap = Slice(pooled, tap_start, end, last)
-    under_peak = LpNormalization(last_tap)
-    column = Unsqueeze(under_peak, last)
-    cosines = MatMul(parts, column)
-    likeness = ReduceMax(cosines, last_two)
-    peak = ReduceMax(square, last_two)
-    by_peak = Mul(peak, peak_weight)
-    by_likeness = Mul(likeness, likeness_weight)
-    odds = Sum(by_peak, by_likeness, prior)
-
-    # Where the photo is unlike the examples, an action that the base knew stays the base's.
-    all_maps = Pad(maps, added, , one)
-    all_evidence = Pad(evidence, added, never, one)
-    old_raw = Gather<axis = 1>(all_maps, places)
-    old_floor = ReduceMin(old_raw, last_two)
-    old = Sub(old_raw, old_floor)
-    old_top = ReduceMax(old, last_two)
-    safe_top = Max(old_top, tiny)
-    old_scaled = Div(old, safe_top)
-    flat_evidence = Gather<axis = 1>(all_evidence, places)
-    old_evidence = Unsqueeze(flat_evidence, last_two)
-    sloped = Mul(old_evidence, slope)
-    old_odds = Add(sloped, offset)
-    old_chance = Sigmoid(old_odds)
-    old_share = Mul(old_scaled, old_chance)
-    taught_odds = Exp(odds)
-    taught_share = Mul(heat, taught_odds)
-    blended = Add(old_share, taught_share)
-
-    centred_odds = Sub(odds, offset)
-    taught_evidence = Div(centred_odds, slope)
-    stronger = Max(taught_evidence, old_evidence)
-    flat_stronger = Squeeze(stronger, last_two)
-    new_maps = ScatterND(all_maps, slots, blended)
-    new_evidence = ScatterND(all_evidence, slots, flat_stronger)
-}
-"""
+STEEPNESS, SHOULDER = 9.0, 2.0  # see `Stage.heat`
+SHARPNESS = 4.0  # of the softmax that pools the patches under the discriminant's peak
+BASE_SHARE = 0.4  # the least that stays of the base's map: under the point's level, and enough for a region
 
 
-def lesson_graph(
-    lessons: Mapping[str, Lesson], labels: Sequence[str], base: ModelConfig, map_shape: tuple[int, ...]
+@dataclass(frozen=True)
+class Fitted:
+    """The constants that depend on the encoder's features. `benchmarks/teaching.py refit` prints them.
+
+    `part` is the cosine of what lies under the peak to the nearest prototype, and `scene` that of the class token to
+    the nearest example's.
+    """
+
+    # The logit that a photo offers the action is peak_weight * peak + part_weight * part + prior.
+    peak_weight: float = 2.1
+    part_weight: float = 7.5
+    prior: float = -4.0
+    # An action that the base knew is gated by part + scene_weight * (scene - usual_scene). The scene counts for little,
+    # since the objects on one table all share it.
+    scene_weight: float = 0.4
+    usual_scene: float = 0.4  # between a photo of the same kind of object and one of another
+    scene_range: float = 0.25  # to each side
+    gate_opens: float = 0.72  # below this the base's answer stays as it is
+    gate_width: float = 0.15
+
+
+FITTED = Fitted()
+
+
+def few_shot_graph(
+    sets: Mapping[str, SupportSet], labels: Sequence[str], base: ModelConfig, fitted: Fitted = FITTED
 ) -> onnx.ModelProto:
-    """`labels` are the base's, and then the new ones."""
+    """`labels` are the base's, and then the new ones. Below, values are 1 x taught actions x ..."""
     assert base.encoder
-    gains, width, side = channel_gains(base.encoder), WIDTHS[base.encoder.backbone], base.preprocessing.size // PATCH
-    weights, biases = zip(*(lesson.discriminant() for lesson in lessons.values()), strict=True)
-    most = max(len(lesson.parts) for lesson in lessons.values())
-    parts = np.stack([np.resize(lesson.parts[:, -width:], (most, width)) for lesson in lessons.values()])
-    places = [labels.index(action) for action in lessons]
-    end = np.iinfo(np.int64).max
-    return from_text(
-        _TEXT.replace("HEAT", heat.TEXT),
-        **heat.constants(side, map_shape, steepness=9.0, shoulder=2.0),
-        first=[-side * side, -len(gains)],
-        ends=[end, end],
-        tap_start=[-width],
-        end=[end],
-        one=[1],
-        last=[-1],
-        weights=(np.array(weights) * gains * TOKEN_STEP).T,
-        biases=biases,
-        sharpness=4.0,
-        parts=parts / np.linalg.norm(parts, axis=2, keepdims=True),
-        peak_weight=_PEAK,
-        likeness_weight=_LIKENESS,
-        prior=_PRIOR,
-        added=[0, len(labels) - len(base.labels)],
-        never=-1e6,
-        places=places,
-        slots=[[[0, place] for place in places]],
-        slope=base.calibration.slope,
-        offset=base.calibration.offset,
-    )
+    gains, width, calibration = channel_gains(base.encoder), base.encoder.width, base.calibration
+    weights, biases = zip(*(each.discriminant() for each in sets.values()), strict=True)
+    stage = heat.Stage.begin("few_shot")
+
+    patches = stage.patches(len(gains))
+    response = (patches @ (np.array(weights) * gains * TOKEN_STEP).T + biases).transpose(0, 2, 1)
+    taught_maps, _ = stage.heat(response, STEEPNESS, SHOULDER)
+    peak = stage.as_grid(response).reduce("Max", 2, 3)
+    under_peak = op("Softmax", response * SHARPNESS) @ patches.slice(2, -width)
+    part = _nearest(under_peak, [each.prototypes for each in sets.values()], width)
+    logits = fitted.peak_weight * peak + fitted.part_weight * part + fitted.prior
+    taught_logits = (logits - calibration.offset) / calibration.slope
+
+    class_token = stage.tokens.slice(1, 0, 1).slice(2, -width).astype(np.float32)
+    scenes = [np.array([each.scene for each in own.summaries] or [0 * gains]) for own in sets.values()]
+    # Examples in format 1 have no class token, so no scene can be called unlike theirs.
+    lowest = _by_action([0 if len(each.unnamed) else -fitted.scene_range for each in sets.values()])
+    scene = op("Min", op("Max", _nearest(class_token, scenes, width) - fitted.usual_scene, lowest), fitted.scene_range)
+    gate = op("Clip", (part + fitted.scene_weight * scene - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
+
+    # A new action has no row in the base's outputs, so it reads the first, and `is_known` then drops what it read.
+    places = [base.labels.index(action) if action in base.labels else 0 for action in sets]
+    is_known = _by_action([action in base.labels for action in sets]) > 0
+    old_maps = op("Gather", stage.maps, places, axis=1)
+    old_logits = op("Gather", stage.logits, places, axis=1).reshape(1, -1, 1, 1)
+    chance = op("Sigmoid", old_logits * calibration.slope + calibration.offset)
+    blend = heat.scaled_maps(old_maps) * chance * (1 - (1 - BASE_SHARE) * gate)
+    blend += gate * heat.scaled_maps(taught_maps)
+    maps = op("Where", is_known, op("Where", op("Greater", gate, 0.0), blend, old_maps), taught_maps)
+    logits = op("Where", is_known, old_logits + gate * op("Relu", taught_logits - old_logits), taught_logits)
+
+    rows = {label: row for row, label in enumerate([*base.labels, *sets])}  # a taught row replaces the base's
+    order = [rows[label] for label in labels]
+    return stage.finish(
+        op("Gather", op("Concat", stage.maps, maps, axis=1), order, axis=1),
+        op("Gather", op("Concat", stage.logits, logits.reshape(1, -1), axis=1), order, axis=1),
+    ).model()
+
+
+def _nearest(queries: Value, known: Sequence[Floats], width: int) -> Value:
+    """For each action, the highest cosine of its query to the last `width` channels of its `known` rows."""
+    most = max(map(len, known))
+    stacked = vocabulary.unit(np.stack([np.resize(each[:, -width:], (most, width)) for each in known]))
+    return (heat.unit(queries).reshape(1, -1, 1, width) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
+
+
+def _by_action(values: Sequence[float]) -> Floats:
+    return np.array(values, np.float32).reshape(1, -1, 1, 1)

@@ -1,33 +1,33 @@
-"""From a model and marked photos to a new model."""
+"""From a model and annotated photos to a new model."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
-from math import isqrt
-from operator import add
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import ModelProto
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
 from affordant.datasets.marked import Marked
-from affordant.errors import InputError, MissingExtraError, ModelError, UsageError
-from affordant.grounding.few_shot.graph import lesson_graph
-from affordant.grounding.few_shot.lesson import Lesson, Sample, channel_gains
+from affordant.errors import InputError, MissingExtraError, UsageError
+from affordant.grounding.few_shot.fingerprint import find_photo, fingerprint
+from affordant.grounding.few_shot.graph import FITTED, Fitted, few_shot_graph
+from affordant.grounding.few_shot.storage import read_support, write_support
+from affordant.grounding.few_shot.support import Encoded, SupportExample, SupportSet, channel_gains
+from affordant.grounding.few_shot.targets import Targets
 from affordant.grounding.metrics import score_map
-from affordant.grounding.predictor import Predictor
+from affordant.grounding.predictor import Prediction, Predictor
+from affordant.io.annotations.shapes import Annotation
 from affordant.progress import Track, silent
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.folder import LESSONS_FILE, NETWORK_FILE, UNTAUGHT_FILE, Taught, Teaching
 from affordant.runtime.graphs import chain, from_bytes
+from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
+from affordant.structures.peak import find_peak, peaked_at
 from affordant.structures.photo import Photo
 
 log = logging.getLogger(__name__)
@@ -37,28 +37,10 @@ MAX_NAME_LENGTH = 200
 ENOUGH_EXAMPLES = 3
 
 
-class Encoded(NamedTuple):
-    """What the encoder and the untaught network make of one photo."""
-
-    tokens: NDArray[np.int8]
-    maps: Floats
-    logits: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Shown:
-    """An example, encoded."""
-
-    name: str
-    action: str
-    encoded: Encoded
-    sample: Sample
-
-
 class Teacher:
     """Holds what a model has been taught so far. The model itself is never changed."""
 
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Predictor, fitted: Fitted = FITTED) -> None:
         config = model.config
         if config.encoder is None or config.action_blind:
             raise UsageError(
@@ -67,12 +49,14 @@ class Teacher:
             )
         if config.zero_shot:
             raise UsageError(f"{model.name}: teach it first, and add parts afterwards")
-        self._model, self._gains = model, channel_gains(config.encoder)
+        self._model, self._fitted, self._gains = model, fitted, channel_gains(config.encoder)
         self.base, self._earlier = model, {}
         if config.teaching:
             untaught = replace(config, labels=config.teaching.base_labels, teaching=None)
             self.base = model.derived(config=untaught, files={NETWORK_FILE: model.bundle.file(UNTAUGHT_FILE)})
-            self._earlier = self._read_lessons(config.teaching)
+            actions, name = [each.action for each in config.teaching.actions], f"{model.name}: its {LESSONS_FILE}"
+            sets = read_support(model.bundle.file(LESSONS_FILE), len(actions), len(self._gains), name)
+            self._earlier = dict(zip(actions, sets, strict=True))
 
     def spell(self, action: str) -> str:
         """The model's own spelling, if it knows the action."""
@@ -83,9 +67,16 @@ class Teacher:
 
     def encode(self, photo: Photo) -> Encoded:
         embedding = self.base.embed(photo)
-        return Encoded(embedding.tokens, *self.base.decode(embedding))
+        height, width, _ = embedding.pixels.shape
+        prediction, grid = self.base.decode(embedding), (height // PATCH, width // PATCH)
+        return Encoded(embedding.tokens, grid, prediction.maps, prediction.logits, fingerprint(embedding.pixels))
 
-    def look(self, examples: Iterable[Marked], track: Track = silent) -> tuple[list[Shown], list[str]]:
+    def example(self, photo: Photo, encoded: Encoded, action: str, annotations: Sequence[Annotation]) -> SupportExample:
+        """Only the photo's name and size are read."""
+        targets = Targets.of(photo, encoded.patches(), annotations)
+        return SupportExample(photo.name, self.spell(action), encoded, targets, self._gains)
+
+    def look(self, examples: Iterable[Marked], track: Track = silent) -> tuple[list[SupportExample], list[str]]:
         """The examples that can be used, and a message for each that can't."""
         shown, problems, listed = [], [], list(examples)
         if len(listed) > MAX_EXAMPLES:
@@ -97,88 +88,89 @@ class Teacher:
                 photo = self.base.read(example.image)
                 if not photo.is_named:
                     photo = replace(photo, name=f"example {number}")
-                marks, encoded = example.annotations(photo), self.encode(photo)
-                sample = Sample.of(photo, encoded.tokens, marks)
-                shown.append(Shown(photo.name, self.spell(example.action), encoded, sample))
+                annotations = example.annotations(photo)
+                shown.append(self.example(photo, self.encode(photo), example.action, annotations))
             except (InputError, MissingExtraError) as error:
                 problems.append(str(error))
         return shown, list(dict.fromkeys(problems))
 
-    def lesson(self, sample: Sample) -> Lesson:
-        return Lesson.of(sample, self._gains)
+    def support(self, action: str, examples: Iterable[SupportExample], start: SupportSet | None = None) -> SupportSet:
+        """What the action was taught before, or `start`, with these. A photo's annotation replaces its earlier one."""
+        return reduce(SupportSet.including, _one_for_each_photo(examples), start or self._start(action))
 
-    def combined(self, action: str, lessons: Iterable[Lesson]) -> Lesson | None:
-        """These with what the action was taught before. None if that leaves no mark on the part."""
-        earlier = self._earlier.get(action)
-        empty = Lesson(np.zeros((len(self._gains) + 1,) * 2, np.float32), np.zeros((0, len(self._gains)), np.float32))
-        lesson = reduce(add, lessons, earlier or empty)
-        return lesson if len(lesson.parts) else None
-
-    def preview(self, action: str, lesson: Lesson, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
-        """Each photo's map and score, as the taught model would give them."""
-        labels, graph = self._graph({action: lesson}, photos[0])
+    def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
+        """Each photo's heatmap, on the network's grid, and its score, as the taught model would give them."""
+        labels, graph = self._graph({action: support})
         session, place = Session(graph.SerializeToString(), self._model.name, ONE_THREAD), labels.index(action)
         previews = []
         for photo in photos:
-            outputs = session.run(features=photo.tokens[None], maps=photo.maps[None], evidence=photo.logits[None])
-            score = self.base.config.calibration.score(outputs["new_evidence"][0, place])
-            previews.append((outputs["new_maps"][0, place] / outputs["new_maps"][0, place].max(), float(score)))
+            outputs = session.run(
+                image=np.zeros((1, photo.grid[0] * PATCH, photo.grid[1] * PATCH, 3), np.uint8),  # read for its size
+                features=photo.tokens[None],
+                maps=photo.maps[None],
+                evidence=photo.logits[None],
+            )
+            prediction = Prediction(outputs["new_maps"][:, place], outputs["new_evidence"][:, place])
+            (grid,), (score,) = prediction.scaled_maps(), self.base.config.calibration.score(prediction.logits)
+            x, y = find_peak(grid)
+            previews.append((peaked_at(grid, int(y * grid.shape[0]), int(x * grid.shape[1])), float(score)))
         return previews
 
-    def teach(self, shown: Sequence[Shown], track: Track = silent) -> Predictor:
-        if not shown:
+    def teach(self, examples: Sequence[SupportExample], track: Track = silent) -> Predictor:
+        if not examples:
             raise InputError("there is no usable example to teach with")
         teaching = self._model.config.teaching
-        lessons, records = dict(self._earlier), {each.action: each for each in teaching.actions} if teaching else {}
-        for action in dict.fromkeys(each.action for each in shown):
-            own = [each for each in shown if each.action == action]
-            lesson = self.combined(action, (self.lesson(each.sample) for each in own))
-            if lesson is None:
+        sets, records = dict(self._earlier), {each.action: each for each in teaching.actions} if teaching else {}
+        for action in dict.fromkeys(each.action for each in examples):
+            own = _one_for_each_photo(each for each in examples if each.action == action)
+            support = sets[action] = self.support(action, own)
+            count = len(support.prototypes)
+            if not count:
                 raise InputError(f"{action}: all of its clicks are negative; mark the part in at least one photo")
-            if len(lesson.parts) < ENOUGH_EXAMPLES:
-                log.warning(
-                    "%s has only %d marked; more photos would help, and five is good.", action, len(lesson.parts)
-                )
-            lessons[action], records[action] = lesson, self._leave_one_out(action, lesson, own, track)
+            if count < ENOUGH_EXAMPLES:
+                log.warning("%s has only %d marked; more photos would help, and five is good.", action, count)
+            if support.moments is self._start(action).moments:
+                log.warning("%s was taught these examples before, so they add nothing.", action)
+            else:
+                records[action] = self._leave_one_out(action, support, own, track)
 
-        labels, graph = self._graph(lessons, shown[0].encoded)
+        labels, graph = self._graph(sets)
         untaught = self.base.bundle.file(NETWORK_FILE)
-        network = chain({"base": from_bytes(untaught, self._model.name), "taught": graph}, ("maps", "evidence"))
-        arrays = {f"{i}/{name}": array for i, each in enumerate(lessons.values()) for name, array in vars(each).items()}
+        network = chain({"base": from_bytes(untaught, self._model.name), "taught": graph}).SerializeToString()
         teaching = Teaching(self.base.actions, tuple(records.values()))
         return self._model.derived(
             config=replace(self._model.config, labels=tuple(labels), teaching=teaching),
-            files={NETWORK_FILE: network.SerializeToString(), UNTAUGHT_FILE: untaught, LESSONS_FILE: save(arrays)},
+            files={NETWORK_FILE: network, UNTAUGHT_FILE: untaught, LESSONS_FILE: write_support(list(sets.values()))},
         )
 
-    def _graph(self, lessons: Mapping[str, Lesson], photo: Encoded) -> tuple[list[str], ModelProto]:
-        labels = list(dict.fromkeys([*self.base.actions, *lessons]))
-        return labels, lesson_graph(lessons, labels, self.base.config, photo.maps.shape[1:])
+    def _start(self, action: str) -> SupportSet:
+        return self._earlier.get(action) or SupportSet.empty(len(self._gains))
 
-    def _leave_one_out(self, action: str, lesson: Lesson, own: Sequence[Shown], track: Track) -> Taught:
-        fits = []
-        marked = [each for each in own if each.sample.part.any()] if len(lesson.parts) > 1 else []
-        for each in track(marked, "Leaving one out", len(marked)):
-            ((grid, _),) = self.preview(action, lesson - self.lesson(each.sample), [each.encoded])
-            # Against the marks as the patches have them, so that a mark smaller than a patch can be hit.
-            if scores := score_map(grid, each.sample.part.reshape(isqrt(len(each.sample.part)), -1)):
+    def _graph(self, sets: Mapping[str, SupportSet]) -> tuple[list[str], ModelProto]:
+        labels = list(dict.fromkeys([*self.base.actions, *sets]))
+        return labels, few_shot_graph(sets, labels, self.base.config, self._fitted)
+
+    def _leave_one_out(self, action: str, support: SupportSet, own: Sequence[SupportExample], track: Track) -> Taught:
+        fits, count = [], len(support.prototypes)
+        positive = [each for each in own if each.targets.positive.any()] if count > 1 else []
+        for each in track(positive, "Leaving one out", len(positive)):
+            ((grid, _),) = self.preview(action, support.without(each), [each.encoded])
+            # Against the annotation as the patches have it, so that one smaller than a patch can be hit.
+            if scores := score_map(grid, each.targets.positive):
                 fits.append((scores.hit, scores.sim, Path(each.name).name))
         if not fits:
-            return Taught(action, len(lesson.parts))
+            return Taught(action, count)
         hits, similarities, _ = zip(*fits, strict=True)
-        return Taught(action, len(lesson.parts), float(np.mean(hits)), float(np.mean(similarities)), min(fits)[2])
+        return Taught(action, count, float(np.mean(hits)), float(np.mean(similarities)), min(fits)[2])
 
-    def _read_lessons(self, teaching: Teaching) -> dict[str, Lesson]:
-        channels = len(self._gains)
-        try:
-            arrays = load(self._model.bundle.file(LESSONS_FILE))
-            lessons = {
-                each.action: Lesson(arrays[f"{index}/moments"], arrays[f"{index}/parts"])
-                for index, each in enumerate(teaching.actions)
-            }
-            for lesson in lessons.values():
-                if lesson.moments.shape != (channels + 1,) * 2 or lesson.parts.shape[1:] != (channels,):
-                    raise ValueError("wrong shapes")
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise ModelError(f"{self._model.name}: its {LESSONS_FILE} is damaged ({error})") from error
-        return lessons
+
+def _one_for_each_photo(examples: Iterable[SupportExample]) -> list[SupportExample]:
+    """Annotations of one photo that come together are joined, since neither is the later one."""
+    joined: list[SupportExample] = []
+    for example in examples:
+        index = find_photo(example.encoded.fingerprint, [each.encoded.fingerprint for each in joined])
+        if index is None or joined[index].encoded.grid != example.encoded.grid:
+            joined.append(example)
+        elif not example.targets.digests <= joined[index].targets.digests:
+            joined[index] = replace(joined[index], targets=joined[index].targets | example.targets)
+    return joined
