@@ -1,9 +1,8 @@
 """`affordant prepare`: the front end over many clips, in parallel, into a folder that can be added to."""
 
-import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
@@ -17,13 +16,14 @@ from PIL import Image
 
 from affordant import cluster
 from affordant.errors import AffordantError, InputError, OutputError
-from affordant.files import atomic, children, read_text, stamp, sweep, walk, write_json
+from affordant.files import atomic, children, read_text, sweep, walk, write_json
 from affordant.interaction.front_end import FrontEnd, Separation, Streams
 from affordant.interaction.separation import HAND, OBJECT
 from affordant.io.clips import PREPARED_FILE, Clip, ClipFrames
 from affordant.io.images import read_photo, write_image
 from affordant.parallel import in_order, in_processes, usable_cores
 from affordant.progress import Track, silent
+from affordant.recognition.fingerprints import fingerprints
 from affordant.recognition.pictures import Ranges, contact_sheet, tile, untile
 from affordant.structures.camera import Camera
 
@@ -161,11 +161,8 @@ def _extract(
         if earlier and earlier.source != source and Path(earlier.source).exists():
             raise OutputError(f"{clip.depth}: {folder} already holds another clip of that name, {earlier.source}")
         frames = ClipFrames(clip, camera, unit)
-        stamps = [(path.name, *(stamp(path) or ())) for path in frames.files]
-        fingerprint = hashlib.sha256(
-            ascii((stamps, frames.camera, frames.unit, *filter(None, astuple(clip.topics)))).encode()
-        ).hexdigest()
-        if earlier and earlier.fingerprint == fingerprint and (folder / _STREAMS_FILE).exists():
+        known_by = fingerprints(frames, clip.topics)
+        if earlier and earlier.fingerprint in known_by and (folder / _STREAMS_FILE).exists():
             current = replace(earlier, source=source, split=clip.split, labels=clip.labels)
             if current != earlier:
                 write_json(record, current)
@@ -178,7 +175,7 @@ def _extract(
             write_image(folder / _SHEET_FILE, contact_sheet(streams))
         prepared = PreparedClip(
             source=source,
-            fingerprint=fingerprint,
+            fingerprint=known_by[0],
             split=clip.split,
             labels=clip.labels,
             frames=len(frames),

@@ -53,6 +53,15 @@ def save_checkpoint(
             raise OutputError(f"{path}: can't be written: {error}") from error
 
 
+def stored_run(path: Path) -> str | None:
+    """The fingerprint of the run that left this checkpoint. None if there is no checkpoint that can be read."""
+    try:
+        with safe_open(path, "pt") as file:
+            return json.loads(file.metadata()["history"])["run"]
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+        return None
+
+
 def load_checkpoint(
     path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, run: str
 ) -> tuple[Tensors, History]:
@@ -74,6 +83,8 @@ def load_checkpoint(
                 groups[group][name] = file.get_tensor(key).clone()
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise TrainingError(f"{path}: the checkpoint is damaged ({error}); start again with --overwrite") from error
+    if _shapes(groups["network"]) != _shapes(snapshot(network)):
+        raise TrainingError(f"{path}: its weights are not this network's; start again with --overwrite")
     network.load_state_dict(groups["network"], strict=False)
     state: dict[int, Tensors] = {}
     for key, value in groups["optimiser"].items():
@@ -81,3 +92,7 @@ def load_checkpoint(
         state.setdefault(int(index), {})[name] = value
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return groups["best"], history
+
+
+def _shapes(tensors: Tensors) -> dict[str, torch.Size]:
+    return {name: value.shape for name, value in tensors.items()}

@@ -1,13 +1,8 @@
 """A run's output folder: what may be overwritten, and where the checkpoint and caches live meanwhile."""
 
-import hashlib
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-
-from affordant.files import sha256
 from affordant.runtime.folder import check_free
 
 _WORK = "unfinished-run"
@@ -23,11 +18,3 @@ class Workspace:
 
     def clean_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def fingerprint(description: object, files: Iterable[Path]) -> str:
-    """Changes with any setting, label or file content."""
-    digest = hashlib.sha256(msgspec.json.encode(description, order="deterministic", enc_hook=lambda path: path.name))
-    for path in files:
-        digest.update(sha256(path).encode())
-    return digest.hexdigest()

@@ -25,10 +25,13 @@ from affordant.recognition.runtime import distance_to_nearest
 from affordant.runtime.folder import NETWORK_FILE, WEIGHTS_FILE, Preprocessing, write_model
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Camera
+from affordant.training.checkpoint import stored_run
 from affordant.training.export import export_onnx
 from affordant.training.loop import fit, start
 from affordant.training.settings import choose_settings
-from affordant.training.workspace import Workspace, fingerprint
+from affordant.training.workspace import Workspace
+from affordant.workflows.training.fingerprints import clip_fingerprint
+from affordant.workflows.training.released import ReleasedRun, released_run
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,7 @@ _MARGIN = 1.2  # over the distance within which 99% of held-out clips lie
 @dataclass(frozen=True)
 class Trained:
     network: RecognitionMethod
+    settings: RecognitionSettings
     data: RecognitionData
     validation: list[LabelledClip]
     kept_epoch: int
@@ -73,11 +77,12 @@ def train(
         )
     for failure in clips.failures:
         log.warning("Skipped %s", failure)
-    trained = fit_method(clips, method, settings, workspace, device, track)
+    released = released_run(method, type(settings), preset, overrides or {})
+    trained = fit_method(clips, method, settings, workspace, device, track, released)
     if not trained.is_main_process:
         return None
 
-    network, data = trained.network, trained.data
+    network, data, settings = trained.network, trained.data, trained.settings
     seen, held_out = network.predict(data.clips), network.predict(trained.validation) if trained.validation else None
     checked, scores = (trained.validation, held_out) if held_out else (data.clips, network.held_out_scores())
     temperatures, accuracies = {}, {}
@@ -122,7 +127,9 @@ def fit_method(
     workspace: Workspace,
     device: str | None = None,
     track: Track = silent,
+    released: ReleasedRun[RecognitionSettings] | None = None,
 ) -> Trained:
+    """`released` is used in place of `settings` if the workspace holds that run's checkpoint."""
     method_class, accelerator = FOR_CLIPS.find(method), start(device)
     training, validation = clips.select("train"), clips.select("val")
     labels = _labels(training, method_class, clips.root)
@@ -138,6 +145,11 @@ def fit_method(
     own_ranges = [clip.ranges for clip in training if clip.ranges]
     data = RecognitionData(training, labels, reduce(or_, own_ranges) if own_ranges else None, workspace.features, track)
 
+    run = clip_fingerprint(method, settings, training, validation)
+    if released and (earlier := released.clip_fingerprint([*training, *validation])) == stored_run(
+        workspace.checkpoint
+    ):
+        settings, run = released.settings, earlier
     torch.manual_seed(settings.seed)
     with accelerator.main_process_first():
         network = method_class(settings, data)
@@ -154,7 +166,6 @@ def fit_method(
         ]
         return float(np.mean(errors))
 
-    run = fingerprint((method, settings, [(clip.fingerprint, clip.labels) for clip in (*training, *validation)]), ())
     history = fit(
         network,
         samples,
@@ -167,7 +178,7 @@ def fit_method(
         track=track,
     )
     network.finish()
-    return Trained(network, data, validation, history.best_epoch, accelerator.is_main_process)
+    return Trained(network, settings, data, validation, history.best_epoch, accelerator.is_main_process)
 
 
 def _labels(

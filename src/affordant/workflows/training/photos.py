@@ -25,9 +25,12 @@ from affordant.runtime.bundle import Bundle
 from affordant.runtime.folder import ModelConfig, Preprocessing, write_model
 from affordant.structures.arrays import Pixels
 from affordant.training.calibration import fit_calibration
+from affordant.training.checkpoint import stored_run
 from affordant.training.loop import fit, start
 from affordant.training.settings import choose_settings
-from affordant.training.workspace import Workspace, fingerprint
+from affordant.training.workspace import Workspace
+from affordant.workflows.training.fingerprints import photo_fingerprint
+from affordant.workflows.training.released import released_run
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +74,11 @@ def train(
     training, validation = _split(examples, method_class)
     actions = sorted(method_class.learnable_actions(training))
     validation = [example for example in validation if example.action in actions or method_class.action_blind]
+    run = photo_fingerprint(method, settings, examples, impossible)
+    if (stored := stored_run(workspace.checkpoint)) not in (None, run):
+        released = released_run(method, type(settings), preset, overrides or {})
+        if released and released.photo_fingerprint(examples, impossible) == stored:
+            settings, run = released.settings, stored
     torch.manual_seed(settings.seed)
     with accelerator.main_process_first():
         network = method_class(settings, len(actions))
@@ -95,8 +103,6 @@ def train(
                     divergences.append(scores.kld)
         return float(np.mean(divergences)) if divergences else None
 
-    labels = [(each.split, each.view, each.action, each.object, each.photo_key, each.annotation) for each in examples]
-    run = fingerprint((method, settings, impossible, labels), (mask for each in examples for mask in each.files[1:]))
     history = fit(
         network,
         samples,
