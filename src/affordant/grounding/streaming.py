@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from affordant.errors import InputError, require_extra
+from affordant.errors import InputError, UsageError, require_extra
+from affordant.forks import keep_in_forks
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.sources import Source, open_frames
@@ -59,8 +60,12 @@ class Stream(Iterator[Grounding]):
         self._next_number, self._has_read_depth = 0, False
         frames = open_frames(source, None if depth is None else Path(depth), camera, topics)
         self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike) and not is_a_bag)
+        self._process_id = os.getpid()
+        keep_in_forks(self)  # its reader's and decoder's threads
 
     def __next__(self) -> Grounding:
+        if os.getpid() != self._process_id:
+            raise UsageError("this stream is read by the parent process; make a new one after forking")
         return next(self._results)
 
     def process(self, frame: ImageSource | Frame, number: int | None = None) -> Grounding:
@@ -77,7 +82,8 @@ class Stream(Iterator[Grounding]):
 
     def close(self) -> None:
         """Stop reading. Needed only to free a camera at once."""
-        self._results.close()
+        if os.getpid() == self._process_id:
+            self._results.close()
 
     def delay(self, percentile: float = 99) -> float:
         """Seconds from a frame's arrival to its result, over the latest 10,000 frames."""

@@ -8,6 +8,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library is impo
 import onnxruntime
 
 from affordant.errors import ModelError, UsageError
+from affordant.forks import keep_in_forks
 from affordant.parallel import usable_cores
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 
@@ -53,6 +54,7 @@ class Session:
             raise ModelError(f"{name}: not a usable ONNX graph ({error})") from error
         if compute.device != "cpu" and _CUDA not in self._session.get_providers():  # it falls back without a word
             raise UsageError(f"device {compute.device} can't be used: its driver or CUDA libraries did not load")
+        keep_in_forks(self)
         self._outputs = [entry.name for entry in self._session.get_outputs()]
         self.inputs = [entry.name for entry in self._session.get_inputs()]
 

@@ -1,5 +1,6 @@
 """OpenVINO on x86 CPUs, without its telemetry."""
 
+import os
 import platform
 import sys
 from contextlib import suppress
@@ -10,6 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from affordant.errors import ModelError, UsageError, has_modules
+from affordant.forks import keep_in_forks
 from affordant.parallel import usable_cores
 from affordant.runtime.compute import Compute
 
@@ -52,6 +54,7 @@ class _Compiled:
     def __init__(self, model: Any, name: str) -> None:
         self._model, self._name = model, name
         self._idle: SimpleQueue[Any] = SimpleQueue()
+        keep_in_forks(self)
 
     def run(self, **inputs: Any) -> dict[str, Any]:
         request = None
@@ -59,8 +62,11 @@ class _Compiled:
             request = self._idle.get_nowait()
         request = request or self._model.create_infer_request()
         try:
-            request.start_async(inputs)  # unlike `infer`, this goes to whichever stream is free
-            request.wait()
+            if os.getpid() == _core().process_id:
+                request.start_async(inputs)  # unlike `infer`, this goes to whichever stream is free
+                request.wait()
+            else:  # a forked child has none of the streams' threads
+                request.infer(inputs)
         except RuntimeError as error:
             raise ModelError(f"{self._name}: the graph failed to run ({error})") from error
         outputs = {port.any_name: request.get_tensor(port).data.copy() for port in self._model.outputs}
@@ -70,7 +76,9 @@ class _Compiled:
 
 @cache
 def _core() -> Any:
-    return _openvino().Core()
+    core = keep_in_forks(_openvino().Core())
+    core.process_id = os.getpid()
+    return core
 
 
 @cache
