@@ -58,6 +58,27 @@ def test_bags_teach_a_model_and_an_untouched_object_is_named(cli, tmp_path):
     assert affordant.load().teach(tmp_path / "model/examples").ground(photo)["take hold"].point == found.point
 
 
+def test_teaching_again_keeps_corrections_and_learns_from_them(tmp_path):
+    (clips := tmp_path / "clips").mkdir()
+    examples, options = tmp_path / "model/examples", {"model": "fast", "action": "take", "overwrite": True}
+    as_bag(clips / "b.bag", Recording(0, "pitcher", "lift", seed=5))
+    affordant.teach(clips, tmp_path / "model", **options)
+    (file,) = examples.glob("*.json")
+    document = json.loads(file.read_text())
+    corner = {"label": "take", "points": [[20, 20], [90, 90]], "shape_type": "rectangle", "flags": {}}
+    file.write_text(corrected := json.dumps(document | {"shapes": [corner]}))
+
+    as_bag(clips / "a.bag", Recording(1, "pitcher", "lift", seed=5))  # it changes the other clip's number
+    outcome = affordant.teach(clips, tmp_path / "model", **options)
+    assert (file.read_text(), outcome.taught[0].examples, outcome.errors) == (corrected, 2, [])
+    by_hand = affordant.load("fast").teach(examples).ground(file.with_suffix(".png"))["take"]
+    np.testing.assert_allclose(outcome.model.ground(file.with_suffix(".png"))["take"].grid, by_hand.grid, atol=0.01)
+
+    outcome = affordant.teach(clips, tmp_path / "model", **options | {"action": "push"})
+    assert (file.read_text(), outcome.taught[0].examples, len(list(examples.glob("*.json")))) == (corrected, 1, 2)
+    assert "your correction has no mark for 'push'" in outcome.errors[0]
+
+
 def test_a_bag_is_prepared_like_its_frames(cli, tmp_path):
     recording = Recording(0, "ball", "lift", seed=5)
     folder = recording.write(tmp_path / "raw", 0)

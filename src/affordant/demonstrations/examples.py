@@ -1,5 +1,6 @@
 """Writes each demonstration as a photo with a LabelMe file, and all of them on one sheet to check."""
 
+import logging
 import os
 from collections.abc import Sequence
 from itertools import islice
@@ -9,16 +10,20 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from affordant.demonstrations.folder import ExamplesFolder
 from affordant.errors import InputError, MissingExtraError, UsageError
 from affordant.files import file_safe
-from affordant.interaction.touch import find_touch
-from affordant.io.annotations.clicks import Click, Excluded, write_clicks
+from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.touch import Touch, TouchFinder, find_touch
+from affordant.io.annotations.clicks import Click, Excluded
 from affordant.io.clips import Clip, ClipFrames, find_clips
 from affordant.io.images import write_image
 from affordant.progress import Track, silent
 from affordant.recognition.runtime import RecognitionModel
 from affordant.structures.arrays import Size
 from affordant.structures.camera import Array, Camera
+
+log = logging.getLogger(__name__)
 
 SHEET_FILE = "contact-sheet.jpg"
 _RADIUS = 0.015  # metres round each contact
@@ -38,15 +43,18 @@ def write_examples(
 ) -> tuple[list[Path], list[str]]:
     """Find each clip's first touch, and mark it on a frame from before the hand came.
 
+    An example in `out` that has been corrected or added by hand is never replaced.
+
     Args:
         action: What the clips show, or a recognition model that names each clip's affordance.
 
     Returns:
-        The photos written, and a message for each clip that is damaged or teaches nothing.
+        The photos, corrected ones included, and a message for each clip that is damaged or teaches nothing.
     """
     if not isinstance(action, str) and "affordance" not in action.config.labels:
         raise UsageError(f"{action.name}: names objects only, not what is done with them; give the action")
     found = find_clips(Path(clips)) if isinstance(clips, str | os.PathLike) else clips
+    folder = ExamplesFolder(Path(out))
     written: list[Path] = []
     problems: list[str] = []
     tiles: list[Image.Image] = []
@@ -56,8 +64,7 @@ def write_examples(
             problems += [frames.damage] if frames.damage else []
             if frames.camera is None or next(iter(frames))[0] is None:
                 raise InputError(f"{frames.name}: a demonstration needs colour frames and a camera")
-            touch = find_touch(frames)
-            name = action if isinstance(action, str) else _affordance(action, clip, camera, depth_unit)
+            touch, name = (find_touch(frames), action) if isinstance(action, str) else _recognised(frames, action)
             shown = (touch.clear_frame, touch.frame)
             pictures = {n: colour for n, (colour, _) in enumerate(islice(frames, touch.frame + 1)) if n in shown}
             before, during = (Image.fromarray(np.asarray(pictures[each])) for each in shown)
@@ -72,25 +79,32 @@ def write_examples(
         except (InputError, MissingExtraError) as error:
             problems.append(str(error))
             continue
-        written.append(Path(out) / f"{number}-{file_safe(clip.name.replace('/', '_'))}.png")
-        write_image(written[-1], before)
-        write_clicks(written[-1], before.size, [*clicks, *(Excluded(name, each) for each in outlines)])
+        stem = f"{number}-{file_safe(clip.name.replace('/', '_'))}"
+        written.append(folder.add(stem, before, [*clicks, *(Excluded(name, each) for each in outlines)]))
         if len(tiles) < _SHEET_CLIPS:
-            tiles.append(_tile(before, during, clicks, f"{written[-1].name}\n{name}: frames {shown[0]} and {shown[1]}"))
+            replaced = "; your correction is used instead" * (written[-1] in folder.corrected)
+            caption = f"{written[-1].name}\n{name}: frames {shown[0]} and {shown[1]}{replaced}"
+            tiles.append(_tile(before, during, clicks, caption))
+    if folder.corrected:
+        log.info("Kept as you corrected them: %s", ", ".join(path.name for path in folder.corrected))
     if tiles:
         width, height = tiles[0].size
         sheet = Image.new("RGB", (width * min(len(tiles), _COLUMNS), height * -(-len(tiles) // _COLUMNS)), "white")
         for index, tile in enumerate(tiles):
             sheet.paste(tile, (index % _COLUMNS * width, index // _COLUMNS * height))
         write_image(Path(out) / SHEET_FILE, sheet)
-    return written, problems
+    return list(dict.fromkeys([*written, *folder.corrected])), problems
 
 
-def _affordance(recogniser: RecognitionModel, clip: Clip, camera: Camera | None, unit: float | None) -> str:
-    result = recogniser.recognize(clip, camera=camera, depth_unit=unit)
+def _recognised(frames: ClipFrames, recogniser: RecognitionModel) -> tuple[Touch, str]:
+    """The touch and what is done, from one pass of the front end if the recogniser separates as touches need."""
+    front_end = FrontEnd(frames, recogniser.config.separation)
+    finder = TouchFinder(frames, front_end) if recogniser.config.separation == "geometry" else None
+    streams = front_end.streams(finder.watch if finder else None)
+    touch, result = finder.touch() if finder else find_touch(frames), recogniser.recognize_streams(streams, frames.name)
     if result.affordance is None or not result.is_sure_of("affordance"):
-        raise InputError(f"{result.clip}: {recogniser.name} can't tell what is done in it; give the action")
-    return result.affordance
+        raise InputError(f"{frames.name}: {recogniser.name} can't tell what is done in it; give the action")
+    return touch, result.affordance
 
 
 def _untouched(pixels: Array, clicks: Sequence[Click], size: Size) -> list[list[list[float]]]:

@@ -1,12 +1,13 @@
 """When and where a hand first touches something on the table."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from affordant.errors import InputError
-from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.front_end import FrontEnd, Step
 from affordant.interaction.separation import HAND
 from affordant.io.clips import ClipFrames
 from affordant.structures.camera import Array
@@ -36,40 +37,61 @@ class _Approach:
 
 def find_touch(frames: ClipFrames) -> Touch:
     """The camera is fixed and the thing rests until it is touched, so the contact holds for all earlier frames."""
-    front_end = FrontEnd(frames)
-    stage = front_end.stage
-    if stage is None or not stage.islands.any():
-        raise InputError(f"{frames.name}: no object stands alone on a table in its first frames")
-    resting = np.flatnonzero(stage.islands)
-    surface = KDTree(stage.points(stage.rest, resting))
-    approaches: list[_Approach] = []
-    clear = start = len(frames) - front_end.count  # empty frames from the camera's start are skipped
-    has_moved = False
-    for number, step in enumerate(front_end.steps(), start):
-        hand = np.flatnonzero(step.labels == HAND)
-        if len(hand) < _LEAST_HAND:
-            clear = clear if approaches else number
-            continue
-        if has_moved := front_end.displacement() > _MOVED:
+    finder = TouchFinder(frames, front_end := FrontEnd(frames))
+    for step in front_end.steps():
+        finder.watch(step)
+        if finder.has_seen_enough:
             break
-        distances, nearest = surface.query(stage.points(step.frame.depth, hand), distance_upper_bound=0.06)
+    return finder.touch()
+
+
+class TouchFinder:
+    """`find_touch` for a caller who runs the front end: show it each step as it is made."""
+
+    def __init__(self, frames: ClipFrames, front_end: FrontEnd) -> None:
+        stage = front_end.stage
+        if stage is None or not stage.islands.any():
+            raise InputError(f"{frames.name}: no object stands alone on a table in its first frames")
+        self._frames, self._front_end, self._stage = frames, front_end, stage
+        self._resting = np.flatnonzero(stage.islands)
+        self._surface = KDTree(stage.points(stage.rest, self._resting))
+        self._approaches: list[_Approach] = []
+        self._clear = len(frames) - front_end.count  # empty frames from the camera's start are skipped
+        self._numbers, self._has_moved = count(self._clear), False
+
+    @property
+    def has_seen_enough(self) -> bool:
+        return self._has_moved or sum(each.gap < _NEAR for each in self._approaches) > _FOLLOW_FRAMES
+
+    def watch(self, step: Step) -> None:
+        if self.has_seen_enough:
+            return
+        stage, number, hand = self._stage, next(self._numbers), np.flatnonzero(step.labels == HAND)
+        if len(hand) < _LEAST_HAND:
+            self._clear = self._clear if self._approaches else number
+            return
+        self._has_moved = self._front_end.displacement() > _MOVED
+        if self._has_moved:
+            return
+        distances, nearest = self._surface.query(stage.points(step.frame.depth, hand), distance_upper_bound=0.06)
         # What is still where it rested is the thing itself, mistaken for the hand.
         is_new = ~(np.abs(step.frame.depth.flat[hand] - stage.rest.flat[hand]) < 4 * stage.noise)
         if (kept := np.isfinite(distances) & is_new).sum() >= 8:
-            near = np.column_stack([surface.data[nearest[kept]], distances[kept]])
-            approaches.append(_Approach(number, float(np.sort(near[:, 3])[:8].mean()), near))
-        if sum(each.gap < _NEAR for each in approaches) > _FOLLOW_FRAMES:
-            break
-    least = min((each.gap for each in approaches), default=np.inf)
-    if least > (3 * _NEAR if has_moved else _NEAR):
-        raise InputError(f"{frames.name}: nothing is touched")
-    first = next(index for index, each in enumerate(approaches) if each.gap < least + _SETTLED)
-    points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
-    islands = stage.islands.flat[resting]
-    thing = surface.data[islands == islands[surface.query(points[0])[1]]]
-    if frames.camera and (sensor := frames.camera.depth_sensor):
-        points, thing = sensor.to_colour_frame(points), sensor.to_colour_frame(thing)
-    return Touch(approaches[first].frame, clear, points, thing)
+            near = np.column_stack([self._surface.data[nearest[kept]], distances[kept]])
+            self._approaches.append(_Approach(number, float(np.sort(near[:, 3])[:8].mean()), near))
+
+    def touch(self) -> Touch:
+        frames, surface, approaches = self._frames, self._surface, self._approaches
+        least = min((each.gap for each in approaches), default=np.inf)
+        if least > (3 * _NEAR if self._has_moved else _NEAR):
+            raise InputError(f"{frames.name}: nothing is touched")
+        first = next(index for index, each in enumerate(approaches) if each.gap < least + _SETTLED)
+        points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
+        islands = self._stage.islands.flat[self._resting]
+        thing = surface.data[islands == islands[surface.query(points[0])[1]]]
+        if frames.camera and (sensor := frames.camera.depth_sensor):
+            points, thing = sensor.to_colour_frame(points), sensor.to_colour_frame(thing)
+        return Touch(approaches[first].frame, self._clear, points, thing)
 
 
 def _contacts(near: Array) -> Array:

@@ -14,6 +14,7 @@ from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.progress import Track, silent
 from affordant.runtime.folder import Taught, begin_model
+from affordant.structures.names import normalise
 from affordant.workflows.arguments import CameraSource, PathLike, read_calibration
 from affordant.workflows.few_shot import Example, learn, list_examples
 from affordant.workflows.loading import load_grounder, load_recogniser
@@ -84,7 +85,7 @@ def teach(
         photos, failures = write_examples(found, folder, naming, camera=intrinsics, depth_unit=unit, track=track)
         problems.fail(*failures)
         if photos:
-            annotated = [*_read_touches(folder, photos, problems), *annotated]
+            annotated = [*_read_touches(folder, photos, action, problems), *annotated]
             log.info("Check the touches on %s; LabelMe can correct them.", folder / SHEET_FILE)
     predictor, actions = learn(
         teacher, annotated, lambda messages: problems.fail(*messages), action=action, labels=labels, track=track
@@ -98,8 +99,12 @@ def _is_demonstration(path: Path) -> bool:
     return holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")
 
 
-def _read_touches(folder: Path, photos: Sequence[Path], problems: Outcome) -> list[Marked]:
+def _read_touches(folder: Path, photos: Sequence[Path], action: str | None, problems: Outcome) -> list[Marked]:
     """Of these photos only: an earlier run may have left others there."""
-    marked, orphans = read_examples(folder)
+    (found, orphans), wanted = read_examples(folder), set(photos)
     problems.fail(*orphans)
-    return [each for each in marked if each.image in photos]
+    marked = [each for each in found if each.image in wanted]
+    usable = {each.image for each in marked if not action or normalise(each.action) == normalise(action)}
+    for photo in dict.fromkeys(each.image for each in marked if each.image not in usable):
+        problems.fail(f"{photo!s}: your correction has no mark for {action!r}; delete its .json file to mark it afresh")
+    return [each for each in marked if each.image in usable]
