@@ -3,14 +3,18 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from affordant.errors import UsageError, require_extra
 from affordant.parallel import Item, Result
 
+log = logging.getLogger(__name__)
+
 _ROUND = 50_000  # items listed and handed out at a time, so that the driver's memory stays flat
 _BLOCK = 256  # the most that a dead worker's successor does again
+_EXPECTED_CORES = 16  # of a cluster that starts its workers only when tasks wait
 
 
 def in_order(
@@ -51,10 +55,20 @@ def _spread(ray: Any, shared: Any, items: list[Any]) -> Iterator[Any]:
     from ray import cloudpickle  # what Ray sends every task as; nothing is stored this way
 
     def run(block: dict[str, Any]) -> dict[str, Any]:
-        work = ray.get(shared)
+        work = _fetch(shared)
         return {"result": [cloudpickle.dumps(work(cloudpickle.loads(item))) for item in block["item"]]}
 
-    blocks = min(len(items), max(len(items) // _BLOCK, 4 * int(ray.cluster_resources()["CPU"])))
+    if not (cores := int(ray.cluster_resources().get("CPU", 0))):
+        log.warning("The cluster has no CPUs yet; waiting for its workers.")
+    blocks = min(len(items), max(len(items) // _BLOCK, 4 * (cores or _EXPECTED_CORES)))
     dataset = ray.data.from_items([{"item": cloudpickle.dumps(item)} for item in items], override_num_blocks=blocks)
     for row in dataset.map_batches(run, batch_size=None).iter_rows():
         yield cloudpickle.loads(row["result"])
+
+
+@lru_cache(maxsize=1)
+def _fetch(shared: Any) -> Any:
+    """Once in each worker, and not for each block: unpacking a job loads its model."""
+    import ray
+
+    return ray.get(shared)

@@ -14,9 +14,12 @@ from toys import save
 pytest.importorskip("ray.data")
 import psutil
 
+NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+
 
 @pytest.fixture(scope="module")
-def address():
+def cluster():
+    """Its head has no CPUs, as an autoscaling cluster's has."""
     with pytest.MonkeyPatch.context() as patch, TemporaryDirectory() as folder:  # socket paths must be short
         patch.setenv("RAY_TMPDIR", folder)
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray would save one in the home folder
@@ -24,13 +27,18 @@ def address():
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then takes this machine's address to be 127.0.0.1
         from ray.cluster_utils import Cluster
 
-        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
-        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        started = Cluster(initialize_head=True, head_node_args=NODE | {"num_cpus": 0, "include_dashboard": False})
         try:
-            cluster.add_node(**node)
-            yield cluster.address
+            yield started
         finally:
-            cluster.shutdown()
+            started.shutdown()
+
+
+@pytest.fixture
+def address(cluster):
+    if not cluster.worker_nodes:
+        cluster.add_node(**NODE | {"num_cpus": 2})
+    return cluster.address
 
 
 def command(*arguments):
@@ -44,6 +52,29 @@ def busy_workers():
         with suppress(psutil.Error):
             found += [child] * "".join(child.cmdline()).startswith("ray::MapBatches")
     return found
+
+
+UNPACKINGS = """
+import sys
+from affordant.cluster import in_order
+
+class Work:
+    def __reduce__(self):
+        return eval, ("(lambda copy: lambda item: (__import__('os').getpid(), copy))(__import__('uuid').uuid4())",)
+
+results = set(in_order(Work(), range(40), sys.argv[1]))
+print(len(results) - len(dict(results)))
+"""
+
+
+def test_a_job_waits_for_the_first_worker_and_each_unpacks_it_once(cluster, request):
+    call = [sys.executable, "-c", UNPACKINGS, cluster.address]
+    with subprocess.Popen(call, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        if not cluster.worker_nodes:
+            assert any("no CPUs yet" in line for line in run.stderr)
+        request.getfixturevalue("address")
+        out, err = run.communicate()
+    assert (run.returncode, out.splitlines()[-1:]) == (0, ["0"]), err
 
 
 def test_ground_gives_the_same_results_though_a_worker_is_killed(address, cli, coffee, tmp_path, monkeypatch):
