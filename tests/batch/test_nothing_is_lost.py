@@ -1,0 +1,106 @@
+"""A rerun removes a result only when its replacement is written."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from toys import save
+
+import affordant
+
+parquet = pytest.importorskip("pyarrow.parquet")
+CAMERA = "615,615,300,200"
+
+
+@pytest.fixture
+def ground(tmp_path, coffee, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index in range(3):
+        save(Image.fromarray(np.roll(coffee, 9 * index, axis=1)), tmp_path / f"in/{index}.jpg")
+        save(Image.fromarray(np.full((400, 600), 700, "u2")), tmp_path / f"depth/{index}.png")
+
+    def call(inputs="in", *actions, **options):
+        return affordant.ground(inputs, *actions, **{"model": "fast", "out": "out"} | options)
+
+    return call
+
+
+def files(tmp_path):
+    return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir() if path.suffix != ".sqlite"}
+
+
+def rows(path):
+    return parquet.read_table(path).to_pylist()
+
+
+def lose_the_pipe(result):
+    raise BrokenPipeError
+
+
+def test_a_rerun_that_fails_changes_nothing(ground, tmp_path):
+    ground(depth="depth", camera=CAMERA, parquet=True, coco=True)
+    before = files(tmp_path)
+    (tmp_path / "wrong").mkdir()
+    for options in ({"depth": "wrong", "camera": CAMERA}, {"depth": "depth", "camera": "61,61,30,20"}):
+        assert len(ground(parquet=True, **options).errors) == 3
+        assert files(tmp_path) == before
+    with pytest.raises(BrokenPipeError):
+        ground(pictures=False, on_photo=lose_the_pipe)
+    assert files(tmp_path) == before
+
+
+def test_asking_for_less_removes_nothing(ground, tmp_path):
+    ground(depth="depth", camera=CAMERA, parquet=True, coco=True)
+    before = files(tmp_path)
+    ground("in/0.jpg", pictures=False)
+    ground("in/1.jpg", "hold", pictures=False, depth="depth", camera=CAMERA, parquet=True)
+    assert files(tmp_path) == before
+    batch = ground("in", "hold", depth="depth", camera=CAMERA)
+    assert [each["action"] for each in batch.records] == ["hold"] * 3
+    after = files(tmp_path)
+    assert after.keys() == before.keys()
+    assert {name.split(".", 2)[2] for name in after if after[name] != before[name]} == {"overlay.jpg", "cloud.ply"}
+
+
+def test_a_table_is_of_one_run_and_the_one_it_displaces_is_kept(ground, tmp_path):
+    ground(parquet=True, coco=True)
+    table = tmp_path / "out/results.parquet"
+    earlier = rows(table)
+    ground("in/0.jpg", depth="depth", camera=CAMERA, parquet=True)
+    (kept,) = (tmp_path / "out").glob("results.*.parquet")
+    assert (rows(kept), len(rows(table))) == (earlier, len(earlier) // 3)
+    old, new = (json.loads(parquet.read_schema(path).metadata[b"affordant.run"]) for path in (kept, table))
+    assert (old["model"], old["camera"], "615" in new["camera"]) == ("fast", None, True)
+    assert json.loads((tmp_path / "out/results.coco.json").read_text())["info"]["run"] == old
+
+    ground(depth="depth", camera=CAMERA)  # now every result has its replacement
+    assert json.loads((tmp_path / "out/results.coco.json").read_text())["info"]["run"] == new
+    assert len(list((tmp_path / "out").glob("results.*"))) == 4
+
+
+def test_a_moved_photo_keeps_its_rows_and_a_changed_ones_are_set_aside(ground, tmp_path):
+    ground(parquet=True)
+    before, table = files(tmp_path), tmp_path / "out/results.parquet"
+    (tmp_path / "in/0.jpg").write_text("broken")
+    (tmp_path / "in/1.jpg").unlink()
+    for _ in range(2):
+        assert len(ground().errors) == 1
+    assert {row["image"] for row in rows(table)} == {"in/1.jpg", "in/2.jpg"}
+    after = files(tmp_path)
+    assert (len(after), set(before.values()) <= set(after.values())) == (len(before) + 1, True)
+
+
+def test_a_video_that_stops_early_does_not_replace_a_whole_overlay(ground, tmp_path, coffee):
+    pytest.importorskip("av")
+    from footage import write_video
+
+    write_video(tmp_path / "clip.mp4", [coffee] * 6)
+    assert ground("clip.mp4").frames == 6
+    before = files(tmp_path)
+    with pytest.raises(BrokenPipeError):
+        ground("clip.mp4", on_frame=lose_the_pipe)
+    assert before.items() < files(tmp_path).items()
+    ground("clip.mp4", "hold")
+    assert files(tmp_path).keys() == before.keys()
+    assert files(tmp_path) != before
