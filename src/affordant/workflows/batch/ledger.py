@@ -34,7 +34,8 @@ def pack_mask(mask: Mask) -> list[Any]:
 
 
 def unpack_mask(packed: list[Any], size: Size) -> Mask:
-    covers, shape, text, levels = [*packed, 1][:4]
+    covers, shape, text, *stated = packed
+    levels = stated[0] if stated else 1
     cells = np.frombuffer(decompress(b64decode(text)), np.uint8).reshape(shape)
     return Mask(size, tuple(covers), cells.astype(np.float32) / levels)
 
