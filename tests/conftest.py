@@ -44,6 +44,40 @@ def toy_dataset(tmp_path_factory):
     return write_toy_dataset(tmp_path_factory.mktemp("toys"))
 
 
+@pytest.fixture(scope="session")
+def raw_clips(tmp_path_factory):
+    """Simulated SOR3D: subjects 0, 4 and 8 train, 2 validates and 1 tests."""
+    pytest.importorskip("embreex")
+    from tabletop.recordings import Recording
+
+    root = tmp_path_factory.mktemp("sor3d")
+    for subject in (0, 4, 8, 2, 1):
+        for pair in (("ball", "lift"), ("ball", "push"), ("hammer", "lift"), ("hammer", "hammer")):
+            Recording(subject, *pair, seed=3).write(root, 1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def prepared_clips(raw_clips, tmp_path_factory):
+    from affordant.io.clips import find_clips
+    from affordant.recognition.prepare import prepare
+
+    out = tmp_path_factory.mktemp("prepared")
+    assert prepare(find_clips(raw_clips), out).errors == []
+    return out
+
+
+@pytest.fixture(scope="session")
+def two_clips(tmp_path_factory):
+    pytest.importorskip("embreex")
+    from two_recordings import DARK, LIGHT
+
+    root = tmp_path_factory.mktemp("raw")
+    DARK.write(root, 0)
+    LIGHT.write(root, 1)
+    return root
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process, and gives its exit code, stdout and stderr."""

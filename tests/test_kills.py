@@ -10,6 +10,6 @@ def commands(tmp_path_factory):
     return calls(tmp_path_factory.mktemp("inputs"))
 
 
-@pytest.mark.parametrize("command", ["ground", "prepare", "teach"])  # tests/grounding kills a training run
+@pytest.mark.parametrize("command", ["ground", "prepare", "teach"])  # tests/methods kills a training run
 def test_a_rerun_after_kills_and_a_full_disk_equals_an_unbroken_run(commands, command, tmp_path):
     survive(commands[command], tmp_path, kills=2)

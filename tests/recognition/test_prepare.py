@@ -1,4 +1,4 @@
-"""The front end and `affordant prepare`, on simulated clips."""
+"""`affordant prepare`, on simulated clips."""
 
 import json
 import shutil
@@ -10,80 +10,18 @@ from PIL import Image
 pytest.importorskip("cv2")
 pytest.importorskip("embreex")
 
-from tabletop.motion import SKIN_TONES
-from tabletop.objects import PAIRS
-from tabletop.recordings import Recording
-from tabletop.scoring import contact_error, overlap
 from tabletop.sensor import CAMERA
+from two_recordings import DARK, LIGHT
 
 from affordant.interaction.front_end import FrontEnd
 from affordant.interaction.separation import HAND, OBJECT
-from affordant.io.clips import SOR3D_AFFORDANCES, SOR3D_OBJECTS, Clip, ClipFrames
+from affordant.io.clips import Clip, ClipFrames
+from affordant.recognition.datasets import read_clips
 from affordant.recognition.prepare import read_streams
 
-DARK = Recording(0, "cup", "lift", seed=2, table="wood", skin=SKIN_TONES[-1])  # subject 0 trains
-LIGHT = Recording(1, "bottle", "pour", seed=2, table="green", skin=(200, 175, 150))  # subject 1 tests
 
-
-@pytest.fixture(scope="module")
-def raw(tmp_path_factory):
-    root = tmp_path_factory.mktemp("raw")
-    DARK.write(root, 0)
-    LIGHT.write(root, 1)
-    return root
-
-
-def separate(folder, separation="geometry", colour=True, camera=CAMERA):
-    front_end = FrontEnd(ClipFrames(Clip("", folder / "depth", folder / "rgb" if colour else None, camera)), separation)
-    steps = list(front_end.steps())
-    left, top, right, bottom = front_end.box
-    truth = np.load(folder / "truth.npz")["labels"][:, top:bottom, left:right]
-    truth = np.stack([np.asarray(Image.fromarray(each).resize((300, 300), Image.Resampling.NEAREST)) for each in truth])
-    found = front_end.settle(np.stack([step.labels for step in steps]))
-    return overlap(found, truth, np.stack([np.isfinite(step.frame.depth) for step in steps]))
-
-
-def test_the_simulator_has_the_papers_pairs():
-    assert len(set(PAIRS)) == 54
-    assert [set(names) for names in zip(*PAIRS, strict=True)] == [set(SOR3D_OBJECTS), set(SOR3D_AFFORDANCES)]
-
-
-def test_no_label_leaks_through_position_length_or_colour():
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import cross_val_score
-
-    recordings = [Recording(subject, *pair) for subject in range(12) for pair in PAIRS]
-    features = [[*r.take.place, r.take.heading, r.take.frames, *r.paints["part 0"], *r.cloth] for r in recordings]
-    for labels in ([each.name for each in recordings], [each.affordance for each in recordings]):
-        accuracy = cross_val_score(RandomForestClassifier(30, random_state=0), features, labels, cv=3).mean()
-        assert accuracy < np.unique(labels, return_counts=True)[1].max() / len(labels) + 0.04
-
-
-def test_the_simulators_flow_and_contacts_are_true():
-    frames = [truth for *_, truth in DARK.frames(0)]
-    lifted = sum(np.median(each.flow[each.labels[each.labels > 0] == OBJECT], axis=0) for each in frames)
-    assert np.linalg.norm(lifted) == pytest.approx(0.16 * DARK.take.vigour, abs=1e-3)
-    touch = frames[DARK.take.touch_frame]
-    hand = (CAMERA.ray_grid(CAMERA.size) * touch.depth[..., None])[touch.labels == HAND]
-    assert np.linalg.norm(hand[:, None] - DARK.contacts(0), axis=2).min() < 0.01
-
-
-def test_a_3d_point_lies_on_the_simulated_object():
-    assert contact_error(DARK, 0) < 0.005
-
-
-@pytest.mark.parametrize("options", [{}, {"colour": False}, {"camera": None}])
-def test_dark_skin_on_wood_is_separated(raw, options):
-    assert min(separate(raw / DARK.folder(0), **options)) > 0.85
-
-
-def test_the_papers_thresholds_need_light_skin_and_green_cloth(raw):
-    assert separate(raw / LIGHT.folder(1), "paper")[0] > 0.4  # the sleeve counts as object
-    assert separate(raw / DARK.folder(0), "paper")[0] < 0.1
-
-
-def test_prepare_writes_three_streams_coloured_with_the_training_range(raw, tmp_path, cli):
-    code, _, err = cli("prepare", raw, "--out", tmp_path)
+def test_prepare_writes_three_streams_coloured_with_the_training_range(two_clips, tmp_path, cli):
+    code, _, err = cli("prepare", two_clips, "--out", tmp_path)
     train, test = tmp_path / DARK.folder(0), tmp_path / LIGHT.folder(1)
     records = [json.loads((folder / "clip.json").read_text()) for folder in (train, test)]
     assert (code, "units of 1 mm" in err) == (0, True)
@@ -101,8 +39,8 @@ def test_prepare_writes_three_streams_coloured_with_the_training_range(raw, tmp_
     assert [Image.open(train / name).size for name in ("hand.png", "flow.png")] == [(1500, 1200), (300, 300)]
     assert (train / "contact-sheet.jpg").exists()
 
-    truth = np.load(raw / DARK.folder(0) / "truth.npz")
-    left, top, right, bottom = FrontEnd(ClipFrames(Clip("", raw / DARK.folder(0) / "depth", None, CAMERA))).box
+    truth = np.load(two_clips / DARK.folder(0) / "truth.npz")
+    left, top, right, bottom = FrontEnd(ClipFrames(Clip("", two_clips / DARK.folder(0) / "depth", None, CAMERA))).box
     speed = np.zeros(truth["labels"].shape)
     speed[truth["labels"] > 0] = np.linalg.norm(truth["flow"] / 1e4, axis=1)
     summed = (speed * (truth["labels"] == HAND)).sum(axis=0)[top:bottom, left:right]
@@ -111,8 +49,8 @@ def test_prepare_writes_three_streams_coloured_with_the_training_range(raw, tmp_
     assert 0.5 < streams.motion.sum() / summed.sum() < 1.2
 
 
-def test_finished_clips_are_skipped_and_changed_ones_redone(raw, tmp_path, cli):
-    clip = shutil.copytree(raw / DARK.folder(0), tmp_path / "clips" / "one")
+def test_finished_clips_are_skipped_and_changed_ones_redone(two_clips, tmp_path, cli):
+    clip = shutil.copytree(two_clips / DARK.folder(0), tmp_path / "clips" / "one")
     call = ("prepare", tmp_path / "clips", "--out", tmp_path / "clips" / "out")
     assert "1 prepared, 0 already done" in cli(*call)[2]
     assert "0 prepared, 1 already done" in cli(*call)[2]
@@ -124,8 +62,8 @@ def test_finished_clips_are_skipped_and_changed_ones_redone(raw, tmp_path, cli):
     assert "another clip of that name" in cli("prepare", namesake, *call[2:])[2]
 
 
-def test_bad_clips_are_named_and_do_not_stop_the_rest(raw, tmp_path, cli):
-    source, clips = raw / DARK.folder(0) / "depth", tmp_path / "clips"
+def test_bad_clips_are_named_and_do_not_stop_the_rest(two_clips, tmp_path, cli):
+    source, clips = two_clips / DARK.folder(0) / "depth", tmp_path / "clips"
     shutil.copytree(source, clips / "good" / "depth")
     Image.fromarray(np.zeros((424, 512), np.uint16)).save(clips / "good" / "depth" / "000.png")  # a start-up frame
     figure = np.zeros((5, 60, 80), np.uint16)
@@ -155,3 +93,11 @@ def test_the_real_clip_finds_the_arm_and_not_the_noise(shared, tmp_path, cli):
     streams = read_streams(tmp_path / "realsense-clip")
     assert not (streams.labels[:, :, 160:] == HAND).any()  # nobody is in the right half
     assert (streams.labels[-1] == HAND).sum() > 500
+
+
+def test_training_draws_no_pictures_and_a_later_prepare_adds_them(two_clips, tmp_path, cli):
+    read_clips(two_clips, tmp_path, splits=["train"])
+    folder = tmp_path / DARK.folder(0)
+    assert {path.name for path in folder.iterdir()} == {"clip.json", "streams.npz", "colour.jpg"}
+    assert "1 already done" in "".join(cli("prepare", two_clips, "--out", tmp_path)[1:])
+    assert {"hand.png", "object.png", "flow.png", "contact-sheet.jpg"} < {path.name for path in folder.iterdir()}

@@ -97,6 +97,14 @@ def test_another_runs_checkpoint_is_not_resumed(tmp_path):
     assert (again.steps, other.steps) == (0, 16)
 
 
+def test_a_checkpoint_of_another_network_is_not_resumed(tmp_path):
+    run(Line(), tmp_path / "a")
+    grown = Line()
+    grown.added = torch.nn.Linear(1, 1)
+    with pytest.raises(TrainingError, match="not this network's"):
+        run(grown, tmp_path / "a")
+
+
 def test_features_are_cached_by_pixels_and_extractor(tmp_path):
     calls = []
 
