@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from annotation_files import PHOTO, YOLO_BOX, coco, labelme, photos, rectangle, splits, voc, write
+from PIL import Image
 
 from affordant.datasets import read_dataset, read_instances
 from affordant.datasets.teaching import read_examples
@@ -48,6 +49,7 @@ def test_a_file_finds_its_photo_and_no_namesake(tmp_path, file, document, photo)
         {"day1/a.json": labelme("a.png"), "a.png": PHOTO},
         {"a.json": labelme("a.png"), "b.png": PHOTO, "images/a.png": PHOTO},
         {"day1/labels/a.json": labelme("../images/a.png"), "images/a.png": PHOTO},
+        {"photos/a.json": labelme("a.png"), "images/a.png": PHOTO},
         {"day1/a.xml": voc("a.png"), "day2/a.png": PHOTO},
         {"day1/coco.json": coco("a.png"), "day2/a.png": PHOTO},
         {"coco.json": coco("day1/a.png"), "day2/a.png": PHOTO},
@@ -63,6 +65,21 @@ def test_the_only_namesake_is_still_not_the_photo(tmp_path, files):
 
 def test_a_coco_files_photos_may_be_in_the_only_folder_of_photos(tmp_path):
     assert splits(write(tmp_path, photos("mugs/a.png") | {"train.json": coco("a.png")})) == [("mugs/a.png", "train")]
+
+
+@pytest.mark.parametrize(("photo", "depth"), [("a.jpg", "a.png"), ("color/a.png", "depth/a.png")])
+def test_depth_is_not_the_photo(tmp_path, photo, depth):
+    write(tmp_path, photos(photo, depth) | {"labels/a.txt": YOLO_BOX, "classes.txt": "grip"})
+    Image.new("I;16", (120, 80), 500).save(tmp_path / depth)
+    assert [each.photo for each in read_dataset(tmp_path).examples] == [tmp_path / photo]
+
+
+def test_formats_may_be_mixed_and_a_converted_photo_is_read_once(tmp_path, monkeypatch):
+    files = {"labels/day1/classes.txt": "box", "labels/day1/a.txt": YOLO_BOX, "labels/day2/b.txt": YOLO_BOX}
+    files |= {"images/day1/a.json": labelme("a.png"), "c.xml": voc("c.png")}
+    monkeypatch.chdir(write(tmp_path, files | photos("images/day1/a.png", "images/day2/b.png", "c.png")))
+    found = {photo.path.stem: [each.label for each in photo.instances] for photo in read_instances(".").photos}
+    assert found == {"a": ["grip"], "b": ["box"], "c": ["grip"]}
 
 
 def test_a_labelme_file_with_two_possible_photos_is_refused(tmp_path):

@@ -16,6 +16,7 @@ from affordant.io.annotations.instances import AnnotatedPhoto, AnnotatedPhotos
 from affordant.io.annotations.labelme import is_labelme, read_labelme
 from affordant.io.annotations.photo_index import PhotoIndex
 from affordant.io.annotations.voc import read_voc
+from affordant.io.annotations.yolo_config import is_class_list, is_yaml
 from affordant.io.splits import SPLIT_WORDS, Split, SplitNames
 
 
@@ -32,12 +33,8 @@ def read_instances(path: str | os.PathLike[str]) -> AnnotatedPhotos:
 
 
 def gather_instances(root: Path, files: Sequence[Path]) -> tuple[AnnotatedPhotos, bool]:
-    """Also whether they are YOLO's. Those come first, since they are often made from other files that stay behind."""
-    yolo = read_yolo_folder(root, files)
-    is_yolo = any(photo.instances for photo in yolo.photos)
-    found = yolo if is_yolo else _read_documents(root, files)
-    if not found.photos and (yolo.photos or yolo.problems):
-        found, is_yolo = replace(yolo, problems=yolo.problems + found.problems), True
+    """Also whether they are all YOLO's."""
+    found, is_yolo = _read_formats(root, files)
     folders = {folder: _relative(folder, root) for folder in {photo.path.parent for photo in found.photos}}
     splits = SplitNames(folders.values())
     photos = [
@@ -47,6 +44,21 @@ def gather_instances(root: Path, files: Sequence[Path]) -> tuple[AnnotatedPhotos
     used = (each.label for photo in photos for each in (*photo.instances, *photo.negatives))
     classes = list(dict.fromkeys([*found.classes, *used]))
     return AnnotatedPhotos(list(_merged(photos)), classes, list(dict.fromkeys(found.problems))), is_yolo
+
+
+def _read_formats(root: Path, files: Sequence[Path]) -> tuple[AnnotatedPhotos, bool]:
+    """YOLO labels are often converted from other files, which stay. So a photo is read in one or the other."""
+    yolo = read_yolo_folder(root, files)
+    has_labels = any(photo.instances for photo in yolo.photos)
+    if has_labels and any(path.parent == root for path in files if is_yaml(path) or is_class_list(path)):
+        return yolo, True
+    found = _read_documents(root, files)
+    described = {photo.path for photo in found.photos}
+    if has_labels or not described:
+        found.photos += [photo for photo in yolo.photos if photo.path not in described]
+        found.classes += yolo.classes
+        found.problems += yolo.problems
+    return found, not described
 
 
 def _relative(folder: Path, root: Path) -> Path:

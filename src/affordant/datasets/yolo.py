@@ -12,7 +12,7 @@ from affordant.errors import InputError
 from affordant.io.annotations.instances import AnnotatedPhoto, AnnotatedPhotos, Instance
 from affordant.io.annotations.photo_index import PhotoIndex
 from affordant.io.annotations.yolo import read_yolo, starts_like_labels
-from affordant.io.annotations.yolo_config import YoloConfig, choose_config, is_class_list, read_class_list
+from affordant.io.annotations.yolo_config import YoloConfig, choose_config, is_class_list, is_yaml, read_class_list
 from affordant.structures.names import normalise
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,9 @@ def read_yolo_folder(root: Path, files: Sequence[Path]) -> AnnotatedPhotos:
 
     @cache
     def described(labels: Path, photos: Path) -> tuple[YoloConfig | None, dict[int, str]]:
-        config = _nearest(configs, labels) or (next(iter(configs.values())) if len(configs) == 1 else None)
-        names = _class_names(config, _nearest(class_lists, labels) or _nearest(class_lists, photos))
+        config = _nearest(configs, labels) or _sole(configs)
+        class_list = _nearest(class_lists, labels) or _nearest(class_lists, photos)
+        names = _class_names(config, class_list or (None if config else _sole(class_lists)))
         found.classes += names.values()
         return config, names
 
@@ -79,7 +80,7 @@ def _read_configs(files: Sequence[Path]) -> dict[Path, YoloConfig]:
     """By folder."""
     by_folder = defaultdict(list)
     for path in files:
-        if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
+        if is_yaml(path) and path.is_file():
             by_folder[path.parent].append(path)
     configs: dict[Path, YoloConfig] = {}
     for folder in sorted(by_folder, key=lambda folder: len(folder.parts)):
@@ -92,6 +93,10 @@ def _read_configs(files: Sequence[Path]) -> dict[Path, YoloConfig]:
 
 def _nearest(by_folder: Mapping[Path, _Value], folder: Path) -> _Value | None:
     return next((by_folder[above] for above in (folder, *folder.parents) if above in by_folder), None)
+
+
+def _sole(by_folder: Mapping[Path, _Value]) -> _Value | None:
+    return next(iter(by_folder.values())) if len(by_folder) == 1 else None
 
 
 def _class_names(config: YoloConfig | None, class_list: Path | None) -> dict[int, str]:

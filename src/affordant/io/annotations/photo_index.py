@@ -14,10 +14,13 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import TypeAlias
 
 from affordant.errors import InputError
+from affordant.io.depth import is_depth_file
 from affordant.io.images import is_photo
 from affordant.io.splits import ANNOTATION_WORDS, PHOTO_WORDS, split_of, words_of
 
 Parts: TypeAlias = tuple[str, ...]  # a path relative to the dataset's folder
+
+_KINDS_OF_FILE = PHOTO_WORDS | ANNOTATION_WORDS | {"color", "colour"}
 
 
 class PhotoIndex:
@@ -90,14 +93,17 @@ class PhotoIndex:
         folder, stem = self.parts(file)[:-1], _fold(file.stem)
         for folders in ([folder], [twin(folder, "labels", "images")], self._alongside(folder)):
             if found := _unique(self._by_stem.get((each, stem), []) for each in folders):
+                if len(found) > 1:
+                    found = [path for path in found if not is_depth_file(path)] or found
                 return [path for path in found if path.stem == file.stem] or found
         return []
 
     def _alongside(self, folder: Parts) -> list[Parts]:
-        """A file that lies among photos has its own there or nowhere."""
-        if folder in self._inside and ANNOTATION_WORDS.isdisjoint(words_of("/".join(folder))):
-            return []
-        return self._by_place.get(_place(folder), [])
+        """The same place's folders of photos. A file that is in one itself has its photo there or nowhere."""
+        words, others = set(words_of("/".join(folder))), self._by_place.get(_place(folder), [])
+        if words & ANNOTATION_WORDS:
+            return others
+        return [] if folder in self._inside else [each for each in others if words <= set(words_of("/".join(each)))]
 
     def _pointed_to(self, file: Path, stated: str) -> list[Path]:
         folder, parts = self.parts(file)[:-1], portable(stated)
@@ -172,7 +178,7 @@ def _place(folder: Parts) -> Parts:
 
 
 def _telling(words: Iterable[str]) -> Parts:
-    return tuple(word for word in words if word not in PHOTO_WORDS and word not in ANNOTATION_WORDS)
+    return tuple(word for word in words if word not in _KINDS_OF_FILE)
 
 
 def _places_named_by(file: Parts) -> list[Parts]:

@@ -25,6 +25,10 @@ class YoloConfig:
     splits: dict[Split, list[str]]  # folders, or text files that list photos
 
 
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
 def is_class_list(path: Path) -> bool:
     return path.name.lower() in ("classes.txt", "_darknet.labels") or path.suffix.lower() == ".names"
 
