@@ -52,6 +52,7 @@ def robndbox(angle):
         coco("a.png", each=[{"bbox": [40, 10, 40, 60], "attributes": {"rotation": 90.0}}]),
         coco("a.png", each=[{"segmentation": [[1, 1, 2, 2]], "attributes": {"rotation": 0}}]),
         coco("a.png", each=[{"segmentation": {}, "keypoints": []}]),
+        coco("a.png", each=[{"image_id": 0.0, "category_id": 1.0, "iscrowd": 0.0, "ignore": "0"}]),
         voc("a.png"),
         voc("a", bndbox((30.0, 20.0, 90.0, 60.0)), size=(0, 0)),
         voc("a.png", bndbox((15, 10, 45, 30)), size=(60, 40)),

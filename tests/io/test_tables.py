@@ -26,11 +26,19 @@ def test_a_spreadsheets_habits_change_nothing(tmp_path_factory, rows, delimiter,
     assert read_table(path, "object", "cannot") == [{"object": a, "cannot": b} for a, b in rows]
 
 
-@pytest.mark.parametrize(("text", "cause"), [("x,y\n1,2", "columns a, b"), ("a,b\n1,2,3", "line 2: more cells")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("x,y\n1,2", "columns a, b"), ("a,b\n1,2,3", "line 2: more cells"), ("a,b,A", "two columns are called a")],
+)
 def test_a_wrong_table_is_refused(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_table(tmp_path / "t.csv", "a", "b")
+
+
+def test_a_repeated_column_hides_nothing(tmp_path):
+    (tmp_path / "t.csv").write_text("a,note,note\n1,2,3")
+    assert read_table(tmp_path / "t.csv", "a") == [{"a": "1", "note": "2", "note 2": "3"}]
 
 
 def test_labels_are_not_written_as_formulas(tmp_path):

@@ -74,10 +74,12 @@ def _read_documents(root: Path, files: Sequence[Path]) -> AnnotatedPhotos:
         if (suffix := path.suffix.lower()) not in (".json", ".xml") or not path.is_file():
             continue
         try:
+            if not path.stat().st_size and index.namesakes(path):  # a labelling tool was stopped as it saved
+                raise InputError(f"{path}: the file is empty")
             if suffix == ".xml":
                 if photo := read_voc(path, index):
                     named.append((path.parent, replace(photo, stated_split=image_sets.get(path.with_suffix("")))))
-            elif is_labelme(document := read_json(path, is_expected=_is_empty_sidecar(path, index))):
+            elif is_labelme(document := read_json(path)):
                 named.append((path.parent, read_labelme(path, document, index)))
             elif is_coco(document):
                 coco = read_coco(path, document, index)
@@ -91,11 +93,6 @@ def _read_documents(root: Path, files: Sequence[Path]) -> AnnotatedPhotos:
     for source, photo in named:
         found.add(replace(photo, stated_split=photo.stated_split or splits.of(sources[source])))
     return found
-
-
-def _is_empty_sidecar(path: Path, index: PhotoIndex) -> bool:
-    """What a labelling tool leaves when it is stopped as it saves."""
-    return not path.stat().st_size and bool(index.namesakes(path))
 
 
 def _read_image_sets(files: Sequence[Path], problems: list[str]) -> dict[Path, Split]:

@@ -27,9 +27,7 @@ def read_table(path: Path, *required: str) -> list[dict[str, str]]:
                 cells = [cell.strip() for cell in raw]
                 if not header:
                     names = [cell.lower() for cell in cells]
-                    header = names if set(required) <= set(names) else []
-                    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-                        raise InputError(f"{path}: two columns are called {twice[0]}")
+                    header = _numbered(path, names, required) if set(required) <= set(names) else []
                 elif any(cells[len(header) :]):
                     raise InputError(f"{path}, line {reader.line_num}: more cells than the header has columns")
                 elif any(cells):
@@ -40,6 +38,18 @@ def read_table(path: Path, *required: str) -> list[dict[str, str]]:
         if header:
             return rows
     raise InputError(f"{path}: expected a header row with the columns {', '.join(required)}")
+
+
+def _numbered(path: Path, names: list[str], required: Sequence[str]) -> list[str]:
+    """A second column of remarks becomes `remarks 2`, and does not replace the first."""
+    seen: Counter[str] = Counter()
+    header = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] > 1 and name in required:
+            raise InputError(f"{path}: two columns are called {name}")
+        header.append(f"{name} {seen[name]}" if name and seen[name] > 1 else name)
+    return header
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

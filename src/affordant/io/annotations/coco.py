@@ -48,9 +48,9 @@ class _Annotation(msgspec.Struct):
     bbox: list[float] | None = None
     segmentation: list[list[float] | float] | _Runs | None = None
     keypoints: list[float] | None = None
-    attributes: _Attributes | list[Any] | None = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    attributes: _Attributes | list[Any] | str | None = None
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
     rotation: float | None = None
     angle: float | None = None
 
@@ -76,7 +76,7 @@ def read_coco(path: Path, document: Any, photos: PhotoIndex) -> AnnotatedPhotos:
     found = AnnotatedPhotos(classes=[category.name for category in file.categories])
     by_image: dict[str, list[dict[str, Any]]] = {key: [] for key in images}
     for raw in file.annotations:
-        if (key := str(raw.get("image_id"))) in by_image:
+        if (key := _key(raw.get("image_id"))) in by_image:
             by_image[key].append(raw)
         else:
             found.problems.append(f"{path}: an annotation has image_id {key}, which is not listed")
@@ -96,6 +96,11 @@ def read_coco(path: Path, document: Any, photos: PhotoIndex) -> AnnotatedPhotos:
                 problems.append(str(error))
         found.add(AnnotatedPhoto(photo, tuple(instances), problems=tuple(problems)))
     return found
+
+
+def _key(image_id: object) -> str:
+    """A file that has been through a table has 1.0 for 1."""
+    return str(int(image_id) if isinstance(image_id, float) and image_id.is_integer() else image_id)
 
 
 def _check_ids(path: Path, kind: str, named: set[tuple[str, str]]) -> None:
