@@ -65,13 +65,11 @@ def score() -> None:
 
     every = [each for examples in sets.values() for each in examples]
     # The model knows these actions, so ask a copy that calls them something else.
-    nameless = base.derived(
-        replace(base.config, labels=tuple(map(str, range(len(base.actions))))),
-        {"network.onnx": base.file("network.onnx")},
-    )
+    labels = tuple(map(str, range(len(base.actions))))
+    nameless = base.predictor.derived(replace(base.config, labels=labels), base.predictor.bundle.files)
     parts = siglip.Siglip().words(sorted({f"the {part}" for parts in table.values() for part in parts}))
     verbs = {each.action: as_parts(each.action, parts) for each in every}
-    model = phrases.with_vectors(nameless, verbs).with_parts(set(map(part_of, every)))
+    model = affordant.GroundingModel(phrases.with_vectors(nameless, verbs)).with_parts(set(map(part_of, every)))
     for title, examples in sets.items():
         scores = {"the action (not shipped)": [], "`--part`": [], "centre Gaussian": []}
         for example in examples:

@@ -50,6 +50,12 @@ def peaked_at(grid: Floats, row: int, column: int) -> Floats:
     return np.minimum(grid / (grid[row, column] or 1), ceiling).astype(np.float32)
 
 
+def as_heatmap(grid: Floats) -> Floats:
+    """The map with its highest cell at its point."""
+    x, y = find_peak(grid)
+    return peaked_at(grid, int(y * grid.shape[0]), int(x * grid.shape[1]))
+
+
 def _within(place: float, cell: int, cells: int) -> float:
     return min(max(place * cells, cell + 0.5 - CELL_REACH), cell + 0.5 + CELL_REACH) / cells
 

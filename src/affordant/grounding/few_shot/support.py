@@ -17,7 +17,8 @@ from affordant.structures.arrays import Floats
 RANK = 8  # directions kept of the scatter within one example's annotated patches
 _TAP_GAINS = (0.7, 1.0)  # of the last two taps; earlier ones follow texture more than parts
 _RIDGE = 6.0
-_SAME_PROTOTYPE = 0.995  # a cosine; another precision or CPU moves a prototype less than this
+# Cosines between prototypes: of one example under another precision or back end, and of two stored copies of it.
+_SAME_PROTOTYPE, _COPY = 0.992, 0.9999
 
 
 def channel_gains(encoder: EncoderSpec) -> Floats:
@@ -146,7 +147,9 @@ class SupportSet:
     def _with_new_photo(self, example: SupportExample) -> "SupportSet":
         """Or with one of format 1, which is known by its prototype, and may have been counted several times."""
         summary, moments = example.summary(), self.moments
-        copies = unit(self.unnamed) @ unit(summary.prototype) > _SAME_PROTOTYPE
+        stored, copies = unit(self.unnamed), np.zeros(len(self.unnamed), bool)
+        if (cosines := stored @ unit(summary.prototype)).max(initial=0) > _SAME_PROTOTYPE:
+            copies = stored @ stored[cosines.argmax()] > _COPY
         if copies.sum() != 1:
             moments = moments + (1 - int(copies.sum())) * (example.photo_moments() + summary.moments)
         # A prototype doesn't show negative annotations. They are new if the sums have no weight left over for them.

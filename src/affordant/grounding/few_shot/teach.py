@@ -27,7 +27,7 @@ from affordant.runtime.graphs import chain, from_bytes
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
-from affordant.structures.peak import find_peak, peaked_at
+from affordant.structures.peak import as_heatmap
 from affordant.structures.photo import Photo
 
 log = logging.getLogger(__name__)
@@ -112,8 +112,7 @@ class Teacher:
             )
             prediction = Prediction(outputs["new_maps"][:, place], outputs["new_evidence"][:, place])
             (grid,), (score,) = prediction.scaled_maps(), self.base.config.calibration.score(prediction.logits)
-            x, y = find_peak(grid)
-            previews.append((peaked_at(grid, int(y * grid.shape[0]), int(x * grid.shape[1])), float(score)))
+            previews.append((as_heatmap(grid), float(score)))
         return previews
 
     def teach(self, examples: Sequence[SupportExample], track: Track = silent) -> Predictor:
