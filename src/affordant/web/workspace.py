@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from PIL import Image
 
+from affordant.datasets.marked import Marked
 from affordant.errors import AffordantError, InputError
 from affordant.files import children, file_safe, stamp, write_bytes
 from affordant.grounding.few_shot.support import Encoded, SupportExample, SupportSet
@@ -135,12 +136,11 @@ class Workspace:
         """A model of every action that has annotations."""
         folder = self.folder / "models" / file_safe(name)
         self._model.bundle.check_destination(folder, overwrite)
-        shown = [
-            self._teacher.example(each.photo, each.encoded, action, [shapes])
+        taught = GroundingModel(self._model).teach(
+            Marked(each.path, action, stored=shapes)
             for each in self._examples.values()
             for action, shapes in self._annotations(each, []).items()
-        ]
-        taught = GroundingModel(self._teacher.teach(shown))
+        )
         taught.save(folder, overwrite=overwrite)
         return folder, taught
 

@@ -72,12 +72,14 @@ async function newExample({ id, name }) {
   return { card, update };
 }
 
+const untagged = (file) => file.replace(/\.[0-9a-f]{10}(\.\w+)$/, "$1");
+
 async function save(overwrite) {
   const name = find("#model-name").value;
   try {
     const { folder, taught } = await (await call("teach/save", { name, overwrite })).json();
     const reports = taught.map(({ action, hit, worst }) =>
-      worst ? `${action}: ${Math.round(100 * hit)}% of its photos are found from the others; ${worst} fits worst.` : `${action}: more photos would help.`,
+      worst ? `${action}: ${Math.round(100 * hit)}% of its photos are found from the others; ${untagged(worst)} fits worst.` : `${action}: more photos would help.`,
     );
     find("#saved").textContent = [`Saved. Use it with: affordant ground photo.jpg --model "${folder}"`, ...reports].join("\n");
   } catch (error) {
