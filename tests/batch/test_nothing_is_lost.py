@@ -71,7 +71,7 @@ def test_a_table_is_of_one_run_and_the_one_it_displaces_is_kept(ground, tmp_path
     (kept,) = (tmp_path / "out").glob("results.*.parquet")
     assert (rows(kept), len(rows(table))) == (earlier, len(earlier) // 3)
     old, new = (json.loads(parquet.read_schema(path).metadata[b"affordant.run"]) for path in (kept, table))
-    assert (old["model"], old["camera"], "615" in new["camera"]) == ("fast", None, True)
+    assert (old["model"], old["camera"], new["camera"]["fx"]) == ("fast", None, 615)
     assert json.loads((tmp_path / "out/results.coco.json").read_text())["info"]["run"] == old
 
     ground(depth="depth", camera=CAMERA)  # now every result has its replacement

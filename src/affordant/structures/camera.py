@@ -41,7 +41,7 @@ class Camera:
     fisheye: bool = False
     depth_unit: float | None = None
     depth_sensor: "DepthSensor | None" = None
-    modes: tuple[Mode, ...] = field(default=(), repr=False)  # stored results know their camera by its repr
+    modes: tuple[Mode, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distortion", tuple(self.distortion))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -48,28 +48,29 @@ class Job:
     follow: bool | None = None
 
     @cached_property
-    def settings(self) -> str:
-        """A digest of all that changes an action's result. Which other actions are asked for does not."""
-        predictor = self.model.predictor
-        model = predictor.bundle.digest, predictor.compute.arithmetic, predictor.compute.device, version("affordant")
-        options = list(predictor.actions), self.box, self.camera, self.depth_unit, *["follow"] * bool(self.follow)
-        return hashlib.sha256(ascii((model, *options)).encode()).hexdigest()
-
-    def describe(self) -> dict[str, Any]:
-        """`settings` in words, for the tables."""
+    def conditions(self) -> dict[str, Any]:
+        """All that changes an action's result. Which other actions are asked for does not."""
         predictor = self.model.predictor
         return {
-            "id": self.settings[:10],
             "affordant": version("affordant"),
-            "model": predictor.name,
             "model_digest": predictor.bundle.digest,
             "precision": predictor.compute.arithmetic,
+            "backend": predictor.compute.encoder_backend,
             "device": predictor.compute.device,
             "box": self.box,
-            "camera": self.camera and repr(self.camera),
+            "camera": self.camera and asdict(self.camera),
             "depth_unit": self.depth_unit,
             "follow": bool(self.follow),
         }
+
+    @cached_property
+    def settings(self) -> str:
+        return hashlib.sha256(ascii(self.conditions).encode()).hexdigest()
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """What a table says that it is from."""
+        return {"id": self.settings[:10], "model": self.model.name, **self.conditions}
 
     def __call__(self, task: Task | Done, ground: Callable[[Photo, Task], Grounding] | None = None) -> Done:
         """`ground` stands in for grounding the photo by itself."""

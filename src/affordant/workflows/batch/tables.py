@@ -43,7 +43,7 @@ def update(ledger: Ledger, job: Job, asked: Set[str], has_results: bool) -> None
                 log.warning("%s is from an earlier run, and was left as it is.", path)
             continue
         with atomic(path) as temporary:
-            _WRITERS[name](temporary, current(), job.describe())
+            _WRITERS[name](temporary, current(), job.run)
             if exists and (has_more or outdated):
                 _set_aside(path)
             ledger.note_table(name, Origin(job.settings, list(actions)))
