@@ -92,7 +92,7 @@ def _find_peaks(maps: Value) -> Value:
     down, across = heat.offsets(rows, rows), heat.offsets(columns, columns)
     ys, xs = heat.middles(rows).reshape(-1, 1), heat.middles(columns)
     around = heat.gaussian(down / peak.MODE_WIDTH) @ maps @ heat.gaussian(across / peak.MODE_WIDTH)
-    height = op("Relu", maps - peak.LEVEL)
+    height = op("Pow", op("Relu", maps - peak.LEVEL), 4.0)
 
     def best_cell(values: Value) -> tuple[Value, Value]:
         """The (x, y) of its middle, each actions x 1 x 1."""
@@ -102,7 +102,7 @@ def _find_peaks(maps: Value) -> Value:
 
     x, y = best_cell(around * height)
     near = heat.gaussian((ys - y) / peak.CENTRE_WIDTH) * heat.gaussian((xs - x) / peak.CENTRE_WIDTH)
-    weights = op("Pow", height, 4.0) * near
+    weights = height * near
     x, y = ((weights * places).reduce("Sum", 1, 2) / weights.reduce("Sum", 1, 2) for places in (xs, ys))
 
     distances = (ys - y) * (ys - y) + (xs - x) * (xs - x)

@@ -27,10 +27,10 @@ def find_peak(grid: Floats) -> tuple[float, float]:
     top = grid.max()
     grid = grid / top if top > 0 else np.ones_like(grid)
     around = _gaussians(rows, MODE_WIDTH) @ grid @ _gaussians(columns, MODE_WIDTH)
-    height = np.maximum(grid - LEVEL, 0)
+    height = np.square(np.square(np.maximum(grid - LEVEL, 0)))  # steep, since maps saturate on a sure part
     row, column = divmod(int((around * height).argmax()), columns)
 
-    weights = np.square(np.square(height)) * _gaussians(rows, CENTRE_WIDTH)[row, :, None]
+    weights = height * _gaussians(rows, CENTRE_WIDTH)[row, :, None]
     weights *= _gaussians(columns, CENTRE_WIDTH)[column]
     xs, ys, total = _middles(columns), _middles(rows), weights.sum()
     x, y = float(weights.sum(axis=0) @ xs / total), float(weights.sum(axis=1) @ ys / total)
