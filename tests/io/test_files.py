@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from affordant.errors import OutputError
@@ -18,3 +21,14 @@ def test_walk_sorts_numbers_skips_litter_and_survives_a_loop(tmp_path):
         write_bytes(tmp_path / name, b"")
     (tmp_path / "sub" / "loop").symlink_to(tmp_path)
     assert [path.relative_to(tmp_path).as_posix() for path in walk(tmp_path)] == ["2.jpg", "10.jpg", "sub/1.jpg"]
+
+
+def test_a_picture_that_a_full_disk_cuts_short_is_not_kept(tmp_path):
+    pytest.importorskip("resource")
+    program = """
+import pathlib, resource, PIL.Image, affordant.io.images as images
+resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+images.write_image(pathlib.Path("a.jpg"), PIL.Image.effect_noise((99, 99), 50))
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert ("OutputError" in done.stderr, list(tmp_path.iterdir())) == (True, [])

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from affordant.errors import AffordantError, InputError, require_extra
-from affordant.files import atomic, read_bytes
+from affordant.files import read_bytes, write_bytes
 from affordant.structures.arrays import Pixels, Size
 from affordant.structures.photo import ImageSource, Photo
 
@@ -59,8 +59,9 @@ def read_square(source: ImageSource | Photo, side: int) -> Pixels:
 
 
 def write_image(path: Path, image: Image.Image) -> None:
-    with atomic(path) as temporary:
-        image.save(temporary, quality=92, compress_level=1)
+    # Given a file, Pillow takes a write that a full disk cut short for a whole one.
+    image.save(buffer := BytesIO(), {".jpg": "JPEG", ".png": "PNG"}[path.suffix], quality=92, compress_level=1)
+    write_bytes(path, buffer.getvalue())
 
 
 @contextmanager
