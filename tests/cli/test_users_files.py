@@ -8,7 +8,7 @@ from PIL import Image
 from toys import save
 
 import affordant
-from affordant.errors import OutputError
+from affordant.errors import ModelError, OutputError
 from affordant.io.annotations.clicks import Click, write_clicks
 
 
@@ -35,6 +35,8 @@ def test_a_strangers_files_are_not_a_model_to_overwrite(teach, tmp_path, name, c
         code, _, err = teach("--out", "app", *options)
         assert (code, "not written by affordant" in err, "--overwrite" in err) == (1, True, False)
     assert {path.name: path.read_text() for path in (tmp_path / "app").iterdir()} == {name: content}
+    with pytest.raises(ModelError, match=": not a"):
+        affordant.load("app")
 
 
 def test_a_model_stays_whole_if_its_replacement_cant_be_written(teach, monkeypatch):

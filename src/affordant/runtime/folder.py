@@ -109,7 +109,9 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 def read_kind(folder: Path) -> str:
     """Whether the model is for grounding or for recognition."""
-    return read_config(folder, _Header).kind
+    if (kind := read_config(folder, _Header).kind) not in _KINDS:
+        raise ModelError(f"{folder / CONFIG_FILE}: not an affordant model's configuration; its kind is {kind[:40]!r}")
+    return kind
 
 
 def read_config(folder: Path, schema: type[_Config]) -> _Config:
@@ -154,7 +156,7 @@ def check_free(folder: Path, overwrite: bool, *own: str) -> None:
 
 def _holds_model(folder: Path) -> bool:
     try:
-        return read_kind(folder) in _KINDS
+        return bool(read_kind(folder))
     except ModelError:
         return False
 
