@@ -104,3 +104,15 @@ def test_a_video_that_stops_early_does_not_replace_a_whole_overlay(ground, tmp_p
     ground("clip.mp4", "hold")
     assert files(tmp_path).keys() == before.keys()
     assert files(tmp_path) != before
+
+
+def test_a_clip_that_now_fails_stays_prepared(tmp_path):
+    pytest.importorskip("cv2")
+    frames = np.full((6, 60, 80), 0, "u2")
+    for number, frame in enumerate(frames):
+        frame[10:50, 8 * number : 8 * number + 30] = 900 + 30 * np.arange(30) % 170
+    np.save(tmp_path / "wave.npy", frames)
+    assert affordant.prepare(tmp_path / "wave.npy", tmp_path / "out").done == 1
+    np.save(tmp_path / "wave.npy", frames[[0] * 7])
+    assert "no motion" in affordant.prepare(tmp_path / "wave.npy", tmp_path / "out").errors[0]
+    assert list(tmp_path.glob("out/*/clip.json"))

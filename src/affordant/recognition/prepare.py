@@ -168,8 +168,8 @@ def _extract(
                 write_json(record, current)
             return current, False, frames.damage
 
-        record.unlink(missing_ok=True)
         streams = FrontEnd(frames, separation).streams()
+        record.unlink(missing_ok=True)  # only now that there is something to replace it with
         _write_streams(folder, streams)
         if sheet:
             write_image(folder / _SHEET_FILE, contact_sheet(streams))
