@@ -59,7 +59,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Taught:
-    """One taught action. Each of its latest examples was scored as taught by all the others, if there are any."""
+    """One taught action. The examples that last changed it were each scored as taught by all the others, if any."""
 
     action: str
     examples: int
