@@ -25,12 +25,19 @@ SMALL = ["--set", "size=112", "--set", "epochs=1"]  # the examples' own sizes wo
 ADDRESS = "http://127.0.0.1:8000/"
 
 
-def examples(page):
-    blocks = re.findall(r"(<!-- not run: .+ -->\n)?```(sh|python)\n((?s:.*?))```", page.read_text())
+def examples(text):
+    blocks = re.findall(r"(<!-- not run: .+ -->\n)?```(sh|python)\n((?s:.*?))```", text)
     return [(kind, code) for excuse, kind, code in blocks if not excuse]
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if examples(page)]
+def pages():
+    """Today's, and each of release 0.1.0's that has an example which today's page has dropped or changed."""
+    today = {page.name: examples(page.read_text()) for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+    yield from (pytest.param(blocks, id=name) for name, blocks in today.items() if blocks)
+    for section in (ROOT / "tests/released/manual.txt").read_text().split("\n## ")[1:]:
+        name, blocks = section.split()[0], examples(section)
+        if not set(blocks) <= set(today.get(name, ())):
+            yield pytest.param(blocks, id=f"0.1.0-{name}")
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +67,11 @@ def files(tmp_path_factory, coffee):
     return root
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, files, tmp_path, monkeypatch, cli, serve):
+@pytest.mark.parametrize("blocks", list(pages()))
+def test_the_examples_run(blocks, files, tmp_path, monkeypatch, cli, serve):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     names = {}
-    for kind, code in examples(page):
+    for kind, code in blocks:
         if kind == "python":
             exec(code, names)
             continue
