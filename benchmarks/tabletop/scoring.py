@@ -31,9 +31,7 @@ def contact_error(recording: Recording, view: int) -> float | None:
     _, millimetres, truth = next(recording.frames(view))
     grid = ndimage.gaussian_filter(resize_map((truth.labels == OBJECT).astype(np.float32), (68, 68)), 0.5)
     depth = AlignedDepth(read_depth(millimetres)[0], CAMERA, CAMERA.size, 1e-3)
-    point = Affordance.from_grid(
-        "hold", grid / grid.max(), 1, True, Window(CAMERA.size, (0, 0, *CAMERA.size), depth)
-    ).point_3d
+    point = Affordance("hold", 1, True, grid / grid.max(), Window(CAMERA.size, (0, 0, *CAMERA.size), depth)).point_3d
     surface = (CAMERA.ray_grid(CAMERA.size) * truth.depth[..., None])[truth.labels == OBJECT]
     return point and float(np.linalg.norm(surface - point, axis=1).min())
 

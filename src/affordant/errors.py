@@ -21,6 +21,10 @@ class UnknownActionError(UsageError, KeyError):
     __str__ = Exception.__str__  # KeyError would wrap the message in quotes
 
 
+class UnknownNameError(UsageError):
+    """The model knows no kind of object by that word."""
+
+
 class DatasetError(AffordantError):
     """A dataset's layout or labels are wrong."""
 

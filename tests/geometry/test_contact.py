@@ -20,7 +20,7 @@ CAMERA = Camera(600, 600, 319.5, 239.5, distortion=(0.1, -0.05, 0, 0))
 
 def lift(depth, grid, box=(0, 0, *SIZE)):
     frame = Window(SIZE, box, AlignedDepth(depth.astype(np.float32), CAMERA, SIZE, 1.0))
-    return Affordance.from_grid("open", (grid / grid.max()).astype(np.float32), 1, True, frame)
+    return Affordance("open", 1, True, (grid / grid.max()).astype(np.float32), frame)
 
 
 def blob(rows, columns):

@@ -17,7 +17,7 @@ def frames(draw):
 @given(frames(), st.integers(0, 999))
 def test_point_heatmap_and_regions_agree(frame, seed):
     grid = np.random.default_rng(seed).random((16, 16), dtype=np.float32) ** 8
-    result = Affordance.from_grid("hold", grid / grid.max(), 0.9, True, frame)
+    result = Affordance("hold", 0.9, True, grid / grid.max(), frame)
     heatmap = result.heatmap
     assert (heatmap.shape[::-1], heatmap.dtype, heatmap.max()) == (frame.size, np.float32, 1)
     assert np.unravel_index(heatmap.argmax(), heatmap.shape)[::-1] == result.point == result.regions[0].point
@@ -42,7 +42,7 @@ def blob(x, y, width, shape=(60, 80)):
 
 
 def result_of(grid):
-    return Affordance.from_grid("hold", grid / grid.max(), 0.9, True, Window((800, 600), (0, 0, 800, 600)))
+    return Affordance("hold", 0.9, True, grid / grid.max(), Window((800, 600), (0, 0, 800, 600)))
 
 
 @given(st.floats(15, 30), st.floats(15, 45), st.integers(0, 999))
@@ -69,10 +69,10 @@ def test_three_handles_are_three_regions_and_an_absent_action_has_none():
     grid = np.zeros((20, 20), np.float32)
     grid[2:4, 2:4], grid[10:12, 15:17], grid[16:18, 5:7], grid[0, 19] = 0.7, 1, 0.5, 0.21
     frame = Window((200, 100), (0, 0, 200, 100))
-    regions = Affordance.from_grid("open", grid, 0.8, True, frame).regions
+    regions = Affordance("open", 0.8, True, grid, frame).regions
     assert [region.box for region in regions] == [(150, 50, 170, 60), (20, 10, 40, 20), (50, 80, 70, 90)]
     assert [round(region.score, 2) for region in regions] == [0.8, 0.56, 0.4]
-    assert Affordance.from_grid("open", grid, 0.1, False, frame).regions == ()
+    assert Affordance("open", 0.1, False, grid, frame).regions == ()
 
 
 def test_calibration_recovers_the_true_odds_whatever_the_class_sizes():

@@ -1,23 +1,28 @@
 """Runs a stored model: embed a photo once, then decode what is asked of it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.errors import ModelError
+from affordant.errors import ModelError, UsageError
+from affordant.grounding.objects.assembly import Assembly
+from affordant.grounding.objects.candidates import Candidates, is_close_up, look_size
+from affordant.grounding.objects.clicks import CloserLook, boxes_under, plausible, windows_round
 from affordant.io.images import read_photo
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.bundle import Bundle
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.runtime.encoder import Encoder
-from affordant.runtime.folder import NETWORK_FILE, SHARED_FILES, ModelConfig
+from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE, SHARED_FILES, ModelConfig
 from affordant.structures.affordance import Affordance
-from affordant.structures.arrays import Box, Floats, Pixels
-from affordant.structures.grounding import Grounding
+from affordant.structures.arrays import Box, Floats, Pixels, Point
+from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding, Scene
 from affordant.structures.names import listed, match_action, normalise
+from affordant.structures.object import Object
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window
 
@@ -28,15 +33,19 @@ class Embedding:
 
     pixels: Pixels  # as the encoder saw them
     tokens: NDArray[np.int8]  # tokens x channels; empty if the network has its own backbone
+    detected: Mapping[str, Floats] = field(default_factory=dict)  # the detector's outputs, if there is one
 
 
 class Prediction(NamedTuple):
+    """With `candidates`, the maps and logits have a first axis more: one for each box."""
+
     maps: Floats  # actions x rows x columns, on the network's own scale
     logits: Floats  # for each action, before calibration
+    candidates: Candidates | None = None
 
     def scaled_maps(self) -> Floats:
         """Each from 0 to 1."""
-        low, high = self.maps.min(axis=(1, 2), keepdims=True), self.maps.max(axis=(1, 2), keepdims=True)
+        low, high = self.maps.min(axis=(-2, -1), keepdims=True), self.maps.max(axis=(-2, -1), keepdims=True)
         return np.divide(self.maps - low, high - low, out=np.ones_like(self.maps), where=high > low)
 
 
@@ -46,6 +55,7 @@ class Predictor:
     def __init__(self, bundle: Bundle, compute: Compute = DEFAULT_COMPUTE, encoder: Encoder | None = None) -> None:
         self.bundle, self.config, self.name, self.compute = bundle, bundle.config, bundle.name, compute
         self._network = Session(bundle.file(NETWORK_FILE), bundle.name, compute)
+        self._detector = Session(bundle.file(DETECTOR_FILE), bundle.name, compute) if self.config.objects else None
         spec = self.config.encoder
         self._encoder = encoder or (Encoder(spec, compute, bundle.tuned_encoder) if spec else None)
 
@@ -71,37 +81,89 @@ class Predictor:
         """A large JPEG is decoded in no more detail than the network can use."""
         return read_photo(image, 2 * self.config.preprocessing.size, name)
 
-    def embed(self, photo: Photo, box: Box | None = None) -> Embedding:
-        pixels = photo.resized((self.config.preprocessing.size,) * 2, box)
-        return Embedding(pixels, self._encoder(pixels) if self._encoder else np.empty(0, np.int8))
+    def embed(self, photo: Photo, box: Box | None = None, looks: Sequence[int] = ()) -> Embedding:
+        """`looks` replace the model's own, if it knows objects."""
+        if not (self.config.objects and self._detector and self._encoder):
+            pixels = photo.resized((self.config.preprocessing.size,) * 2, box)
+            return Embedding(pixels, self._encoder(pixels) if self._encoder else np.empty(0, np.int8))
+        for patches in looks or self.config.objects.looks:
+            pixels = photo.resized(look_size(box or (0, 0, *photo.size), patches), box)
+            tokens = self._encoder(pixels)
+            detected = self._detector.run(image=pixels[None], features=tokens[None])
+            if is_close_up(detected["boxes"], detected["priors"]):
+                break
+        return Embedding(pixels, tokens, detected)
 
-    def outputs(self, embedding: Embedding) -> dict[str, Floats]:
-        """All that the network gives, by name."""
-        outputs = self._network.run(image=embedding.pixels[None], features=embedding.tokens[None])
-        return {name: value[0] for name, value in outputs.items()}
+    def outputs(self, embedding: Embedding, boxes: Floats | None = None) -> dict[str, Floats]:
+        """All that the network gives, by name, with a first axis for the boxes, or of one."""
+        given = {} if boxes is None else {"boxes": boxes, "priors": np.ones(len(boxes), np.float32)}
+        inputs = {"image": embedding.pixels[None], "features": embedding.tokens[None], **embedding.detected, **given}
+        return self._network.run(**inputs)
 
-    def decode(self, embedding: Embedding) -> Prediction:
-        outputs, missing = self.outputs(embedding), np.empty(0, np.float32)
+    def decode(self, embedding: Embedding, boxes: Floats | None = None) -> Prediction:
+        """`boxes` (K x 4 fractions of the picture) take the place of the detector's."""
+        if boxes is not None and not self.config.objects:
+            raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
+        outputs, missing = self.outputs(embedding, boxes), np.empty(0, np.float32)
         maps, logits = outputs.get("maps", missing), outputs.get("evidence", missing)  # the stored graphs' names
         count = 1 if self.config.action_blind else len(self.actions)
-        if maps.ndim != 3 or len(maps) != count or not maps.size or logits.shape != (count,):
+        if maps.ndim != 4 or not maps.size or not logits.shape == maps.shape[:2] == (len(maps), count):
             raise ModelError(f"{self.name}: the network's outputs don't match its {len(self.actions)} labels")
         if not np.isfinite(maps.sum() + logits.sum()):
             raise ModelError(f"{self.name}: the network gave values that are not finite")
-        return Prediction(maps, logits)
+        if not self.config.objects:
+            return Prediction(maps[0], logits[0])
+        found = [outputs.get("new_boxes" if name == "boxes" else name, missing) for name in Candidates._fields]
+        candidates = Candidates._make(found)
+        if {len(each) for each in found} != {len(maps)} or candidates.names.shape[1:] != (
+            len(self.config.objects.names) + 1,
+        ):
+            raise ModelError(f"{self.name}: the network's outputs don't match its names of objects")
+        return Prediction(maps, logits, candidates)
 
     def ground(self, photo: Photo, window: Window | None = None, actions: Iterable[str] | None = None) -> Grounding:
         """By default, every action in the whole photo."""
         window, wanted = window or Window.of(photo), self.match_actions(actions)
         return self.result(photo, window, self.decode(self.embed(photo, window.box)), wanted)
 
-    def result(self, photo: Photo, window: Window, prediction: Prediction, actions: Iterable[str]) -> Grounding:
-        grids, scores = prediction.scaled_maps(), self.config.calibration.score(prediction.logits)
-        affordances = []
-        for action in actions:
-            index = 0 if self.config.action_blind else self.actions.index(action)
-            score = float(scores[index])
-            zero_shot = action in self.config.zero_shot  # a guess can say where, but not whether
-            present = zero_shot or score > self.config.calibration.threshold
-            affordances.append(Affordance.from_grid(action, grids[index], score, present, window, zero_shot))
-        return Grounding(photo, window, affordances)
+    def result(
+        self,
+        photo: Photo,
+        window: Window,
+        prediction: Prediction,
+        actions: Sequence[str],
+        ids: Mapping[int, int] | None = None,
+    ) -> Grounding:
+        """`ids` say which candidates are objects, in their order. By default the kept ones, counted from the best."""
+        if (candidates := prediction.candidates) is None:
+            return Grounding(photo, window, actions, partial(self._affordance, window, prediction))
+        assert self.config.objects
+        if ids is None:
+            best = (index for index in np.argsort(-candidates.scores, kind="stable").tolist() if candidates.kept[index])
+            ids = {index: id for id, index in enumerate(best, start=1)}
+        assembly = Assembly(self.config, window, candidates, prediction.maps, prediction.logits)
+        objects = tuple(assembly.object(index, id, actions) for index, id in ids.items())
+        closer = CloserLook(partial(self._under, photo, window, actions), max(ids.values(), default=0))
+        return Grounding(photo, window, actions, assembly.joined, Scene(objects, self.config.objects.names, closer))
+
+    def _affordance(self, window: Window, prediction: Prediction, action: str) -> Affordance:
+        index = 0 if self.config.action_blind else self.actions.index(action)
+        score = float(self.config.calibration.score(prediction.logits[index]))
+        zero_shot = action in self.config.zero_shot  # a guess can say where, but not whether
+        grid = Prediction(prediction.maps[index], prediction.logits).scaled_maps()
+        return Affordance(
+            action, score, zero_shot or score > self.config.calibration.threshold, grid, window, zero_shot
+        )
+
+    def _under(self, photo: Photo, window: Window, actions: Sequence[str], point: Point, id: int) -> Object | None:
+        """The best box that the detector has for this pixel: close up first, then in the whole window."""
+        assert self.config.objects
+        for near in windows_round(point, window):
+            embedding = self.embed(photo, near.box, self.config.objects.looks[-1:])
+            maps, logits, candidates = self.decode(embedding, boxes_under(point, near, embedding.detected))
+            assert candidates
+            assembly = Assembly(self.config, near, candidates, maps, logits)
+            for index in plausible(candidates, near, window):
+                if (found := assembly.object(index, id, actions)).extent.level(*point) > 0.5:
+                    return found
+        return None

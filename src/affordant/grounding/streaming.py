@@ -59,7 +59,7 @@ class Stream(Iterator[Grounding]):
             self._tracker = Tracker(model, actions)
         self._next_number, self._has_read_depth = 0, False
         frames = open_frames(source, None if depth is None else Path(depth), camera, topics)
-        self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike) and not is_a_bag)
+        self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike))
         self._process_id = os.getpid()
         keep_in_forks(self)  # its reader's and decoder's threads
 
@@ -130,7 +130,7 @@ class Stream(Iterator[Grounding]):
         if frame.depth is None or self._has_read_depth:
             return frame.depth is not None
         try:
-            stated = self._camera.depth_unit if self._camera else None
+            stated = camera.depth_unit if (camera := frame.camera or self._camera) else None
             read_depth(frame.depth, stated if self._unit is None else parse_unit(self._unit))
         except InputError:
             return True

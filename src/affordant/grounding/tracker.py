@@ -66,7 +66,8 @@ class Tracker:
         if changed is None or changed > _LOOK_SHARE or self._age >= self._look_every:
             self._look(photo, window, grey, afresh=changed is None)
         result = self._model.result(photo, window, Prediction(self._grids, self._logits), self._actions)
-        return Grounding(photo, window, [self._steady(each) for each in result.values()])
+        steady = {action: self._steady(each) for action, each in result.items()}
+        return Grounding(photo, window, self._actions, steady.__getitem__)
 
     def _move(self, grey: NDArray[Any]) -> float | None:
         """Carry maps and points to this frame. Gives the share of it that is new, or None after a cut."""
@@ -124,7 +125,7 @@ class Tracker:
         faded = [replace(each, unseen=each.unseen + 1) for each in waiting if each.unseen < _KEEP_FRAMES]
         self._tracks[affordance.action] = [track for track, _ in found] + faded
         regions = tuple(region for _, region in found)
-        return replace(affordance, point=regions[0].point, tracked=regions) if regions else affordance
+        return replace(affordance, tracked=regions) if regions else affordance
 
 
 def _lies_in(place: NDArray[np.float64], region: Region) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 from affordant.interaction.front_end import SAMPLED_FRAMES, Separation
 from affordant.recognition.pictures import Ranges
 from affordant.runtime.encoder import EncoderSpec
-from affordant.runtime.folder import FORMAT_VERSION, Preprocessing
+from affordant.runtime.folder import Preprocessing
 
 Head: TypeAlias = Literal["object", "affordance"]
 Frames: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=SAMPLED_FRAMES)]
@@ -20,7 +20,7 @@ BY_APPEARANCE = "object_by_appearance"  # an optional output: the object's score
 
 @dataclass(frozen=True, kw_only=True)
 class RecognitionConfig:
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     kind: Literal["recognition"] = "recognition"
     method: str
     labels: dict[Head, tuple[str, ...]]

@@ -21,6 +21,7 @@ class Backbone:
     revision: str
     sha256: str
     megabytes: int
+    other_files: tuple[str, ...] = ("config.json",)  # that `transformers` needs
 
 
 BACKBONES = {
@@ -65,6 +66,19 @@ BACKBONES = {
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         813,
+        ("config.json", "tokenizer_config.json", "spiece.model"),
+    ),
+    "detr": Backbone(
+        "facebook/detr-resnet-50",
+        "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+        "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+        167,
+    ),
+    "sam": Backbone(
+        "facebook/sam2.1-hiera-small",
+        "ee5bba1d82bb8749febdf90f45e84b687142ba03",
+        "0a4067b11ce1e23d5229203f11c718a823060d15a4b23fa2372a7d4b77cbbc60",
+        184,
     ),
 }
 
@@ -90,7 +104,7 @@ def _checked(path: Path, name: str) -> Path:
 def repository_folder(name: str) -> Path:
     """For a model that `transformers` loads: its checked weights, with its configuration and tokeniser."""
     backbone, by_hand = BACKBONES[name], cache_folder() / "backbones" / name
-    files = (_WEIGHTS_FILE, "config.json", "tokenizer_config.json", "spiece.model")
+    files = (_WEIGHTS_FILE, *backbone.other_files)
     is_by_hand = all((by_hand / file).is_file() for file in files)
     paths = [by_hand / file if is_by_hand else _from_hub(backbone, by_hand / file, file) for file in files]
     return _checked(paths[0], name).parent

@@ -17,7 +17,7 @@ from affordant.files import atomic, children, sweep, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # for a model that knows objects; any other is still written as 1
 CONFIG_FILE = "config.json"
 NETWORK_FILE = "network.onnx"
 WEIGHTS_FILE = "network.onnx.data"  # only for a network over ONNX's limit of 2 GB
@@ -25,8 +25,10 @@ INSIGHTS_FILE = "insights.onnx"  # optional: a method's inner maps, for the repo
 UNTAUGHT_FILE = "untaught.onnx"  # these two let a taught model be taught again
 LESSONS_FILE = "lessons.safetensors"
 ENCODER_FILE = "encoder.safetensors"  # optional: a tuned encoder's own weights
-SHARED_FILES = (ENCODER_FILE,)  # what teaching leaves as it is
-GROUNDING_FILES = (NETWORK_FILE, *SHARED_FILES, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
+DETECTOR_FILE = "detector.onnx"  # in a model that knows objects; its network then looks inside their boxes
+HEADS_FILE = "heads.safetensors"  # optional: lets such a model be trained further
+SHARED_FILES = (ENCODER_FILE, DETECTOR_FILE)  # what teaching leaves as it is
+GROUNDING_FILES = (NETWORK_FILE, *SHARED_FILES, HEADS_FILE, INSIGHTS_FILE, UNTAUGHT_FILE, LESSONS_FILE)
 SHIPPED = ("accurate", "fast")
 MAX_LABELS = 4096
 MAX_GRAPH_BYTES = 2**31 - 2**27  # protobuf, and so one ONNX file, ends at 2 GB
@@ -43,6 +45,14 @@ class Preprocessing:
     """The upright RGB photo is stretched to `size` x `size`; the graphs take it as uint8."""
 
     size: Annotated[int, msgspec.Meta(ge=14, le=MAX_INPUT_SIZE)]
+
+
+@dataclass(frozen=True)
+class ObjectSettings:
+    """The photo keeps its shape, and is resized to about `looks` patches. A second look is skipped for a close-up."""
+
+    looks: Annotated[tuple[Annotated[int, msgspec.Meta(ge=4, le=9216)], ...], msgspec.Meta(min_length=1, max_length=2)]
+    names: dict[str, tuple[str, ...]]  # in the network's order, each with its synonyms
 
 
 @dataclass(frozen=True)
@@ -76,12 +86,13 @@ class Teaching:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     kind: Literal["grounding"] = "grounding"
     method: str
     labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
     preprocessing: Preprocessing
     encoder: EncoderSpec | None  # None: the network holds its own backbone
+    objects: ObjectSettings | None = None  # None: it gives one map of the whole photo for each action
     action_blind: bool = False  # a saliency model: one map, given for any action
     calibration: Calibration = Calibration()
     zero_shot: tuple[str, ...] = ()  # labels that are guesses from words, and were never learnt

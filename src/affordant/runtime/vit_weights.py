@@ -8,8 +8,10 @@ A tuned encoder's file holds only what differs from its backbone, and needs no b
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, load_file, save
 
@@ -36,7 +38,7 @@ def read_weights(backbone: str, ranges_folder: Path, tuned: bytes | None = None)
 
 def pack_weights(weights: Mapping[str, Floats]) -> bytes:
     """The file that `read_weights` takes as `tuned`."""
-    stored = {}
+    stored: dict[str, NDArray[Any]] = {}
     for name, values in weights.items():
         if np.squeeze(values).ndim > 1 and values.size > 10_000 and not name.startswith("patch_embed"):
             steps = np.maximum(np.abs(values).max(axis=-1, keepdims=True), 1e-12) / np.float32(127)

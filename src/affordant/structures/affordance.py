@@ -1,19 +1,21 @@
 """One action's result. All coordinates are in the upright photo's pixels: x right, y down."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from affordant.structures.arrays import Floats, Point, Size
+from affordant.structures.arrays import Floats, Point, Size, resize_map
 from affordant.structures.contact import Contact, HasContact
 from affordant.structures.peak import find_peak, peaked_at
 from affordant.structures.records import AffordanceRecord
 from affordant.structures.region import Region, find_regions
 from affordant.structures.window import Window
 
+MAX_JOINED_REGIONS = 128
+_FLOOR = np.float32(1e-3)  # the chance that the place is on something that was missed
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -24,36 +26,43 @@ class Affordance(HasContact):
     action: str
     score: float
     present: bool
-    point: Point
     grid: Floats = field(repr=False)  # the network's own map of `window.box`, with a peak of 1
     window: Window = field(repr=False)
     zero_shot: bool = False  # a guess from words, for an action that the model never learnt
+    object: int | None = None  # the id of the object that it is of
     tracked: tuple[Region, ...] = field(default=(), repr=False)  # the regions, if a stream has settled them
 
-    @classmethod
-    def from_grid(
-        cls, action: str, grid: Floats, score: float, present: bool, window: Window, zero_shot: bool = False
-    ) -> "Affordance":
-        return cls(action, score, present, window.pixel(*find_peak(grid)), grid, window, zero_shot)
+    @cached_property
+    def point(self) -> Point:
+        """(x, y)."""
+        return self.tracked[0].point if self.tracked else self.window.pixel(*find_peak(self.grid))
 
     @cached_property
     def heatmap(self) -> Floats:
         """Height x width, from 0 to 1, with its one peak at `point`."""
-        heatmap = self.window.paint(peaked_at(self.grid, *self.window.best_cell(self.point, self.grid)))
-        # No pixel need fall on the peak cell's exact centre, so interpolation alone could move the peak.
-        np.minimum(heatmap, _JUST_UNDER_ONE, out=heatmap)
-        heatmap[self.point[1], self.point[0]] = 1
-        return heatmap
+        return self._painted(self.window.size)
 
     def picture(self, size: Size) -> Image.Image:
         """The heatmap in 8-bit grey, at any size."""
-        sized = Affordance.from_grid(self.action, self.grid, self.score, self.present, self.window.scaled(size))
-        return Image.fromarray(as_grey(sized.heatmap))
+        return Image.fromarray(as_grey(self._painted(size)))
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:
         """Each separate place, the strongest first. Empty when the action is not present."""
-        return self.tracked or (find_regions(self.grid, self.window, self.score) if self.present else ())
+        return self.tracked or (find_regions(self.grid, self.window, self.score, self.object) if self.present else ())
+
+    def _painted(self, size: Size) -> Floats:
+        window = self.window.scaled(size)
+        heatmap = window.paint(peaked_at(self.grid, *self.window.best_cell(self.point, self.grid)))
+        self._paint_others(heatmap)
+        # No pixel need fall on the peak cell's exact centre, so interpolation alone could move the peak.
+        np.minimum(heatmap, _JUST_UNDER_ONE, out=heatmap)
+        x, y = (int((at + 0.5) * new / old) for at, new, old in zip(self.point, size, self.window.size, strict=True))
+        heatmap[y, x] = 1
+        return heatmap
+
+    def _paint_others(self, heatmap: Floats) -> None:
+        pass
 
     @property
     def contact(self) -> Contact:
@@ -73,6 +82,44 @@ class Affordance(HasContact):
         if self.zero_shot:
             record["zero_shot"] = True
         return {**record, **self.contact.record()} if self.window.is_3d else record
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Joined(Affordance):
+    """One action over all of a photo's objects. Its `grid`, `window` and `point` are those of the strongest."""
+
+    members: tuple[tuple[float, Affordance], ...] = field(repr=False)  # each with its weight, from 1 down
+    whole: Window = field(repr=False)  # what was looked at
+
+    @classmethod
+    def of(cls, members: tuple[tuple[float, Affordance], ...], score: float, whole: Window) -> "Joined":
+        best = members[0][1]
+        return cls(
+            best.action, score, best.present, best.grid, best.window, best.zero_shot, members=members, whole=whole
+        )
+
+    @cached_property
+    def point(self) -> Point:
+        return self.members[0][1].point
+
+    @cached_property
+    def regions(self) -> tuple[Region, ...]:
+        regions = [
+            replace(region, score=self.score * weight * region.score / member.score)
+            for weight, member in self.members
+            for region in member.regions
+        ]
+        return tuple(regions[:1] + sorted(regions[1:], key=lambda region: -region.score))[:MAX_JOINED_REGIONS]
+
+    def _paint_others(self, heatmap: Floats) -> None:
+        size = heatmap.shape[1], heatmap.shape[0]
+        for window, grid in (
+            (self.whole, None),
+            *((each.window, weight * each.grid) for weight, each in self.members[1:]),
+        ):
+            left, top, right, bottom = window.scaled(size).box
+            area = heatmap[top:bottom, left:right]
+            np.maximum(area, _FLOOR if grid is None else resize_map(grid, (right - left, bottom - top)), out=area)
 
 
 def as_grey(heatmap: Floats) -> NDArray[np.uint8]:

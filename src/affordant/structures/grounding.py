@@ -1,20 +1,27 @@
 """What grounding returns. All coordinates are in the upright photo's pixels: x right, y down."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import cast
 
 import numpy as np
 from PIL import Image
 
 from affordant.drawing.overlay import COLOURS, Layer, draw_heat, draw_labels
-from affordant.errors import UsageError
+from affordant.errors import InputError, UsageError
 from affordant.structures.affordance import Affordance
-from affordant.structures.arrays import Floats, Pixels, Size, fit_within
-from affordant.structures.names import match_action
+from affordant.structures.arrays import Floats, Pixels, Point, Size, fit_within
+from affordant.structures.boxes import areas
+from affordant.structures.object import Affordances, Object
 from affordant.structures.photo import Photo
 from affordant.structures.records import MomentRecord, Record
+from affordant.structures.vocabulary import names_meant
 from affordant.structures.window import Window
+
+KNOWS_NO_OBJECTS = (
+    "this model knows no objects, only places in the whole photo; use accurate or fast, or a model taught from them"
+)
 
 
 @dataclass(frozen=True)
@@ -33,23 +40,54 @@ class Moment:
         return record
 
 
-class Grounding(Mapping[str, Affordance]):
-    """A photo's affordances by action name."""
+@dataclass(frozen=True)
+class Scene:
+    """What a model that knows objects adds to a result."""
+
+    objects: tuple[Object, ...]
+    synonyms: Mapping[str, Sequence[str]]  # for each name that the model can give
+    look_closer: Callable[[Point], Object | None] = lambda point: None  # for what was missed
+
+
+class Grounding(Affordances):
+    """A photo's affordances by action name, and its objects."""
 
     moment: Moment | None = None  # set in a stream
 
-    def __init__(self, photo: Photo, window: Window, affordances: Sequence[Affordance] = ()) -> None:
-        self.photo, self.window = photo, window
-        self._affordances = {affordance.action: affordance for affordance in affordances}
+    def __init__(
+        self,
+        photo: Photo,
+        window: Window,
+        actions: Sequence[str],
+        make: Callable[[str], Affordance],
+        scene: Scene | None = None,
+    ) -> None:
+        super().__init__(actions, make)
+        self.photo, self.window, self.scene = photo, window, scene
 
-    def __getitem__(self, action: str) -> Affordance:
-        return self._affordances.get(action) or self._affordances[match_action(action, self._affordances)]
+    @property
+    def objects(self) -> list[Object]:
+        """Best first."""
+        return list(self._scene().objects)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._affordances)
+    def find(self, name: str) -> list[Object]:
+        """The objects of that name or a synonym, best first. A word that the model doesn't know is an error."""
+        names = names_meant(name, self._scene().synonyms)
+        return [each for each in self.objects if each.name in names]
 
-    def __len__(self) -> int:
-        return len(self._affordances)
+    def at(self, x: float, y: float) -> Object | None:
+        """The object under a pixel. If none was found there, the model looks again, more closely."""
+        scene, (width, height) = self._scene(), self.size
+        if not (0 <= x < width and 0 <= y < height):
+            raise InputError(f"{self.photo.name}: ({x:g}, {y:g}) is outside this {width} x {height} photo")
+        # Masks of a thing and of what it stands on may overlap at their edges.
+        under = [each for each in scene.objects if each.extent.level(x, y) > 0.5]
+        return min(under, key=lambda each: areas(each.box).item()) if under else scene.look_closer((int(x), int(y)))
+
+    def _scene(self) -> Scene:
+        if self.scene is None:
+            raise UsageError(KNOWS_NO_OBJECTS)
+        return self.scene
 
     def __repr__(self) -> str:
         offered = ", ".join(f"{each.action} {each.score:.2f} at {each.point}" for each in self.offered)
@@ -61,19 +99,20 @@ class Grounding(Mapping[str, Affordance]):
         return self.photo.size
 
     @property
-    def offered(self) -> list[Affordance]:
-        """The actions that are present, the most likely first."""
-        return sorted((each for each in self.values() if each.present), key=lambda each: -each.score)
-
-    @property
     def depth_unit(self) -> float | None:
         """The metres that one step of the depth input was read as."""
         return self.window.depth.unit if self.window.depth else None
 
-    def records(self) -> list[Record]:
-        """One JSON-ready record for each action, as `affordant ground --json` prints them."""
+    def records(self, objects: Iterable[Object] | None = None) -> list[Record]:
+        """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action."""
         moment = self.moment.record() if self.moment else MomentRecord()
-        return [{"image": self.photo.name, **moment, **affordance.record()} for affordance in self.values()]
+        if objects is None:
+            return [cast(Record, {"image": self.photo.name, **moment, **each.record()}) for each in self.values()]
+        return [
+            {"image": self.photo.name, **moment, "object": each.record(), **affordance.record()}
+            for each in objects
+            for affordance in each.values()
+        ]
 
     def plot(self, *actions: str, max_side: int | None = None) -> Image.Image:
         """The photo with the present actions (all, or those named) drawn on it, shrunk to fit `max_side`."""

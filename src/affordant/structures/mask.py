@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from affordant.structures.arrays import Box, Floats, Size, resize_map
 
@@ -34,6 +35,16 @@ class Mask:
         whole = np.zeros(self.size[::-1], bool)
         whole[top:bottom, left:right] = resize_map(self.cells, (right - left, bottom - top)) > 0.5
         return whole
+
+    def level(self, x: float, y: float) -> float:
+        """Over a half on the mask, for a pixel of the photo."""
+        left, top, right, bottom = self.covers
+        if not (left <= x < right and top <= y < bottom):
+            return 0.0
+        across, down = self.cells.shape[1] / (right - left), self.cells.shape[0] / (bottom - top)
+        column, row = int(x) - left, int(y) - top
+        pixel = column * across, row * down, (column + 1) * across - 1e-6, (row + 1) * down - 1e-6
+        return float(np.asarray(Image.fromarray(self.cells).resize((1, 1), Image.Resampling.BILINEAR, pixel)).item())
 
 
 def bounds(bitmap: Bitmap) -> Box | None:

@@ -7,6 +7,13 @@ from difflib import get_close_matches
 
 from affordant.errors import UnknownActionError
 
+_ACTION_SYNONYMS = dict.fromkeys(("grasp", "grab", "grip", "pick_up", "pickup", "take"), "hold") | {
+    "push": "press",
+    "twist": "turn",
+    "drink_from": "drink_with",
+    "write_with": "write",
+}
+
 
 def normalise(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
@@ -26,9 +33,10 @@ def match_action(name: str, known: Collection[str]) -> str:
     if name in known:
         return name
     wanted = normalise(str(name))
-    for action in known:
-        if normalise(action) == wanted:
-            return action
+    by_spelling = {normalise(action): action for action in reversed(list(known))}
+    for form in (wanted, _ACTION_SYNONYMS.get(wanted), f"{wanted}_with", f"{wanted}_on", f"{wanted}_at"):
+        if form in by_spelling:
+            return by_spelling[form]
     nearest = get_close_matches(wanted, known, n=1, cutoff=0)
     hint = f" The nearest is {nearest[0]!r}." if nearest else ""
     raise UnknownActionError(f"unknown action {name!r}.{hint} Known actions: {', '.join(known)}")

@@ -16,12 +16,25 @@ class ContactRecord(TypedDict, total=False):
 
 
 class RegionRecord(ContactRecord):
-    """One separate place. `box` is left, top, right, bottom. In a stream, `id` stays with the place."""
+    """One separate place. `box` is left, top, right, bottom. In a stream, `id` stays with the place.
+
+    `object` is the id of the object that it is on, if the model knows objects.
+    """
 
     point: list[int]
     box: list[int]
     score: float
     id: NotRequired[int]
+    object: NotRequired[int]
+
+
+class ObjectRecord(TypedDict):
+    """`name` is null for a thing of no known kind. `box` is left, top, right, bottom."""
+
+    id: int
+    name: str | None
+    box: list[int]
+    score: float
 
 
 class StampRecord(TypedDict):
@@ -53,6 +66,7 @@ class PhotoRecord(AffordanceRecord):
     """One action in one photo. Points are (x, y), in pixels of the upright photo."""
 
     image: str
+    object: NotRequired[ObjectRecord]  # only where objects were chosen: the record is then of this one alone
 
 
 class Record(PhotoRecord, MomentRecord):

@@ -27,6 +27,7 @@ class Region(HasContact):
     heat: Floats = field(repr=False)  # the map of `window.box`, zero outside this region
     window: Window = field(repr=False)
     id: int | None = None  # in a stream, the same for the same place from frame to frame
+    object: int | None = None  # the id of the object that it is on, if the model knows objects
 
     @property
     def extent(self) -> Mask:
@@ -48,10 +49,12 @@ class Region(HasContact):
         record = RegionRecord(point=list(self.point), box=list(self.box), score=round(self.score, 4))
         if self.id is not None:
             record["id"] = self.id
+        if self.object is not None:
+            record["object"] = self.object
         return {**record, **self.contact.record()} if self.window.is_3d else record
 
 
-def find_regions(grid: Floats, window: Window, score: float) -> tuple[Region, ...]:
+def find_regions(grid: Floats, window: Window, score: float, object: int | None = None) -> tuple[Region, ...]:
     """`grid` is a map of `window.box` with a peak of 1. The first region has the map's own point."""
     labels, _ = label_components(grid >= EDGE_LEVEL, diagonal=True)
     x, y = find_peak(grid)
@@ -65,5 +68,6 @@ def find_regions(grid: Floats, window: Window, score: float) -> tuple[Region, ..
         heat, cells = grid * inside, bounds(inside)
         assert cells
         point = window.pixel(x, y) if label == main else window.pixel(*find_peak(heat))
-        regions.append(Region(point, window.cell_box(cells, grid.shape), score * float(strengths[label]), heat, window))
+        box = window.cell_box(cells, grid.shape)
+        regions.append(Region(point, box, score * float(strengths[label]), heat, window, object=object))
     return tuple(regions)

@@ -85,7 +85,7 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
 
 
 def _outputs(model: Predictor, example: Example) -> dict[str, Floats]:
-    return model.outputs(model.embed(model.read(example.photo)))
+    return {name: value[0] for name, value in model.outputs(model.embed(model.read(example.photo))).items()}
 
 
 def _caption(example: Example) -> str:

@@ -1,0 +1,22 @@
+"""Arithmetic on boxes, each (left, top, right, bottom)."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def areas(boxes: ArrayLike) -> NDArray[np.float64]:
+    """N x 4 -> N."""
+    corners = np.reshape(np.asarray(boxes, float), (-1, 4))
+    return (corners[:, 2:] - corners[:, :2]).clip(0).prod(axis=1)
+
+
+def intersections(these: ArrayLike, those: ArrayLike) -> NDArray[np.float64]:
+    """N x 4 and M x 4 -> N x M shared areas."""
+    one, other = np.reshape(np.asarray(these, float), (-1, 1, 4)), np.reshape(np.asarray(those, float), (1, -1, 4))
+    return (np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])).clip(0).prod(axis=2)
+
+
+def ious(these: ArrayLike, those: ArrayLike) -> NDArray[np.float64]:
+    """N x M intersections over unions."""
+    shared = intersections(these, those)
+    return shared / np.maximum(areas(these)[:, None] + areas(those) - shared, 1e-9)

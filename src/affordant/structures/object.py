@@ -1,0 +1,74 @@
+"""One object in a photo, with its own places to act."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from affordant.structures.affordance import Affordance
+from affordant.structures.arrays import Box
+from affordant.structures.mask import Bitmap, Mask
+from affordant.structures.names import match_action
+from affordant.structures.records import ObjectRecord
+
+
+class Affordances(Mapping[str, Affordance]):
+    """Affordances by action name. Each is made when it is first wanted, since most never are."""
+
+    def __init__(self, actions: Sequence[str], make: Callable[[str], Affordance]) -> None:
+        self._made: dict[str, Affordance | None] = dict.fromkeys(actions)
+        self._make = make
+
+    def __getitem__(self, action: str) -> Affordance:
+        name = match_action(action, self._made)
+        made = self._made[name] = self._made[name] or self._make(name)
+        return made
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._made)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def offered(self) -> list[Affordance]:
+        """The actions that are present, the most likely first."""
+        return sorted((each for each in self.values() if each.present), key=lambda each: -each.score)
+
+
+class Object(Affordances):
+    """`mug["hold"]` is like `result["hold"]`, for this object alone.
+
+    Attributes:
+        id: Counts from 1, best first. In a stream it stays with the object.
+        name: Its kind, or None if the model doesn't know one for it.
+        score: From 0 to 1: how sure the model is that this is an object.
+        box: (left, top, right, bottom), in the upright photo's pixels.
+    """
+
+    def __init__(
+        self,
+        id: int,
+        name: str | None,
+        score: float,
+        box: Box,
+        extent: Mask,
+        actions: Sequence[str],
+        make: Callable[[str], Affordance],
+    ) -> None:
+        super().__init__(actions, make)
+        self.id, self.name, self.score, self.box, self.extent = id, name, score, box, extent
+
+    def __repr__(self) -> str:
+        return f"<Object {self.id}: {self.name or 'unnamed'} {self.score:.2f} in {self.box}>"
+
+    def __bool__(self) -> bool:
+        return True
+
+    @cached_property
+    def mask(self) -> Bitmap:
+        """Height x width, true on the object."""
+        return self.extent.bitmap()
+
+    def record(self) -> ObjectRecord:
+        return ObjectRecord(id=self.id, name=self.name, box=list(self.box), score=round(self.score, 4))
