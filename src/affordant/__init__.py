@@ -10,6 +10,7 @@ from affordant.structures.affordance import Affordance
 from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding
+from affordant.structures.object import Object
 from affordant.structures.region import Region
 from affordant.workflows.loading import load, load_grounder, load_recogniser
 from affordant.workflows.model import GroundingModel
@@ -23,6 +24,7 @@ _COMMANDS = {
     "evaluate": "workflows.evaluate",
     "export": "workflows.export",
     "ground": "workflows.ground",
+    "label": "workflows.label",
     "prepare": "workflows.prepare",
     "recognize": "workflows.recognize",
     "serve": "web.server",
@@ -38,6 +40,7 @@ __all__ = [
     "Grounding",
     "GroundingModel",
     "Marked",
+    "Object",
     "Region",
     "Topics",
     "check_dataset",
@@ -45,6 +48,7 @@ __all__ = [
     "evaluate",
     "export",
     "ground",
+    "label",
     "load",
     "load_grounder",
     "load_recogniser",
@@ -62,6 +66,7 @@ if TYPE_CHECKING:
     from affordant.workflows.evaluate import evaluate
     from affordant.workflows.export import export
     from affordant.workflows.ground import ground
+    from affordant.workflows.label import label
     from affordant.workflows.prepare import prepare
     from affordant.workflows.recognize import recognize
     from affordant.workflows.teach import teach

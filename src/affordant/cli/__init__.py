@@ -17,6 +17,7 @@ from affordant.cli.dataset import dataset
 from affordant.cli.evaluate import evaluate
 from affordant.cli.export import export
 from affordant.cli.ground import demo, ground
+from affordant.cli.label import label
 from affordant.cli.prepare import prepare
 from affordant.cli.recognize import recognize
 from affordant.cli.serve import serve
@@ -31,7 +32,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, ground, teach, serve, evaluate, train, dataset, prepare, recognize, export):
+for command in (demo, ground, teach, serve, evaluate, label, train, dataset, prepare, recognize, export):
     app.command(command, sort_key=len(list(app)))
 
 

@@ -12,6 +12,9 @@ from affordant.io.frames import Topics
 ImpossibleFile = Annotated[
     Path | None, Parameter(help="A CSV of the actions that each object can't offer, in place of the built-in one.")
 ]
+KindsFile = Annotated[
+    Path | None, Parameter(help="A CSV of the kinds of object and their parts, in place of the built-in one.")
+]
 AttributeFile = Annotated[
     Path | None, Parameter(help="A CSV of each photo's attributes. By default, the dataset's attributes.csv.")
 ]

@@ -13,10 +13,11 @@ from affordant.cli.options import (
     DatasetOptions,
     DepthUnit,
     ImpossibleFile,
+    KindsFile,
 )
-from affordant.methods import FOR_CLIPS, FOR_PHOTOS
+from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES
 
-_METHODS = f"For photos: {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
+_METHODS = f"For photos: {FOR_SCENES}, {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
 
 
 def train(
@@ -26,6 +27,8 @@ def train(
     preset: str | None = None,
     overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
     seed: int | None = None,
+    model_labels: Path | None = None,
+    kinds: KindsFile = None,
     impossible: ImpossibleFile = None,
     camera: CameraSource = None,
     depth_unit: DepthUnit = None,
@@ -39,7 +42,8 @@ def train(
     Args:
         datasets: One or more datasets of photos, or one of clips.
         out: The model folder to write.
-        preset: accurate (default) or fast for supervised and watch; laptop (default) or paper for the papers' methods.
+        model_labels: The file that `affordant label` wrote. With it, the method is scenes, which knows objects.
+        preset: accurate (default) or fast for our methods; laptop (default) or paper for the papers' methods.
         overrides: NAME=VALUE: change one setting. Repeat it for more.
         seed: The same seed gives the same model on the same machine.
         device: By default, CUDA if there is one.
@@ -53,6 +57,8 @@ def train(
         preset=preset,
         overrides=parse_pairs(overrides, "--set"),
         seed=seed,
+        model_labels=model_labels,
+        kinds=kinds,
         impossible=impossible,
         camera=camera,
         depth_unit=depth_unit,
@@ -65,7 +71,7 @@ def train(
     if config is None:  # under `accelerate launch`, only the main process has it
         return
     scores = config.validation
-    if scores and config.kind == "grounding":
+    if scores and config.kind == "grounding" and not config.objects:
         scores = {key: scores[key]["mean"] for key in ("kld", "hit")}
     held_out = ", ".join(f"{key.replace('_', ' ')} {value:.3f}" for key, value in scores.items())
     say(f"Wrote {out}." + (f" On held-out data: {held_out}." if scores else ""))

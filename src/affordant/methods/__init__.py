@@ -56,3 +56,5 @@ FOR_CLIPS: Registry["RecognitionMethod"] = Registry(
         "naive-bayes": f"{_RECOGNITION}.classical:NaiveBayes",
     }
 )
+
+FOR_SCENES = "scenes"  # it learns from objects and their parts, and so has a workflow of its own

@@ -24,8 +24,9 @@ def export_onnx(
     inputs: Mapping[str, torch.Tensor],
     outputs: Sequence[str],
     large_weights: Path | None = None,
+    dynamic_shapes: Sequence[Mapping[int, Any] | None] | None = None,
 ) -> onnx.ModelProto:
-    """The graph for inputs of these shapes.
+    """The graph for inputs of these shapes, or for the `dynamic_shapes` of `torch.export`.
 
     Weights too large for one ONNX file are written to `large_weights`, which must then stay beside the graph.
     """
@@ -38,6 +39,7 @@ def export_onnx(
             input_names=list(inputs),
             output_names=list(outputs),
             opset_version=OPSET,
+            dynamic_shapes=tuple(dynamic_shapes) if dynamic_shapes else None,
             verbose=False,
         )
     # The exporter records stack traces, with the paths of the machine that ran it.

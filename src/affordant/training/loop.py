@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 import torch
@@ -39,6 +39,8 @@ class Samples(Protocol):
 
 
 class Trainable(nn.Module):
+    gradient_limit: ClassVar[float | None] = None  # on the norm of a step's gradient
+
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
@@ -101,11 +103,13 @@ def fit(
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
             for group in optimiser.param_groups:
                 group["lr"] = group["factor"] * _rate(settings, done, history)
-            loss = objective({name: value.to(accelerator.device) for name, value in batch.items()})
+            loss = objective({name: value.to(accelerator.device, non_blocking=True) for name, value in batch.items()})
             total += accelerator.reduce(loss.detach(), "mean").item()
             if not math.isfinite(total):
                 raise _diverged(epoch, checkpoint)
             accelerator.backward(loss)
+            if network.gradient_limit:
+                accelerator.clip_grad_norm_(network.parameters(), network.gradient_limit)
             stepper.step()
             stepper.zero_grad()
         if not all(value.isfinite().all() for value in network.parameters() if value.requires_grad):
@@ -160,7 +164,9 @@ def _batches(samples: Samples, settings: LoopSettings, epoch: int, accelerator: 
     rows = np.resize(order, (math.ceil(len(order) / size), size))
     share = rows[:, accelerator.process_index :: accelerator.num_processes].tolist()
     workers = 0 if accelerator.device.type == "cpu" else min(8, torch.get_num_threads())
-    return DataLoader(_Epoch(samples, settings.seed, epoch), batch_sampler=share, num_workers=workers)
+    return DataLoader(
+        _Epoch(samples, settings.seed, epoch), batch_sampler=share, num_workers=workers, pin_memory=bool(workers)
+    )
 
 
 def _optimiser(network: Trainable, settings: LoopSettings) -> torch.optim.Optimizer:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from affordant.datasets import TestSet
 from affordant.datasets.impossible import read_impossible
+from affordant.datasets.kinds import read_kinds
 from affordant.errors import UsageError, require_extra
 from affordant.io.clips import holds_clips
 from affordant.io.depth import Unit
-from affordant.methods import FOR_CLIPS, FOR_PHOTOS
+from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES
 from affordant.progress import Track, silent
 from affordant.runtime.folder import ModelConfig
 from affordant.workflows.arguments import (
@@ -36,6 +37,8 @@ def train(
     overrides: Mapping[str, object] | None = None,
     seed: int | None = None,
     impossible: PathLike | None = None,
+    model_labels: PathLike | None = None,
+    kinds: PathLike | None = None,
     labels: Mapping[str, str] | None = None,
     hold_out_objects: Names = None,
     test_set: TestSet = "combined",
@@ -54,7 +57,9 @@ def train(
     Args:
         datasets: One or more datasets of photos, or one of clips.
         method: By default "supervised" for marked photos, "watch" for unmarked ones, and "sensorimotor" for clips.
-        preset: "accurate" or "fast" for supervised and watch; "laptop" or "paper" for the papers' methods.
+        model_labels: The file that `label` wrote. With it, the method is "scenes": a model that knows objects.
+        kinds: As in `label`.
+        preset: "accurate" or "fast" for scenes, supervised and watch; "laptop" or "paper" for the papers' methods.
         overrides: Settings to change, by name.
         device: By default, CUDA if there is one.
         cache: Keep frozen features in this folder for later runs.
@@ -65,10 +70,12 @@ def train(
         gets it.
     """
     paths = [Path(each) for each in one_or_more(datasets, "dataset")]
+    method = method or (FOR_SCENES if model_labels else None)
     name = method.lower().replace("_", "-") if method else "sensorimotor" if holds_clips(paths[0]) else None
-    if name and name not in FOR_PHOTOS | FOR_CLIPS:
+    if name and name not in (FOR_SCENES, *FOR_PHOTOS, *FOR_CLIPS):
         raise UsageError(
-            f"unknown method {method!r}. For photos: {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
+            f"unknown method {method!r}. For photos: {FOR_SCENES}, {', '.join(FOR_PHOTOS)}. "
+            f"For clips: {', '.join(FOR_CLIPS)}."
         )
     require_extra("train", "Training", "torch", "timm", "accelerate", "onnxscript", "sklearn", "cv2")
     common: dict[str, Any] = {
@@ -79,6 +86,14 @@ def train(
         "overwrite": overwrite,
         "track": track,
     }
+    if name == FOR_SCENES:
+        from affordant.workflows.training import scenes
+
+        if impossible or labels or hold_out_objects or test_set != "combined" or camera:
+            raise UsageError(f"{name} learns objects and actions from its table of kinds, and takes no dataset options")
+        return scenes.train(paths, Path(out), optional_path(model_labels), read_kinds(optional_path(kinds)), **common)
+    if model_labels or kinds:
+        raise UsageError(f"--model-labels and --kinds are for --method {FOR_SCENES}")
     if name and name in FOR_CLIPS:
         from affordant.workflows.training import clips
 

@@ -1,0 +1,140 @@
+"""The two heads as the ONNX graphs of a model folder, with all that picks objects and shapes their maps."""
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+from torch.export import Dim
+from torch.nn import functional
+
+from affordant.grounding.objects.candidates import MAX_OBJECTS
+from affordant.methods.scenes.heads import Decoder, Detector
+from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE
+from affordant.runtime.graphs import Graph, chain, op
+from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
+from affordant.training.export import export_onnx
+
+LEAST_PRIOR = 0.2  # of the detector's boxes that the decoder is given,
+PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
+LEAST_SCORE = 0.4  # of an object
+_SAME_BOX = 0.75  # from this IoU, two boxes are one object
+_SAME_MASK = 0.6  # likewise, the share of the smaller mask that lies in the larger
+_COMMON_GRID = 96
+_TEMPERATURE, _PLATEAU = 1.0, 0.55
+
+
+def head_graphs(detector: Detector, decoder: Decoder) -> dict[str, bytes]:
+    """By file name. Both take a picture of any size in whole patches, and any number of boxes."""
+    rows, columns = (Dim(name, min=2, max=MAX_INPUT_SIZE // PATCH) for name in ("rows", "columns"))
+    image, in_pixels = torch.zeros(1, 5 * PATCH, 7 * PATCH, 3, dtype=torch.uint8), {1: PATCH * rows, 2: PATCH * columns}
+    channels = detector.patches.in_features
+    inputs = {"image": image, "patches": torch.zeros(1, 5, 7, channels), "whole": torch.zeros(1, channels)}
+    outputs = ("hidden", "fine", "cell_boxes", "cell_priors")
+    dense = export_onnx(_Detecting(detector), inputs, outputs, dynamic_shapes=[in_pixels, {1: rows, 2: columns}, None])
+    stages = {"tokens": _tokens_graph(channels), "dense": dense, "suppression": _suppression_graph()}
+    first = chain(stages, (*outputs, "boxes", "priors"))
+
+    with torch.no_grad():
+        hidden, fine, *_ = _Detecting(detector)(*inputs.values())
+    inputs = {"image": image, "hidden": hidden, "fine": fine, "boxes": torch.rand(3, 4), "priors": torch.ones(3)}
+    count = Dim("boxes")
+    shapes = [in_pixels, {1: rows, 2: columns}, {1: 2 * rows, 2: 2 * columns}, {0: count}, {0: count}]
+    names = ("maps", "evidence", "new_boxes", "windows", "scores", "names", "masks", "kept")
+    second = export_onnx(_Decoding(decoder), inputs, names, dynamic_shapes=shapes)
+    return {DETECTOR_FILE: _halved(first), NETWORK_FILE: _halved(second)}
+
+
+def _tokens_graph(channels: int) -> onnx.ModelProto:
+    graph = Graph("tokens")
+    image = graph.input("image", np.uint8, (1, "height", "width", 3))
+    tokens = graph.input("features", np.int8, (1, "tokens", channels))
+    patches = tokens.slice(1, WHOLE_PHOTO_TOKENS).reshape(1, image.size(1) / PATCH, -1, channels)
+    graph.output("patches", op("DequantizeLinear", patches, TOKEN_STEP), (1, None, None, channels))
+    graph.output("whole", op("DequantizeLinear", tokens.slice(1, 0, 1), TOKEN_STEP).reshape(1, -1), (1, channels))
+    return graph.model()
+
+
+def _suppression_graph() -> onnx.ModelProto:
+    """The best cells' boxes, without repeats. There is always one, for the best guess at each action."""
+    graph = Graph("suppression")
+    boxes, priors = (
+        graph.input("cell_boxes", np.float32, ("cells", 4)),
+        graph.input("cell_priors", np.float32, ("cells",)),
+    )
+    least = op("Min", priors.reduce("Max", 0) * 0.9, LEAST_PRIOR)
+    chosen = op(
+        "NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [MAX_OBJECTS], [PRIOR_OVERLAP], least
+    )
+    cells = chosen.slice(1, 2).reshape(-1)
+    graph.output("boxes", op("Gather", boxes, cells), ("boxes", 4))
+    graph.output("priors", op("Gather", priors, cells), ("boxes",))
+    return graph.model()
+
+
+class _Detecting(nn.Module):
+    def __init__(self, detector: Detector) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, image: Tensor, patches: Tensor, whole: Tensor) -> tuple[Tensor, ...]:
+        hidden, fine, fits, boxes = self.detector(image.float(), patches, whole)
+        return hidden, fine, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid()
+
+
+class _Decoding(nn.Module):
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__()
+        self.decoder = decoder
+
+    def forward(self, image: Tensor, hidden: Tensor, fine: Tensor, boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
+        judged = self.decoder(hidden, boxes[None])
+        logits = self.decoder.maps(image.float(), fine, judged.tokens, judged.windows)
+        masks = logits[:, 0].sigmoid()
+        # A place is on its own object, even where the box holds others too.
+        places = logits[:, 1:] + (masks[:, None] / 0.4).clamp(1e-3, 1.0).log()
+        density = ((places - places.amax((2, 3), keepdim=True)) / _TEMPERATURE).clamp(min=-20).exp()
+        maps = (density / _PLATEAU).clamp(max=1)  # across a part the density is a noisy plateau
+
+        names, corrected, windows = judged.names[0].softmax(1).roll(1, 1), judged.boxes[0], judged.windows[0]
+        scores = (priors * judged.objectness[0].sigmoid()).sqrt()
+        kept = _kept(corrected, scores, _pasted(masks, windows), names)
+        return maps, judged.offers[0], corrected, windows, scores, names, masks, kept
+
+
+def _pasted(masks: Tensor, windows: Tensor) -> Tensor:
+    """K masks on one grid over the picture, each flattened."""
+    side, places = masks.shape[1], (torch.arange(_COMMON_GRID) + 0.5) / _COMMON_GRID
+    across, down = (
+        functional.relu(1 - (((places - start) / (end - start) * side)[..., None] - torch.arange(side) - 0.5).abs())
+        for start, end in ((windows[:, 0:1], windows[:, 2:3]), (windows[:, 1:2], windows[:, 3:4]))
+    )
+    return (down @ masks @ across.transpose(1, 2) > 0.5).float().flatten(1)
+
+
+def _kept(boxes: Tensor, scores: Tensor, masks: Tensor, names: Tensor) -> Tensor:
+    """Those that are sure enough, unless a surer one has the same box, or the same pixels and a like name or size."""
+    one, other = boxes[:, None], boxes[None]
+    shared = (
+        (torch.minimum(one[..., 2:], other[..., 2:]) - torch.maximum(one[..., :2], other[..., :2])).clamp(min=0).prod(2)
+    )
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    pixels, sizes = masks @ masks.T, masks.sum(1) + 1
+    inside = pixels > _SAME_MASK * torch.minimum(sizes[:, None], sizes)
+    alike = (names @ names.T > 0.2) | (pixels > 0.4 * torch.maximum(sizes[:, None], sizes))
+    is_same = (shared > _SAME_BOX * (areas[:, None] + areas - shared)) & (pixels + 1 > 0.3 * sizes) | inside & alike
+    return (scores > LEAST_SCORE) & ((is_same & (scores[:, None] > scores)).float().amax(0) < 0.5)
+
+
+def _halved(model: onnx.ModelProto) -> bytes:
+    """Large weights are stored as float16, and are float32 again once the graph is loaded."""
+    casts = []
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 2000:
+            name = tensor.name
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}/half"))
+            casts.append(helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    nodes = [*casts, *model.graph.node]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return model.SerializeToString()

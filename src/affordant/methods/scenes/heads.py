@@ -1,0 +1,187 @@
+"""The two heads on the encoder's tokens. Boxes are (left, top, right, bottom), as fractions of the picture.
+
+The detector gives each half-patch cell a box and how well it fits. The decoder looks inside one box at a time, at a
+fixed resolution however small the object is, and gives its name, its mask and a map for each action. Maps are
+channels last.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from affordant.runtime.preprocessing import PATCH
+
+MARGIN = 0.1  # of a box's side, seen round it by the decoder
+
+
+class Detected(NamedTuple):
+    hidden: Tensor  # batch x rows x columns x width, a cell for each patch
+    fine: Tensor  # batch x 2 rows x 2 columns x fine width
+    fits: Tensor  # batch x cells: logits of each fine cell's box's overlap with an object
+    boxes: Tensor  # batch x cells x 4
+
+
+class Judged(NamedTuple):
+    """For each box: batch x boxes x ..."""
+
+    tokens: Tensor  # grid x grid x width
+    windows: Tensor  # the box with its margin, which the maps cover
+    boxes: Tensor  # corrected
+    objectness: Tensor  # logit
+    names: Tensor  # logits; the last is for a thing of no known kind
+    offers: Tensor  # logits, for each action
+
+
+class Detector(nn.Module):
+    def __init__(self, channels: int, width: int, inner: int, fine: int) -> None:
+        super().__init__()
+        self.patches, self.whole = nn.Linear(channels, width), nn.Linear(channels, width)
+        self.context = nn.Sequential(_Neighbours(width, 5), _Neighbours(width, 5), nn.LayerNorm(width))
+        self.hidden = nn.Linear(width, inner)
+        self.expand, self.pixels = nn.Linear(width, 4 * 2 * fine), nn.Linear(3 * (PATCH // 2) ** 2, 2 * fine)
+        self.detail = nn.Sequential(_Neighbours(2 * fine, 3), nn.LayerNorm(2 * fine))
+        self.fine, self.fit, self.reach = nn.Linear(2 * fine, fine), nn.Linear(2 * fine, 1), nn.Linear(2 * fine, 4)
+        nn.init.constant_(self.fit.bias, -3.0)
+        nn.init.zeros_(self.reach.weight)
+
+    def forward(self, image: Tensor, patches: Tensor, whole: Tensor) -> Detected:
+        """`image` is batch x height x width x 3, from 0 to 255; `patches` batch x rows x columns x channels."""
+        batch, rows, columns, _ = patches.shape
+        context = self.context(self.patches(patches) + self.whole(whole)[:, None, None])
+        cells = _centred(image).reshape(batch, 2 * rows, PATCH // 2, 2 * columns, -1).transpose(2, 3).flatten(3)
+        detail = self.detail(_unfold(self.expand(context)) + functional.relu(self.pixels(cells)))
+        with torch.autocast(patches.device.type, enabled=False):  # bfloat16 would put edges pixels off
+            reach = 2 * self.reach(detail.float()).clamp(max=6).exp()
+        x = (torch.arange(2 * columns, device=reach.device) + 0.5)[None, None]
+        y = (torch.arange(2 * rows, device=reach.device) + 0.5)[None, :, None]
+        left, top, right, bottom = reach.unbind(3)
+        across, down = 2 * columns, 2 * rows
+        boxes = torch.stack([(x - left) / across, (y - top) / down, (x + right) / across, (y + bottom) / down], dim=3)
+        return Detected(
+            self.hidden(context), self.fine(detail), self.fit(detail).flatten(1).float(), boxes.flatten(1, 2)
+        )
+
+
+class Decoder(nn.Module):
+    def __init__(self, width: int, fine: int, grid: int, name_count: int, action_count: int) -> None:
+        super().__init__()
+        self.grid, self._sections = grid, [4, 1, name_count + 1, action_count]
+        self.places = nn.Parameter(0.3 * torch.randn(grid * grid + 1, width))
+        self.shape = nn.Linear(2, width)
+        self.blocks = nn.Sequential(_Attention(width), _Attention(width), nn.LayerNorm(width))
+        self.judge = nn.Sequential(
+            nn.Linear(2 * width, 2 * width), nn.GELU(), nn.Linear(2 * width, sum(self._sections))
+        )
+        self.coarse = nn.Linear(width, 1 + action_count)
+        self.expand, self.blend = nn.Linear(width, 4 * fine), nn.Conv2d(fine, fine, 3, padding=1)
+        # Tokens say what is there, and the pixels say where it ends.
+        self.edges = nn.Conv2d(3, fine, 3, padding=1)
+        self.refine = nn.Sequential(
+            nn.Conv2d(fine, fine, 3, padding=1), nn.ReLU(), nn.Conv2d(fine, 1 + action_count, 1)
+        )
+        nn.init.constant_(self.coarse.bias, -2.0)
+
+    def forward(self, hidden: Tensor, boxes: Tensor) -> Judged:
+        sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=2e-3)
+        windows = (boxes + MARGIN * torch.cat([-sides, sides], dim=2)).clamp(0, 1)
+        cropped = crop(hidden, windows, self.grid).flatten(2, 3)
+        in_patches = torch.stack([sides[..., 0] * hidden.shape[2], sides[..., 1] * hidden.shape[1]], dim=2)
+        tokens = torch.cat([cropped.mean(2, keepdim=True), cropped], dim=2) + self.places
+        tokens = self.blocks((tokens + self.shape(in_patches.log())[:, :, None]).flatten(0, 1))
+        tokens = tokens.unflatten(0, boxes.shape[:2])
+        summary = torch.cat([tokens[:, :, 0], tokens[:, :, 1:].mean(2)], dim=2)
+        shifts, objectness, names, offers = self.judge(summary).float().split(self._sections, dim=2)
+        corrected = (boxes + 0.2 * shifts * torch.cat([sides, sides], dim=2)).clamp(0, 1)
+        grid = tokens[:, :, 1:].unflatten(2, (self.grid, self.grid))
+        return Judged(grid, windows, corrected, objectness[..., 0], names, offers)
+
+    def maps(self, image: Tensor, fine: Tensor, tokens: Tensor, windows: Tensor) -> Tensor:
+        """Logits of the mask and then of each action: (batch x boxes) x (1 + actions) x 4 grid x 4 grid."""
+        side, tokens = 4 * self.grid, tokens.flatten(0, 1)
+        middle = _unfold(self.expand(tokens)) + crop(fine, windows, 2 * self.grid).flatten(0, 1)
+        pixels = _centred(_sampled(image, windows, side))
+        blended = self.blend(functional.relu(middle).permute(0, 3, 1, 2))
+        detail = self.refine(functional.relu(_enlarged(blended, side) + self.edges(pixels)))
+        return (detail + _enlarged(self.coarse(tokens).permute(0, 3, 1, 2), side)).float()
+
+
+def crop(maps: Tensor, windows: Tensor, side: int) -> Tensor:
+    """Batch x rows x columns x channels, and batch x boxes x 4 -> batch x boxes x side x side x channels.
+
+    Smoothed where it shrinks, unlike RoIAlign, and made of matrix products, which every runtime does well.
+    """
+    batch, rows, columns, channels = maps.shape
+    down, across = (
+        _tents(windows[..., 1], windows[..., 3], side, rows),
+        _tents(windows[..., 0], windows[..., 2], side, columns),
+    )
+    bands = down.flatten(1, 2) @ maps.transpose(2, 3).flatten(2)
+    cells = bands.reshape(batch, -1, side * channels, columns) @ across.transpose(2, 3)
+    return cells.unflatten(2, (side, channels)).transpose(3, 4)
+
+
+def _sampled(image: Tensor, windows: Tensor, side: int) -> Tensor:
+    """(Batch x boxes) x 3 x side x side. A picture has too many rows for `crop` to be quick."""
+    steps = (torch.arange(side, device=image.device) + 0.5) / side
+    x, y = (
+        2 * (windows[..., at, None] + steps * (windows[..., at + 2] - windows[..., at])[..., None]) - 1 for at in (0, 1)
+    )
+    places = torch.stack([x[:, :, None].expand(-1, -1, side, -1), y[..., None].expand(-1, -1, -1, side)], dim=4)
+    pixels = functional.grid_sample(
+        image.permute(0, 3, 1, 2), places.flatten(1, 2), padding_mode="border", align_corners=False
+    )
+    return pixels.unflatten(2, (-1, side)).transpose(1, 2).flatten(0, 1)
+
+
+def _tents(start: Tensor, end: Tensor, side: int, length: int) -> Tensor:
+    step = ((end - start) * length / side)[..., None, None]
+    centres = (start * length)[..., None, None] + (torch.arange(side, device=start.device)[:, None] + 0.5) * step
+    distances = (torch.arange(length, device=start.device) + 0.5 - centres).abs()
+    weights = functional.relu(1 - distances / step.clamp(min=1))
+    return weights / weights.sum(3, keepdim=True)
+
+
+class _Neighbours(nn.Module):
+    """A residual block that lets each cell see those round it."""
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__()
+        self.spread, self.mix = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width), _mixer(width)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return cells + self.mix(cells + self.spread(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.split = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.join, self.mix = nn.Linear(width, width), _mixer(width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        queries, keys, values = self.split(tokens).unflatten(2, (3, -1, 32)).permute(2, 0, 3, 1, 4)
+        tokens = tokens + self.join(
+            functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+        )
+        return tokens + self.mix(tokens)
+
+
+def _mixer(width: int) -> nn.Module:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+
+
+def _unfold(cells: Tensor) -> Tensor:
+    """Batch x rows x columns x 4 channels -> batch x 2 rows x 2 columns x channels."""
+    batch, rows, columns, channels = cells.shape
+    return cells.unflatten(3, (2, -1)).transpose(2, 3).reshape(batch, 2 * rows, 2 * columns, channels // 4)
+
+
+def _enlarged(maps: Tensor, side: int) -> Tensor:
+    with torch.autocast(maps.device.type, enabled=False):  # it would double the memory by going to float32
+        return functional.interpolate(maps, (side, side), mode="bilinear")
+
+
+def _centred(image: Tensor) -> Tensor:
+    return image / 64 - 2

@@ -1,0 +1,210 @@
+"""A tuned DINOv2 with the two heads, its settings, and its loss."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load, load_file, save
+from torch import Tensor
+from torch.nn import functional
+
+from affordant.datasets.kinds import Kinds
+from affordant.datasets.scene_labels import Scene
+from affordant.errors import InputError, TrainingError
+from affordant.files import read_bytes
+from affordant.methods.scenes.graphs import head_graphs
+from affordant.methods.scenes.heads import Decoder, Detector
+from affordant.methods.scenes.losses import Truth, decoding_loss, detection_loss, sample_boxes
+from affordant.parallel import in_processes
+from affordant.progress import Track
+from affordant.runtime.backbones import weights_path
+from affordant.runtime.encoder import RANGES_FOLDER, EncoderSpec
+from affordant.runtime.folder import (
+    ENCODER_FILE,
+    FORMAT_VERSION,
+    HEADS_FILE,
+    ModelConfig,
+    ObjectSettings,
+    Preprocessing,
+)
+from affordant.runtime.preprocessing import PATCH, WHOLE_PHOTO_TOKENS
+from affordant.runtime.vit_weights import pack_weights, read_weights
+from affordant.training.clutter import Clutter
+from affordant.training.loop import Batch, Trainable
+from affordant.training.pretrained import standardise
+from affordant.training.rasters import UNKNOWN, Raster
+from affordant.training.settings import Count, LoopSettings, Positive, Weight
+from affordant.training.vit import Vit, choose_blocks
+
+_BACKBONE = "dinov2-small"
+_TAUGHT_TAPS = (10, 12)  # teaching and phrases read the last two taps, so those stay like these of DINOv2
+_SHAKEN, _PROPOSED, _MAPPED = 10, 18, 16  # boxes a picture for the decoder, and how many of them get maps
+_MEASURED = 32  # pictures
+_LEAST_SIDE = 11  # pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(LoopSettings):
+    looks: tuple[int, ...] = (1036,)  # patches in the picture. With two, the second is only for what is not a close-up.
+    blocks: tuple[int, ...] = tuple(range(1, 13))  # those of DINOv2-S that the encoder starts from
+    taps: tuple[int, ...] = (3, 6, 10, 12)
+    rank: int = 32  # of the encoder's update; 0 lets all of it learn
+    encoder_rate: Weight = 0.4  # as a share of the learning rate; 0 trains the heads alone, which a CPU can do
+    distillation: Weight = 1.0  # the pull of the last two taps towards DINOv2's
+    distilled_share: Positive = 0.25  # of each batch
+    width: Count = 192
+    decoder_width: Count = 128  # a multiple of 32
+    fine_width: Count = 32
+    grid: Count = 14  # the decoder's tokens along a box's side; its maps have four times as many cells
+    pictures_per_epoch: Count = 50_000
+    start: str = ""  # the folder of a model that this method trained, to go on from
+    batch_size: Count = 32
+    epochs: Count = 4
+
+
+class SceneNetwork(Trainable):
+    presets: ClassVar = {
+        "accurate": Settings(),
+        "fast": Settings(
+            looks=(221, 560),
+            blocks=(1, 3, 5, 7, 10, 12),
+            taps=(2, 5, 6),
+            rank=0,
+            encoder_rate=0.35,
+            distillation=8,
+            distilled_share=1,
+            width=128,
+            decoder_width=96,
+            fine_width=24,
+            grid=10,
+            batch_size=48,
+            epochs=8,
+        ),
+    }
+    gradient_limit = 5.0
+    emphasis: Tensor
+
+    def __init__(self, settings: Settings, kinds: Kinds) -> None:
+        super().__init__()
+        self.settings, self.kinds = settings, kinds
+        self.spec = EncoderSpec.of(_BACKBONE, settings.taps)
+        weights = load_file(weights_path(_BACKBONE))
+        self.encoder = Vit(choose_blocks(weights, settings.blocks), settings.taps, settings.rank)
+        self.teacher = Vit(weights, _TAUGHT_TAPS).requires_grad_(False)
+        channels = self.spec.width * len(settings.taps)
+        self.detector = Detector(channels, settings.width, settings.decoder_width, settings.fine_width)
+        self.decoder = Decoder(
+            settings.decoder_width, settings.fine_width, settings.grid, len(kinds.named), len(kinds.actions)
+        )
+        self.register_buffer("emphasis", torch.ones(len(kinds.actions)), persistent=False)
+
+    def rate_factor(self, parameter_name: str) -> float:
+        return self.settings.encoder_rate if parameter_name.startswith("encoder.") else 1.0
+
+    def samples(self, scenes: Sequence[Scene], scratch: Path, track: Track) -> Clutter:
+        write = partial(Raster.write, kinds=self.kinds, folder=scratch / "rasters")
+        rasters = list(track(in_processes(write, scenes, None), "Drawing labels", len(scenes)))
+        known = sum((each.objects.places != UNKNOWN).sum(axis=0) for each in rasters)
+        self.emphasis = torch.tensor(np.maximum(known, 30) / 1000.0, dtype=torch.float32) ** -0.2
+        # A large source, such as many shots of one bench, counts for less than its size. A full photo counts for more.
+        sizes = Counter(each.source for each in scenes)
+        weights = [
+            sizes[scene.source] ** -0.5 * (1 + min(len(raster.objects), 15)) ** 0.5 * (1 + scene.is_complete)
+            for scene, raster in zip(scenes, rasters, strict=True)
+        ]
+        held = {number for number, kind in enumerate(self.kinds.named) if next(iter(kind.actions)) == "hold"}
+        unit = PATCH * (max(self.settings.looks) / 20) ** 0.5
+        size = round(5 * unit * 1.04), round(4 * unit * 1.04)
+        return Clutter(rasters, weights, held | {len(self.kinds.named)}, size, self.settings.pictures_per_epoch)
+
+    def loss(self, batch: Batch) -> Tensor:
+        image = self._varied(batch["image"][..., :3])
+        pictures = standardise(image)
+        with torch.set_grad_enabled(self.settings.encoder_rate > 0):
+            taps = self.encoder(pictures)
+        drift = self._drift(pictures, taps) if self.settings.encoder_rate else 0.0
+        tokens = torch.cat(taps, dim=2)
+        tokens = tokens * functional.dropout(torch.ones_like(tokens[:, :1]), 0.1, self.training)
+        patches = tokens[:, WHOLE_PHOTO_TOKENS:].unflatten(1, (image.shape[1] // PATCH, -1))
+        detected = self.detector(image, patches, tokens[:, 0])
+        truth = Truth.of(batch, _LEAST_SIDE / torch.tensor(image.shape[2:0:-1], device=image.device))
+        found, trust = detection_loss(detected, truth)
+        boxes, trust = sample_boxes(detected, truth, trust, _SHAKEN, _PROPOSED)
+        judged = self.decoder(detected.hidden, boxes)
+        maps = self.decoder.maps(image, detected.fine, judged.tokens[:, :_MAPPED], judged.windows[:, :_MAPPED])
+        decoded = decoding_loss(boxes, trust, judged, maps, truth, self.emphasis)
+        return found + decoded + self.settings.distillation * drift
+
+    def weights(self, samples: Clutter) -> dict[str, bytes]:
+        """The model folder's files of weights. The encoder's ranges, for int8, are measured on `samples`."""
+        self.encoder.is_measuring, self.encoder.ranges = True, {}
+        for index in range(_MEASURED):
+            image = torch.tensor(
+                samples.draw(index, np.random.default_rng(index))["image"], device=self.emphasis.device
+            )
+            rows, columns = (side // PATCH * PATCH for side in image.shape[:2])
+            with torch.no_grad():
+                self.encoder(standardise(image[None, :rows, :columns, :3]))
+        self.encoder.is_measuring = False
+        heads = {name: value for name, value in self.state_dict().items() if name.startswith(("detector.", "decoder."))}
+        return {
+            ENCODER_FILE: pack_weights(self.encoder.learnt()),
+            HEADS_FILE: save({name: value.half().cpu().numpy() for name, value in heads.items()}),
+        }
+
+    def stored(self, weights: Mapping[str, bytes], provenance: dict[str, Any]) -> tuple[ModelConfig, dict[str, bytes]]:
+        """The model folder's configuration and all its files, given those of `weights`."""
+        config = ModelConfig(
+            format_version=FORMAT_VERSION,
+            method="scenes",
+            labels=tuple(self.kinds.actions),
+            preprocessing=Preprocessing(round(PATCH * max(self.settings.looks) ** 0.5)),
+            encoder=replace(self.spec, tuned=hashlib.sha256(weights[ENCODER_FILE]).hexdigest()),
+            objects=ObjectSettings(self.settings.looks, {kind.name: kind.synonyms for kind in self.kinds.named}),
+            provenance=provenance,
+        )
+        return config, {**weights, **head_graphs(self.detector, self.decoder)}
+
+    def restore(self, folder: Path) -> None:
+        """From the files of `weights`."""
+        try:
+            self.encoder.restore(read_weights(_BACKBONE, RANGES_FOLDER, read_bytes(folder / ENCODER_FILE)))
+            heads = {name: torch.tensor(value) for name, value in load(read_bytes(folder / HEADS_FILE)).items()}
+            self.load_state_dict(heads, strict=False)
+        except (InputError, SafetensorError, KeyError, RuntimeError) as error:
+            raise TrainingError(f"{folder}: not trained with these settings and kinds ({error})") from error
+
+    def _drift(self, pictures: Tensor, taps: Sequence[Tensor]) -> Tensor:
+        """One minus the cosine of the last two taps to DINOv2's. Both have unit variance, so it is a mean product."""
+        count = max(1, round(self.settings.distilled_share * len(pictures)))
+        with torch.no_grad():
+            wanted = torch.stack(self.teacher(pictures[:count]))
+        return 1 - (torch.stack([tap[:count] for tap in taps[-2:]]) * wanted).mean()
+
+    def _varied(self, image: Tensor) -> Tensor:
+        """Other cameras: a size for the batch, and each picture's own colour, light, sharpness and noise."""
+        looks, (shape, choice) = self.settings.looks, torch.rand(2).tolist()
+        aspect = (1.0, 1.25, 1.25, 1.5)[int(4 * shape)]
+        patches = min(looks[0], 0.5 * looks[-1]) if choice < 0.25 else looks[-1] * (0.9 if choice < 0.6 else 1.1)
+        rows = max(2, round((patches / aspect) ** 0.5))
+        size = PATCH * rows, PATCH * max(2, round(rows * aspect))
+
+        def uniform(low: float, high: float, channels: int = 1) -> Tensor:
+            return torch.empty(len(image), channels, 1, 1, device=image.device).uniform_(low, high)
+
+        picture = functional.interpolate(image.permute(0, 3, 1, 2) / 255, size, mode="bilinear", antialias=True)
+        picture = picture.lerp(
+            functional.avg_pool2d(picture, 3, 1, 1, count_include_pad=False), uniform(-2, 1).clamp(min=0)
+        )
+        picture = picture.lerp(picture.roll(1, 1), (uniform(0, 1) < 0.08).float())
+        picture = picture.mean(1, keepdim=True).lerp(picture, uniform(0.5, 1.35) * (uniform(0, 1) > 0.05))
+        picture = (picture * uniform(0.7, 1.2) * uniform(0.92, 1.08, 3) + uniform(-0.06, 0.08)).clamp(0, 1)
+        picture = picture ** uniform(0.75, 1.35) + torch.randn_like(picture) * uniform(-0.03, 0.03).clamp(min=0)
+        return (255 * picture.clamp(0, 1)).permute(0, 2, 3, 1)
