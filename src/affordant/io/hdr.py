@@ -43,7 +43,7 @@ def tone_map(signal: NDArray[np.uint16], transfer: int, primaries: int) -> Pixel
     pixels, rows = np.empty(signal.shape, np.uint8), max(1, _STRIP // signal.shape[1])
     for top in range(0, len(signal), rows):
         linear = cv2.transform(to_linear.take(signal[top : top + rows]), matrix)  # it clips to 16 bits
-        pixels[top : top + rows] = to_srgb.take(linear)
+        pixels[top : top + rows] = to_srgb.take(linear.astype(np.uint16, copy=False))
     return pixels
 
 
@@ -54,7 +54,7 @@ def _tables(transfer: int, primaries: int) -> tuple[NDArray[np.uint16], Curve, P
     excess = np.maximum(codes / _WHITE - _KNEE, 0)
     light = np.minimum(codes / _WHITE, _KNEE) + excess * (1 - _KNEE) / (excess + 1 - _KNEE)
     to_srgb = 255 * np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    matrix = np.linalg.solve(_to_xyz(1), _to_xyz(primaries))
+    matrix = np.linalg.solve(_to_xyz(1), _to_xyz(primaries)).astype(float)
     return to_linear.clip(0, 65535).round().astype(np.uint16), matrix, to_srgb.round().astype(np.uint8)
 
 

@@ -22,6 +22,7 @@ from affordant.structures.arrays import Floats, resize_map
 
 WEIGHT_LIMIT = 64
 _HEAD_WIDTH = 64
+_HEADROOM = 1.5  # over the ranges of photos: drawings, renders and depth pictures reach further
 _LOWEST_GELU = -0.17
 _MICROSOFT = "com.microsoft"
 
@@ -125,7 +126,7 @@ class VitGraph:
         matrix, bias = self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"]
         scale, step, zero = np.ones(len(matrix), np.float32), 1.0, 0
         if self._is_int8:
-            reach = np.maximum(self._weights[f"{name}.range"], 1e-3)
+            reach = _HEADROOM * np.maximum(self._weights[f"{name}.range"], 1e-3)
             scale = np.sqrt(reach / np.maximum(np.abs(matrix / _column_peaks(matrix)).max(axis=1), 1e-3))
             low, high = float((np.maximum(-reach, lowest) / scale).min()), float((reach / scale).max())
             step = (high - low) / 255

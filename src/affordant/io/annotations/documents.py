@@ -34,7 +34,8 @@ def _starts_like_annotations(path: Path) -> bool:
             start = file.read(2**20)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    return len(set(_TELLING_KEYS.findall(start.replace(b"\0", b"")))) > 1  # UTF-16 has a zero beside each letter
+    keys = set(_TELLING_KEYS.findall(start.replace(b"\0", b"")))  # UTF-16 has a zero beside each letter
+    return len(keys) > 1 or b"shapes" in keys
 
 
 def convert(value: Any, kind: type[_Record], name: str | Path, what: str) -> _Record:
