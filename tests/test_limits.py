@@ -71,6 +71,8 @@ def test_nesting_in_marks_cameras_and_classes(photo, tmp_path):
     assert "a.json: not a usable camera" in refusal("ground", photo, "--depth", photo, "--camera", nested)
     doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
     (photo.parent / "data.yaml").write_text(f"a0: &a0 x\n{doubling}names: *a40")
+    nested.unlink()
+    photo.with_suffix(".txt").write_text("0 0.5 0.5 0.2 0.2")
     assert "nested" in refusal("dataset", photo.parent)
 
 
