@@ -18,7 +18,7 @@ plugins:
           options: { show_source: false, show_root_heading: true, show_bases: false, members_order: source }
 nav:
   - index.md
-  - Guides: [grounding.md, teaching.md, video.md, serving.md, scale.md, training.md, rgbd.md, recognition.md]
+  - Guides: [grounding.md, teaching.md, video.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
   - Reference: [commands.md, api.md, limits.md, model-card.md, figures.md]
   - Papers: [grounding-paper.md, recognition-paper.md]
   - architecture.md

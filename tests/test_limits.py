@@ -73,7 +73,7 @@ def test_nesting_in_marks_cameras_and_classes(photo, tmp_path):
     (photo.parent / "data.yaml").write_text(f"a0: &a0 x\n{doubling}names: *a40")
     nested.unlink()
     photo.with_suffix(".txt").write_text("0 0.5 0.5 0.2 0.2")
-    assert "nested" in refusal("dataset", photo.parent)
+    assert "data.yaml: expected `names`" in refusal("dataset", photo.parent)
 
 
 @pytest.mark.parametrize(
