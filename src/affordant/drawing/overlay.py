@@ -1,14 +1,13 @@
-"""The overlay picture: each action's heat in its own colour, with its points and its name."""
+"""The overlay picture: objects' outlines, and each action's heat in its own colour, with its points and its name."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-Rectangle: TypeAlias = tuple[float, float, float, float]
+from affordant.drawing.labels import Label, draw_labels
 
 # The light colours of Okabe and Ito's palette for colour-blind readers, then Tol's light scheme.
 COLOURS = (
@@ -26,7 +25,8 @@ COLOURS = (
     "#DDDDDD",
 )
 _OPACITY = 0.7
-_font = lru_cache(maxsize=16)(ImageFont.load_default)
+_NAME_COLOUR = "#202020"
+_FEW_LABELS = 8  # with more, the text shrinks
 
 
 class Layer(NamedTuple):
@@ -37,6 +37,14 @@ class Layer(NamedTuple):
     grid: NDArray[np.float32]  # from 0 to 1, stretched over `box`
     box: tuple[int, int, int, int]
     points: Sequence[tuple[float, float]]  # the strongest first
+
+
+class Outline(NamedTuple):
+    """One object, in the picture's pixels."""
+
+    label: str
+    cells: NDArray[np.float32]  # stretched over `box`; the object is where they pass a half
+    box: tuple[int, int, int, int]
 
 
 def draw_heat(picture: Image.Image, layers: Sequence[Layer]) -> None:
@@ -53,47 +61,34 @@ def draw_heat(picture: Image.Image, layers: Sequence[Layer]) -> None:
                 picture.paste(colour, tuple((start + box[:2]).tolist()), patch)
 
 
-def draw_labels(picture: Image.Image, layers: Sequence[Layer], box: Rectangle) -> None:
-    """Points and names, and a frame round `box` if only that was looked at."""
-    size, canvas = picture.size, ImageDraw.Draw(picture)
-    unit = max(11, round(max(size) / 38))
-    if box != (0, 0, *size):
-        canvas.rectangle(box, outline="white", width=max(1, unit // 8))
-    taken: list[Rectangle] = []
-    for _, colour, _, _, points in layers:
-        for index, (x, y) in enumerate(points):
-            radius = unit * (0.26 if index else 0.38)
-            canvas.circle((x, y), radius, fill=colour, outline="black", width=max(1, unit // 8))
-            taken.append((x - radius, y - radius, x + radius, y + radius))
-    for label, colour, _, _, points in layers:
-        taken.append(_label(canvas, size, label, points[0], colour, unit, taken))
+def draw_marks(
+    picture: Image.Image, layers: Sequence[Layer], outlines: Sequence[Outline], box: tuple[int, int, int, int]
+) -> None:
+    """Outlines, points and names, and a frame round `box` if only that was looked at."""
+    crowding = min(max((len(layers) + len(outlines)) / _FEW_LABELS, 1) ** 0.3, 1.6)
+    unit = max(11, round(max(picture.size) / 38 / crowding))
+    if box != (0, 0, *picture.size):
+        ImageDraw.Draw(picture).rectangle(box, outline="white", width=max(1, unit // 8))
+    anchors = [_draw_outline(picture, each, max(1, round(max(picture.size) / 640))) for each in outlines]
+    names = [Label(each.label, _NAME_COLOUR, at, is_name=True) for each, at in zip(outlines, anchors, strict=True)]
+    draw_labels(picture, [*(Label(each.label, each.colour, each.points) for each in layers), *names], unit)
 
 
-def _label(
-    canvas: ImageDraw.ImageDraw,
-    size: tuple[int, int],
-    text: str,
-    point: tuple[float, float],
-    colour: str,
-    unit: int,
-    taken: Sequence[Rectangle],
-) -> Rectangle:
-    """Write `text` at the nearest place to `point` that is inside the picture and covers the least."""
-    font = _font(unit)
-    width, height = font.getlength(text) + 0.7 * unit, 1.4 * unit
-    places = []
-    for rise in (-1.3, 1.3, -2.5, 2.5, -3.7, 3.7):
-        for left in (point[0] + unit, point[0] - unit - width):
-            left = max(0, min(left, size[0] - width))
-            top = max(0, min(point[1] + (rise - 0.5) * height, size[1] - height))
-            places.append((left, top, left + width, top + height))
-    place = min(places, key=lambda candidate: sum(_overlap(candidate, other) for other in taken))
-    nearest = (min(max(point[0], place[0]), place[2]), min(max(point[1], place[1]), place[3]))
-    canvas.line((point, nearest), fill="black", width=max(1, unit // 8))
-    canvas.rounded_rectangle(place, unit // 4, fill=colour, outline="black")
-    canvas.text((place[0] + width / 2, place[1] + height / 2), text, fill="black", font=font, anchor="mm")
-    return place
-
-
-def _overlap(a: Rectangle, b: Rectangle) -> float:
-    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+def _draw_outline(picture: Image.Image, outline: Outline, width: int) -> list[tuple[float, float]]:
+    """White inside black, which shows on any ground. Gives the topmost, lowest, leftmost and rightmost points."""
+    left, top, right, bottom = outline.box
+    size = max(1, (right - left) // width), max(1, (bottom - top) // width)  # at which the line is one pixel wide
+    levels = Image.fromarray((outline.cells * 255).astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
+    inside = np.pad(np.asarray(levels) > 127, 1)
+    neighbours = inside[:-2, 1:-1], inside[2:, 1:-1], inside[1:-1, :-2], inside[1:-1, 2:]
+    inner = inside[1:-1, 1:-1] & ~np.logical_and.reduce(neighbours)
+    outer = ~inside[1:-1, 1:-1] & np.logical_or.reduce(neighbours)
+    scale = np.divide((right - left, bottom - top), size)
+    for colour, edge, opacity in (("black", outer, 150), ("white", inner, 255)):
+        line = Image.fromarray(edge * np.uint8(opacity)).resize((right - left, bottom - top), Image.Resampling.NEAREST)
+        picture.paste(colour, (left, top), line)
+    rows, columns = np.divmod(np.flatnonzero(inner), size[0])
+    if not len(rows):
+        return [((left + right) / 2, (top + bottom) / 2)]
+    ends = [0, -1, int(columns.argmin()), int(columns.argmax())]
+    return [(left + columns[end] * scale[0], top + rows[end] * scale[1]) for end in ends]

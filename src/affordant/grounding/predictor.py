@@ -144,7 +144,9 @@ class Predictor:
         assembly = Assembly(self.config, window, candidates, prediction.maps, prediction.logits)
         objects = tuple(assembly.object(index, id, actions) for index, id in ids.items())
         closer = CloserLook(partial(self._under, photo, window, actions), max(ids.values(), default=0))
-        return Grounding(photo, window, actions, assembly.joined, Scene(objects, self.config.objects.names, closer))
+        taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
+        scene = Scene(objects, self.config.objects.names, closer, [*taught, *self.config.zero_shot])
+        return Grounding(photo, window, actions, assembly.joined, scene)
 
     def _affordance(self, window: Window, prediction: Prediction, action: str) -> Affordance:
         index = 0 if self.config.action_blind else self.actions.index(action)

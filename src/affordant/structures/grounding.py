@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 
-from affordant.drawing.overlay import COLOURS, Layer, draw_heat, draw_labels
+from affordant.drawing.overlay import Layer, draw_heat, draw_marks
 from affordant.errors import InputError, UsageError
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats, Pixels, Point, Size, fit_within
 from affordant.structures.boxes import areas
+from affordant.structures.layers import object_layers, outlines, photo_layers
+from affordant.structures.names import match_action
 from affordant.structures.object import Affordances, Object
 from affordant.structures.photo import Photo
 from affordant.structures.records import MomentRecord, Record
@@ -47,12 +48,14 @@ class Scene:
     objects: tuple[Object, ...]
     synonyms: Mapping[str, Sequence[str]]  # for each name that the model can give
     look_closer: Callable[[Point], Object | None] = lambda point: None  # for what was missed
+    taught: Sequence[str] = ()  # the user's own actions, which a picture shows first
 
 
 class Grounding(Affordances):
     """A photo's affordances by action name, and its objects."""
 
     moment: Moment | None = None  # set in a stream
+    chosen: list[Object] | None = None  # the objects that were asked for; None if none were
 
     def __init__(
         self,
@@ -104,9 +107,13 @@ class Grounding(Affordances):
         return self.window.depth.unit if self.window.depth else None
 
     def records(self, objects: Iterable[Object] | None = None) -> list[Record]:
-        """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action."""
+        """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action.
+
+        Args:
+            objects: By default the `chosen` ones, if any were asked for.
+        """
         moment = self.moment.record() if self.moment else MomentRecord()
-        if objects is None:
+        if (objects := self.chosen if objects is None else objects) is None:
             return [cast(Record, {"image": self.photo.name, **moment, **each.record()}) for each in self.values()]
         return [
             {"image": self.photo.name, **moment, "object": each.record(), **affordance.record()}
@@ -114,38 +121,61 @@ class Grounding(Affordances):
             for affordance in each.values()
         ]
 
-    def plot(self, *actions: str, max_side: int | None = None) -> Image.Image:
-        """The photo with the present actions (all, or those named) drawn on it, shrunk to fit `max_side`."""
-        size = fit_within(self.size, max_side)
-        picture, layers = self._canvas(size), self._layers(actions, size)
+    def detections(self) -> dict[str, Any]:
+        """The objects as the keyword arguments of supervision's `Detections`.
+
+        `tracker_id` has their ids. `class_id` counts the model's names from 1; an unnamed object has 0, and the
+        `class_name` "".
+        """
+        objects, classes = self.objects, ["", *self._scene().synonyms]
+        names = [each.name or "" for each in objects]
+        masks = np.zeros((len(objects), *self.size[::-1]), bool)
+        for mask, each in zip(masks, objects, strict=True):
+            mask[:] = each.extent.bitmap()
+        return {
+            "xyxy": np.array([each.box for each in objects], np.float32).reshape(-1, 4),
+            "mask": masks,
+            "confidence": np.array([each.score for each in objects], np.float32),
+            "class_id": np.array([classes.index(name) for name in names], int),
+            "tracker_id": np.array([each.id for each in objects], int),
+            "data": {"class_name": np.array(names, str)},
+        }
+
+    def plot(
+        self, *actions: str, objects: Object | Iterable[Object] | None = None, max_side: int | None = None
+    ) -> Image.Image:
+        """The photo with each object outlined, named and marked, shrunk to fit `max_side`.
+
+        Args:
+            actions: Mark these wherever they are present. By default, each object's main ones.
+            objects: Draw only these. By default the `chosen` ones if any were asked for, else all.
+        """
+        size, shown = fit_within(self.size, max_side), self._shown(objects)
+        picture, layers = self._canvas(size), self._layers(actions, shown, size)
         draw_heat(picture, layers)
-        draw_labels(picture, layers, self.window.scaled(size).box)
+        draw_marks(picture, layers, outlines(shown or (), self.window, size), self.window.scaled(size).box)
         return picture
 
-    def cloud(self, *actions: str) -> tuple[Floats, Pixels]:
+    def cloud(self, *actions: str, objects: Object | Iterable[Object] | None = None) -> tuple[Floats, Pixels]:
         """Points (NaN for holes) and their colours, tinted as in `plot`: both height x width x 3."""
         depth = self.window.depth
         if depth is None:
             raise UsageError("a cloud needs depth: pass depth= and camera= to ground()")
         picture = self._canvas(depth.size)
-        draw_heat(picture, self._layers(actions, depth.size))
+        draw_heat(picture, self._layers(actions, self._shown(objects), depth.size))
         return depth.points(), np.asarray(picture)
 
     def _canvas(self, size: Size) -> Image.Image:
         return self.photo.full().copy() if size == self.size else Image.fromarray(self.photo.resized(size))
 
-    def _layers(self, actions: Sequence[str], size: Size) -> list[Layer]:
-        scale = max(size) / max(self.size)
-        shown = [each for each in [self[action] for action in actions] or self.offered if each.present]
-        # The likeliest actions get the clearest colours, but in a video each must keep its own.
-        colours = dict(zip(self if self.moment else (each.action for each in shown), cycle(COLOURS)))
-        return [
-            Layer(
-                f"{each.action}{' (guess)' * each.zero_shot} {each.score:.2f}",
-                colours[each.action],
-                each.grid,
-                each.window.scaled(size).box,
-                [(region.point[0] * scale, region.point[1] * scale) for region in each.regions],
-            )
-            for each in shown
-        ]
+    def _shown(self, objects: Object | Iterable[Object] | None) -> list[Object] | None:
+        """None if the model knows no objects."""
+        if objects is not None:
+            return [objects] if isinstance(objects, Object) else list(objects)
+        return self.objects if self.scene and self.chosen is None else self.chosen
+
+    def _layers(self, actions: Sequence[str], objects: list[Object] | None, size: Size) -> list[Layer]:
+        named = list(dict.fromkeys(match_action(action, self.keys()) for action in actions))
+        if objects is None:
+            return photo_layers(self, named, size, is_video=bool(self.moment))
+        return object_layers(objects, list(self), named, self._scene().taught, size)
