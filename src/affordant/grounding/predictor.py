@@ -21,6 +21,7 @@ from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE, SHARED_FILES, 
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Box, Floats, Pixels, Point
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding, Scene
+from affordant.structures.mask import Mask
 from affordant.structures.names import listed, match_action, normalise
 from affordant.structures.object import Object
 from affordant.structures.photo import ImageSource, Photo
@@ -133,8 +134,12 @@ class Predictor:
         prediction: Prediction,
         actions: Sequence[str],
         ids: Mapping[int, int] | None = None,
+        masks: Mapping[int, Mask] | None = None,
     ) -> Grounding:
-        """`ids` say which candidates are objects, in their order. By default the kept ones, counted from the best."""
+        """`ids` say which candidates are objects, in their order. By default the kept ones, counted from the best.
+
+        `masks` are exact ones that some of them have already.
+        """
         if (candidates := prediction.candidates) is None:
             return Grounding(photo, window, actions, partial(self._affordance, window, prediction))
         assert self.config.objects
@@ -142,7 +147,7 @@ class Predictor:
             best = (index for index in np.argsort(-candidates.scores, kind="stable").tolist() if candidates.kept[index])
             ids = {index: id for id, index in enumerate(best, start=1)}
         assembly = Assembly(self.config, window, candidates, prediction.maps, prediction.logits)
-        objects = tuple(assembly.object(index, id, actions) for index, id in ids.items())
+        objects = tuple(assembly.object(index, id, actions, (masks or {}).get(index)) for index, id in ids.items())
         closer = CloserLook(partial(self._under, photo, window, actions), max(ids.values(), default=0))
         taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
         scene = Scene(objects, self.config.objects.names, closer, [*taught, *self.config.zero_shot])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from affordant.structures.arrays import Box, Floats, Size, resize_map
+from affordant.structures.arrays import Box, Floats, Point, Size, resize_map
 
 Bitmap: TypeAlias = NDArray[np.bool_]
 
@@ -45,6 +45,17 @@ class Mask:
         column, row = int(x) - left, int(y) - top
         pixel = column * across, row * down, (column + 1) * across - 1e-6, (row + 1) * down - 1e-6
         return float(np.asarray(Image.fromarray(self.cells).resize((1, 1), Image.Resampling.BILINEAR, pixel)).item())
+
+    def nearest(self, x: int, y: int) -> Point:
+        """This pixel if it is on the mask, or the mask is empty; else the nearest that is."""
+        if self.level(x, y) > 0.5:
+            return x, y
+        left, top, right, bottom = self.covers
+        rows, columns = np.nonzero(resize_map(self.cells, (right - left, bottom - top)) > 0.5)
+        if not len(rows):
+            return x, y
+        best = np.hypot(columns + left - x, rows + top - y).argmin()
+        return int(columns[best]) + left, int(rows[best]) + top
 
 
 def bounds(bitmap: Bitmap) -> Box | None:

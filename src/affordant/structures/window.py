@@ -9,6 +9,7 @@ import numpy as np
 from affordant.errors import InputError, UsageError
 from affordant.structures.arrays import Box, Floats, Point, Size, resize_map
 from affordant.structures.contact import Contact, Depth
+from affordant.structures.mask import Mask
 from affordant.structures.photo import Photo
 
 
@@ -20,6 +21,7 @@ class Window:
     box: Box
     depth: Depth | None = None
     depth_reason: str | None = None  # why it has none, where the source should have given some
+    held_to: Mask | None = None  # points are moved onto this, where it is finer than the map
 
     @classmethod
     def of(cls, photo: Photo, box: Box | None = None) -> "Window":
@@ -51,7 +53,7 @@ class Window:
     def pixel(self, x: float, y: float) -> Point:
         """The pixel in which fractions of the box fall."""
         across, down = self.place(x, y)
-        return int(across), int(down)
+        return self.held_to.nearest(int(across), int(down)) if self.held_to else (int(across), int(down))
 
     def best_cell(self, point: Point, grid: Floats) -> tuple[int, int]:
         """The row and column of the highest cell that a pixel touches."""

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from affordant.datasets.marked import Marked
 from affordant.errors import InputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
+from affordant.grounding.objects.detections import read_detections
+from affordant.grounding.objects.given import ground_given
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.sources import Source
 from affordant.grounding.streaming import Stream
@@ -17,7 +19,7 @@ from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.runtime.folder import ModelConfig, Taught
 from affordant.structures.camera import Camera
 from affordant.structures.frame import DepthSource
-from affordant.structures.grounding import Grounding
+from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding
 from affordant.structures.names import listed
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window, parse_box
@@ -49,25 +51,33 @@ class GroundingModel:
         image: ImageSource | Photo,
         actions: str | Iterable[str] | None = None,
         *,
+        objects: Any = None,
         box: Sequence[float] | None = None,
         depth: DepthSource | None = None,
         camera: Camera | None = None,
         depth_unit: Unit | None = None,
     ) -> Grounding:
-        """Find where each action happens, in one pass of the encoder.
+        """Find the objects, and where each action happens on them.
 
         Args:
             image: A path, encoded bytes, a PIL image, or an RGB (not BGR) `uint8` array of height x width x 3.
             actions: Keep only these actions.
+            objects: Your own detector's, in place of the model's: N x 4 boxes in pixels, N x height x width masks, or
+                anything with the fields of supervision's `Detections`. At most 64 are used.
             box: Look only at (left, top, right, bottom), in the upright photo's pixels.
             depth: A depth file or array, which adds 3D contacts. It needs `camera`.
             depth_unit: Such as "mm" or "0.125mm". By default the camera's; else integers are mm and floats m.
         """
         wanted = self.predictor.match_actions(actions)
+        if objects is not None and not self.config.objects:
+            raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
         corners = None if box is None else parse_box(box)
         photo = self.predictor.read(image)
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit)
-        return self.predictor.ground(photo, replace(Window.of(photo, corners), depth=aligned), wanted)
+        window = replace(Window.of(photo, corners), depth=aligned)
+        if objects is None:
+            return self.predictor.ground(photo, window, wanted)
+        return ground_given(self.predictor, photo, window, read_detections(objects, photo, window.box), wanted)
 
     def stream(
         self,

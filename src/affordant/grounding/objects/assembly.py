@@ -28,19 +28,21 @@ class Assembly:
     ) -> None:
         self._config, self._window, self._candidates, self._maps = config, window, candidates, maps
         self._scores = config.calibration.score(logits)
-        self._windows = [replace(window, box=box) for box in _in_pixels(candidates.windows, window)]
-        self._boxes = _in_pixels(candidates.boxes, window)
+        self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window)]
+        self._boxes = in_pixels(candidates.boxes, window)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
 
-    def object(self, index: int, id: int, actions: Sequence[str]) -> Object:
+    def object(self, index: int, id: int, actions: Sequence[str], mask: Mask | None = None) -> Object:
+        """`mask` takes the place of the candidate's own, and has all of its points."""
         assert self._config.objects
         candidates, self._ids[index] = self._candidates, id
         best = int(candidates.names[index].argmax())
         name = (
             list(self._config.objects.names)[best - 1] if best and candidates.names[index, best] > NAME_LEVEL else None
         )
-        extent = Mask(self._window.size, self._windows[index].box, candidates.masks[index])
+        self._windows[index] = replace(self._windows[index], held_to=mask)
+        extent = mask or Mask(self._window.size, self._windows[index].box, candidates.masks[index])
         score, make = float(candidates.scores[index]), partial(self._affordance, index)
         return Object(id, name, score, self._boxes[index], extent, actions, make)
 
@@ -75,7 +77,7 @@ class Assembly:
         return self._made[index, action]
 
 
-def _in_pixels(boxes: Floats, window: Window) -> list[Box]:
+def in_pixels(boxes: Floats, window: Window) -> list[Box]:
     """K x 4 fractions of the window -> whole pixels of the photo, at least one each way."""
     start, end = np.reshape(window.box, (2, 2))
     corners = np.rint(start + boxes.reshape(-1, 2, 2) * (end - start)).astype(int)
