@@ -17,6 +17,8 @@ from affordant.structures.records import Record
 def ground(
     *inputs: Path,
     action: list[str] | None = None,
+    object: list[str] | None = None,
+    at: str | None = None,
     part: list[str] | None = None,
     model: str = "accurate",
     box: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
@@ -35,21 +37,24 @@ def ground(
     ray: RayAddress = None,
     topics: TopicOptions = ANY_TOPIC,
 ) -> int:
-    """Show where each action happens in photos, videos and ROS bags.
+    """Find the objects, and where each action happens on them, in photos, videos and ROS bags.
 
     Args:
         inputs: Photos, folders to search for photos, videos, and bags.
         action: Only this action. Repeat it for more.
+        object: Only objects of this name, such as mug, each with its own results. Repeat it for more, or say all.
+        at: Likewise the object under the pixel x,y. In a video, that is a pixel of the first frame.
         part: Guess where a part is, such as "the lid". Needs the phrase extra.
         model: accurate, fast, or a model folder.
         box: Look only at left,top,right,bottom, in pixels of the upright photo.
         depth: The photo's depth file, or a folder of depth files named like the photos or one video's frames. Adds
             3D contacts.
         out: Write overlays, heatmaps and point clouds here. Run again, only new and changed photos are done.
-        json: Print one JSON line for each photo or frame, and action.
+        json: Print one JSON line for each photo or frame, chosen object, and action.
         pictures: With --no-pictures, --out keeps only the photos' results.
         parquet: Also write the photos' results as results.parquet.
-        coco: Also write the photos' regions as results.coco.json, with run-length masks.
+        coco: Also write the photos' regions as results.coco.json and their objects as objects.coco.json, with
+            run-length masks.
         webcam: Ground this camera, such as 0, until Ctrl-C.
         follow: Keep points steady from frame to frame, and give regions ids. By default on for videos and webcams
             only. Photos are then followed folder by folder, in the order of their numbers or times.
@@ -62,7 +67,7 @@ def ground(
     def show_photo(records: list[Record]) -> None:
         if json:
             print_json(*records)
-        elif not out:
+        elif records and not out:
             print_records(records)
 
     def show_frame(result: affordant.Grounding) -> None:
@@ -78,6 +83,9 @@ def ground(
                 action,
                 model=model,
                 parts=part,
+                objects=object,
+                at=at,
+                by_object=not (json or out),
                 box=" ".join(box) if box else None,
                 depth=depth,
                 camera=camera,
@@ -102,12 +110,13 @@ def ground(
 
 
 def demo(*, model: str = "accurate", out: Path = Path(), device: Device = "cpu") -> None:
-    """Ground a sample photo and write the picture.
+    """Ground a sample RGB-D frame of a table, and write the picture.
 
     Args:
         model: accurate, fast, or a model folder.
         out: The folder for the picture.
     """
     result, path = affordant.demo(out, model=model, device=device)
-    print_records(result.records(), f"A cup of coffee ({sample.CREDIT})")
+    records = result.records(result.objects) if result.scene else None
+    print_records(records or result.records(), f"A table. {sample.TABLE_CREDIT}")
     say(f"Wrote {path}. Now try your own: affordant ground photo.jpg --out results")

@@ -1,28 +1,69 @@
 """Grounding results as tables, for people."""
 
 from collections import Counter, defaultdict
+from itertools import groupby
 
 from affordant.cli.console import print_table
 from affordant.structures.grounding import Grounding
+from affordant.structures.layers import FIRST_ACTIONS
 from affordant.structures.records import Record
+
+_ROWS = 12  # about as many as a table has, where it can choose
+_IN_3D = ["3D point (m)", "width (m)"]
 
 
 def print_records(records: list[Record], title: str | None = None) -> None:
-    header = ["action", "present", "score", "point (x, y)", "regions"]
-    header += ["3D point (m)", "width (m)"] if {"point_3d", "reason"} & records[0].keys() else []
-    rows = [_row(each)[: len(header)] for each in sorted(records, key=lambda each: -each["score"])]
+    """One photo's."""
+    is_3d = bool({"point_3d", "reason"} & records[0].keys())
+    header, rows = (_by_object if "object" in records[0] else _by_action)(records, is_3d)
     print_table(title or records[0]["image"], header, rows)
 
 
-def _row(record: Record) -> list[object]:
-    action, score = record["action"], f"{record['score']:.2f}"
-    if not record["present"]:
-        return [action, "no", score, *"----"]
-    in_3d = [record.get("reason"), "-"]
+def _by_action(records: list[Record], is_3d: bool) -> tuple[list[str], list[list[object]]]:
+    header = ["action", "present", "score", "point (x, y)", "regions", *_IN_3D * is_3d]
+    rows: list[list[object]] = []
+    for index, each in enumerate(sorted(records, key=lambda each: -each["score"])):
+        action, score = each["action"], f"{each['score']:.2f}"
+        if each["present"]:
+            present = "zero-shot guess" if each.get("zero_shot") else "yes"
+            rows.append([action, present, score, _point(each), len(each["regions"]), *_in_3d(each)])
+        elif index < _ROWS:
+            rows.append([action, "no", score, *"----"])
+    if len(rows) < len(records):
+        rows.append([f"{len(records) - len(rows)} others", "no", *"-----"])
+    return header, [row[: len(header)] for row in rows]
+
+
+def _by_object(records: list[Record], is_3d: bool) -> tuple[list[str], list[list[object]]]:
+    """The fewer the objects, the more of each one's actions get a row. The rest are only named."""
+    header = ["id", "object", "action", "score", "point (x, y)", *_IN_3D * is_3d, "also"]
+    objects = [(thing, list(its)) for thing, its in groupby(records, key=lambda each: each["object"])]
+    most, rows = max(1, _ROWS // len(objects)), list[list[object]]()
+    for thing, its in objects:
+        offered = [each for each in its if each["present"]]
+        offered.sort(key=lambda each: (each["action"] not in FIRST_ACTIONS, -each["score"]))
+        cells = [
+            [_action(each), f"{each['score']:.2f}", _point(each), *_in_3d(each) * is_3d] for each in offered[:most]
+        ] or [["-"] * (len(header) - 3)]
+        rows.append([thing["id"], thing["name"] or "(unnamed)", *cells[0], ""])
+        rows += [["", "", *row, ""] for row in cells[1:]]
+        rows[-1][-1] = ", ".join(map(_action, offered[most:]))
+    has_more = any(row[-1] for row in rows)
+    return (header, rows) if has_more else (header[:-1], [row[:-1] for row in rows])
+
+
+def _action(record: Record) -> str:
+    return record["action"] + " (zero-shot guess)" * record.get("zero_shot", False)
+
+
+def _point(record: Record) -> str:
+    return "{}, {}".format(*record["point"])
+
+
+def _in_3d(record: Record) -> list[str]:
     if point := record.get("point_3d"):
-        in_3d = ["{:.3f}, {:.3f}, {:.3f}".format(*point), f"{record['width']:.3f}"]
-    present = "zero-shot guess" if record.get("zero_shot") else "yes"
-    return [action, present, score, "{}, {}".format(*record["point"]), len(record["regions"]), *in_3d]
+        return ["{:.3f}, {:.3f}, {:.3f}".format(*point), f"{record['width']:.3f}"]
+    return [record.get("reason", "-"), "-"]
 
 
 class Presence:

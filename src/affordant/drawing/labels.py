@@ -63,6 +63,13 @@ def place_label(
     return anchors[best // len(_DIRECTIONS) % len(anchors)], np.hstack([corners[best], ends[best]])
 
 
+def with_caption(picture: Image.Image, text: str) -> Image.Image:
+    """Small print in the lower left corner, in place."""
+    corner, font = (4, picture.height - 3), _font(11)
+    ImageDraw.Draw(picture).text(corner, text, "white", font, anchor="ld", stroke_width=1, stroke_fill="black")
+    return picture
+
+
 @lru_cache(maxsize=512)  # setting text is most of a picture's time, and the same words come again
 def _tile(text: str, colour: str, ink: str, unit: int) -> Image.Image:
     font, text = _font(unit), " ".join(text.split())

@@ -106,6 +106,11 @@ class Grounding(Affordances):
         """The metres that one step of the depth input was read as."""
         return self.window.depth.unit if self.window.depth else None
 
+    def recorded(self) -> list[Affordance]:
+        """What each of `records()` is of."""
+        owners: Sequence[Affordances] = [self] if self.chosen is None else self.chosen
+        return [each for owner in owners for each in owner.values()]
+
     def records(self, objects: Iterable[Object] | None = None) -> list[Record]:
         """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action.
 

@@ -1,7 +1,7 @@
 """A set of a photo's pixels, and the connected pieces of a bitmap."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +29,10 @@ class Mask:
         left, top, right, bottom = box = bounds(bitmap) or (0, 0, 1, 1)
         return cls((bitmap.shape[1], bitmap.shape[0]), box, bitmap[top:bottom, left:right].astype(np.float32))
 
-    def bitmap(self) -> Bitmap:
+    def bitmap(self, order: Literal["C", "F"] = "C") -> Bitmap:
         """Height x width."""
         left, top, right, bottom = self.covers
-        whole = np.zeros(self.size[::-1], bool)
+        whole = np.zeros(self.size[::-1], bool, order)
         whole[top:bottom, left:right] = resize_map(self.cells, (right - left, bottom - top)) > 0.5
         return whole
 

@@ -7,11 +7,13 @@ from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, File, Form, HTTPException, Response, UploadFile
 
 from affordant import __version__
 from affordant.calibration import MAX_FILE_BYTES
 from affordant.errors import InputError, UsageError
+from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.io.cameras import parse_camera
 from affordant.io.clips import Clip
 from affordant.io.depth_formats import DEPTH_SUFFIXES
@@ -20,6 +22,7 @@ from affordant.io.frames import Topics
 from affordant.io.images import read_photo
 from affordant.structures.arrays import fit_within
 from affordant.structures.camera import Camera
+from affordant.structures.choice import Choice
 from affordant.structures.photo import Photo
 from affordant.structures.window import parse_box
 from affordant.web import schemas
@@ -41,6 +44,13 @@ def routes(service: Service) -> APIRouter:
     async def ground(
         image: UploadFile,
         action: Annotated[list[str] | None, Form(description="Only this action. Repeat it for more.")] = None,
+        object: Annotated[
+            list[str] | None, Form(description="Only objects of this name. Repeat it for more, or say all.")
+        ] = None,
+        at: Annotated[str | None, Form(description="Only the object under the pixel x,y.")] = None,
+        boxes: Annotated[
+            str | None, Form(description="Your own detector's objects, as JSON: [[left, top, right, bottom], ...].")
+        ] = None,
         box: Annotated[str | None, Form(description="Look only at left,top,right,bottom.")] = None,
         depth: UploadFile | None = None,
         camera: _CameraField = None,
@@ -48,25 +58,35 @@ def routes(service: Service) -> APIRouter:
         heatmaps: bool = Form(False),
         heatmap_side: Annotated[int, Form(ge=1, le=2048, description="Shrink heatmaps to fit this.")] = 2048,
     ) -> Response:
-        """The records of `affordant ground --json`, one for each action."""
+        """The records of `affordant ground --json`, one for each chosen object and action.
+
+        The header Objects-Missing says what was asked for and is not there.
+        """
 
         def work() -> Response:
             model = service.grounder
             if (depth is None) != (camera is None):
                 raise UsageError("depth and camera go together")
+            choice = Choice.parse(filter(None, object or ()), at or None)
+            choice.check(model.config.objects.names if model.config.objects else None)
             result = model.ground(
                 model.predictor.read(image.file.read(), image.filename or "image"),
                 filter(None, action or ()),
+                objects=_boxes(boxes) if boxes else None,
                 box=parse_box(box) if box else None,
                 depth=depth.file.read() if depth else None,
                 camera=_camera(camera),
                 depth_unit=depth_unit,
             )
+            result.chosen, missing = choice.of(result) if choice else (None, None)
             records = [dict(record) for record in result.records()]
-            for record, each in zip(records, result.values(), strict=True):
+            for record, each in zip(records, result.recorded(), strict=True):
                 if heatmaps and each.present:
                     record["heatmap"] = as_base64_png(each.picture(fit_within(result.size, heatmap_side)))
-            return as_json(records)
+            answer = as_json(records)
+            if missing:
+                answer.headers["Objects-Missing"] = ascii(missing)[1:-1]
+            return answer
 
         return await service.run(work)
 
@@ -126,10 +146,21 @@ def routes(service: Service) -> APIRouter:
             name=Path(service.model.name).name,
             version=__version__,
             actions=list(service.model.actions),
+            objects=list(known.names) if (known := service.model.config.objects) else [],
             recognises={str(head): list(names) for head, names in labels.items()},
         )
 
     return router
+
+
+def _boxes(text: str) -> list[tuple[float, float, float, float]]:
+    try:
+        boxes = msgspec.json.decode(text, type=list[tuple[float, float, float, float]])
+    except msgspec.DecodeError as error:
+        raise UsageError(f"boxes are JSON, [[left, top, right, bottom], ...]: {error}") from error
+    if len(boxes) > MAX_OBJECTS:  # the library would drop some, and tell only the server's log
+        raise UsageError(f"send at most {MAX_OBJECTS} boxes, not {len(boxes)}")
+    return boxes
 
 
 def _camera(field: UploadFile | str | None) -> Camera | None:

@@ -50,6 +50,7 @@ class Model(BaseModel):
     name: str
     version: str
     actions: list[str]
+    objects: list[str] = Field(description="The names that it gives objects; none if it knows no objects.")
     recognises: dict[str, list[str]] = Field(description="The recognition model's labels, if there is one.")
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from affordant.io.depth import Unit, describe_unit
 from affordant.io.frames import ANY_TOPICS, Topics, is_bag, is_video
 from affordant.parallel import MAX_WORKERS, share_cores
 from affordant.progress import Track, silent
+from affordant.structures.choice import EVERY_OBJECT, Choice
 from affordant.structures.grounding import Grounding
 from affordant.structures.names import listed
 from affordant.structures.records import Record
@@ -23,7 +24,7 @@ from affordant.workflows.batch.job import Done, Job
 from affordant.workflows.batch.outputs import is_output
 from affordant.workflows.batch.photos import ground_photos
 from affordant.workflows.batch.recordings import ground_recording
-from affordant.workflows.batch.tables import COCO_FILE, PARQUET_FILE
+from affordant.workflows.batch.tables import COCO_FILE, OBJECTS_FILE, PARQUET_FILE
 from affordant.workflows.loading import load_grounder
 from affordant.workflows.outcome import Outcome
 
@@ -34,8 +35,8 @@ log = logging.getLogger(__name__)
 class Batch(Outcome):
     """
     Attributes:
-        records: One for each photo or frame and action, as `affordant ground --json` prints them. What was passed
-            to `on_photo` or `on_frame` is not kept here.
+        records: One for each photo or frame, chosen object and action, as `affordant ground --json` prints them.
+            What was passed to `on_photo` or `on_frame` is not kept here.
         photos: How many photos have a result.
         reused: How many of those were in `out` already.
         frames: How many frames of videos, bags and webcams have a result.
@@ -53,6 +54,9 @@ def ground(
     *,
     model: PathLike = "accurate",
     parts: Names = None,
+    objects: Names = None,
+    at: str | Sequence[float] | None = None,
+    by_object: bool = False,
     box: str | Sequence[float] | None = None,
     depth: PathLike | None = None,
     camera: CameraSource = None,
@@ -76,13 +80,17 @@ def ground(
     Args:
         actions: Only these actions.
         parts: Guess where these parts are, such as "the lid". Needs the `phrase` extra.
+        objects: Names of objects, or "all". Records and pictures are then of each such object. A photo that has none
+            has no records, which is logged and is no error.
+        at: Likewise the object under the pixel (x, y). In a video, that is a pixel of the first frame.
+        by_object: Where no object is asked for, give photos' records for every object, if the model knows objects.
         box: Look only at (left, top, right, bottom), in pixels of the upright photo.
         depth: One photo's depth file, or a folder of depth files named like the photos or one video's frames.
         camera: A `Camera`, its file, or "fx,fy,cx,cy".
         out: Write pictures and tables in this folder. Called again, only new and changed photos are done.
         pictures: Write overlays, heatmaps and point clouds.
         parquet: Write the photos' results as results.parquet.
-        coco: Write the photos' regions as results.coco.json.
+        coco: Write the photos' regions as results.coco.json, and their objects as objects.coco.json.
         webcam: Ground the camera of this number, until Ctrl-C.
         follow: Keep points steady from frame to frame, and give regions ids. By default on for videos and webcams
             only. Photos are then the frames of one scene for each folder, in the order of their numbers or times.
@@ -92,6 +100,7 @@ def ground(
     """
     paths = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     corners, depth, out = None if box is None else parse_box(box), optional_path(depth), optional_path(out)
+    choice = Choice.parse(objects, at)
     recorded = dict.fromkeys(path for path in paths if is_video(path) or is_bag(path))
     recordings: list[Path | int] = [path for path in recorded if not is_output(path)]
     recordings += [] if webcam is None else [webcam]
@@ -123,17 +132,22 @@ def ground(
     intrinsics, unit = read_calibration(camera, depth_unit)
     workers, each_gets = share_cores(threads, 1 if follow else len(first))
     grounder = load_grounder(model, threads=1 if ray else each_gets, device=device)
+    known = grounder.config.objects
+    choice.check(known.names if known else None)
+    tables += [OBJECTS_FILE] if coco and known else []
     if guessed := listed(parts):
         grounder = grounder.with_parts(guessed)
         log.info("Zero-shot guesses, from the words alone: %s", ", ".join(guessed))
     wanted = grounder.predictor.match_actions([*listed(actions), *guessed])
-    job, batch = Job(grounder, wanted, corners, intrinsics, unit, out and out.absolute(), pictures, follow), Batch()
+    job = Job(grounder, wanted, corners, intrinsics, unit, out and out.absolute(), pictures, follow, choice)
+    batch = Batch()
 
     if first:
         find_depth = depth_finder(depth, len(first) == 1, named) if depth else None
         photos = chain(first, found)
+        on_photos = replace(job, choice=Choice((EVERY_OBJECT,))) if by_object and known and not choice else job
         with closing(
-            ground_photos(job, photos, find_depth=find_depth, workers=workers, ray=ray, table_names=tables)
+            ground_photos(on_photos, photos, find_depth=find_depth, workers=workers, ray=ray, table_names=tables)
         ) as results:
             _gather(track(results, "Grounding") if len(first) > 1 else results, batch, on_photo or batch.records.extend)
         if out and batch.photos:
@@ -164,4 +178,6 @@ def _gather(results: Iterable[Done], batch: Batch, on_photo: Callable[[list[Reco
         if entry.depth_unit and entry.depth_unit not in units:
             units.add(entry.depth_unit)
             log.info("Reading depth in units of %s.", describe_unit(entry.depth_unit))
+        if entry.missing:
+            log.warning("%s: %s.", entry.image, entry.missing)
         on_photo(entry.records)

@@ -56,9 +56,9 @@ def read_detections(given: Any, photo: Photo, within: Box) -> list[Detection]:
         box = _cut(mask.covers if mask and boxes is None else np.asarray(boxes)[index], within)
         if box is None:
             raise InputError(f"{photo.name}: object {index} of those given lies outside {within}, which is looked at")
-        name = None if columns["class_name"] is None else columns["class_name"][index]
+        kind = None if columns["class_name"] is None else columns["class_name"][index]
         score = None if scores is None else float(scores[index])
-        detections.append(Detection(ids[index], box, mask, score, str(name) if name else None))
+        detections.append(Detection(ids[index], box, mask, score, str(kind) if kind else None))
     return detections
 
 

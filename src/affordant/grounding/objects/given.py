@@ -65,7 +65,9 @@ def _coverage(mask: Mask, covers: Box, shape: tuple[int, ...]) -> Floats:
     part = Image.fromarray((mask.cells > 0.5) * np.uint8(255)).resize(
         (right - left, bottom - top), Image.Resampling.NEAREST
     )
-    shares = part.crop(tuple(np.subtract(covers, (left, top) * 2).tolist())).resize(shape[::-1], Image.Resampling.BOX)
+    shares = part.crop(tuple(np.subtract(covers, (left, top) * 2).tolist())).resize(
+        list(shape[::-1]), Image.Resampling.BOX
+    )
     cells = np.asarray(shares, np.float32)
     return cells / cells.max() if cells.any() else np.ones_like(cells)
 

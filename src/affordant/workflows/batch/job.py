@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ from affordant.errors import AffordantError, InputError, MissingExtraError, Outp
 from affordant.files import stamp
 from affordant.structures.arrays import Box
 from affordant.structures.camera import Camera
+from affordant.structures.choice import Choice
 from affordant.structures.grounding import Grounding
 from affordant.structures.photo import Photo
 from affordant.workflows.batch.ledger import Entry, pack_mask
@@ -46,6 +47,7 @@ class Job:
     out: Path | None = None
     pictures: bool = True
     follow: bool | None = None
+    choice: Choice = field(default_factory=Choice)
 
     @cached_property
     def conditions(self) -> dict[str, Any]:
@@ -61,6 +63,7 @@ class Job:
             "camera": self.camera and asdict(self.camera),
             "depth_unit": self.depth_unit,
             "follow": bool(self.follow),
+            **({"objects": sorted(self.choice.names), "at": self.choice.at} if self.choice else {}),
         }
 
     @cached_property
@@ -79,10 +82,10 @@ class Job:
         inputs = task.stamps()
         try:
             result = (ground or self._ground)(self.model.predictor.read(task.photo, task.name), task)
-            entry = Entry(task.stem, "", result.records(), list(result.size), result.depth_unit)
+            missing, size = self.choose(result), list(result.size)
+            entry = Entry(task.stem, "", task.name, self.actions, result.records(), size, result.depth_unit, missing)
             if self.out:
-                masks = [pack_mask(region.extent) for each in result.values() for region in each.regions]
-                entry = replace(entry, settings=self.settings, masks=masks, inputs=inputs)
+                entry = replace(_with_masks(entry, result), settings=self.settings, inputs=inputs)
             if self.out and self.pictures:
                 outputs = {path.name: stamp(path) for path in write_pictures(result, self.out, task.stem)}
                 entry = replace(entry, outputs=outputs, drawn=self.actions)
@@ -90,7 +93,23 @@ class Job:
             return Done(error)
         return Done(entry)
 
+    def choose(self, result: Grounding) -> str | None:
+        """Set the result's `chosen`, unless a stream has. Gives what is missing, in words."""
+        if not self.choice or result.chosen is not None:
+            return None
+        result.chosen, missing = self.choice.of(result)
+        return missing
+
     def _ground(self, photo: Photo, task: Task) -> Grounding:
         return self.model.ground(
             photo, self.actions, box=self.box, depth=task.depth, camera=self.camera, depth_unit=self.depth_unit
         )
+
+
+def _with_masks(entry: Entry, result: Grounding) -> Entry:
+    objects = result.objects if result.scene and result.chosen is None else result.chosen or []
+    return replace(
+        entry,
+        objects=[(each.record(), pack_mask(each.extent)) for each in objects],
+        masks=[pack_mask(region.extent) for each in result.recorded() for region in each.regions],
+    )

@@ -18,9 +18,9 @@ from affordant.errors import OutputError
 from affordant.files import stamp
 from affordant.structures.arrays import Size
 from affordant.structures.mask import Mask
-from affordant.structures.records import Record
+from affordant.structures.records import ObjectRecord, Record
 
-FORMAT_VERSION = 2  # 1 had one result a photo, no `origins`, no `drawn`, and masks of 0 and 1
+FORMAT_VERSION = 2  # 1 had one result a photo, no `origins`, no `drawn` or objects, and masks of 0 and 1
 FILE = "results.sqlite"
 _APPLICATION = int.from_bytes(b"affo")
 _COMMIT_SECONDS = 1.0  # the most work that a kill can cost
@@ -44,21 +44,40 @@ def unpack_mask(packed: list[Any], size: Size) -> Mask:
 class Entry:
     stem: str  # of its output files; with `settings`, its key
     settings: str  # a digest of the model and the options
-    records: list[Record]
+    image: str  # the photo's name
+    actions: list[str]
+    records: list[Record]  # none, if objects were asked for and none is there
     size: list[int]
     depth_unit: float | None
+    missing: str | None = None  # in words, the objects that were asked for and are not there
+    objects: list[tuple[ObjectRecord, Any]] = field(default_factory=list)  # those that `records` are of, with masks
     masks: list[Any] = field(default_factory=list)  # each record's regions' in turn, packed
     inputs: dict[str, Any] = field(default_factory=dict)  # stamps by full path, taken before reading
     outputs: dict[str, Any] = field(default_factory=dict)  # stamps by name
     drawn: list[str] = field(default_factory=list)  # the actions that `outputs` show
 
-    @property
-    def actions(self) -> list[str]:
-        return list(dict.fromkeys(record["action"] for record in self.records))
-
     def with_masks(self) -> Iterator[tuple[Record, list[Any]]]:
         masks = iter(self.masks)
         return ((record, list(islice(masks, len(record["regions"])))) for record in self.records)
+
+    def narrowed(self, actions: list[str], image: str) -> "Entry":
+        """With these actions alone, in their order, for a photo of this name."""
+        return self._with(self.with_masks(), actions, image)
+
+    def _with(self, pairs: Iterable[tuple[Record, list[Any]]], actions: list[str], image: str) -> "Entry":
+        ids = [each["id"] for each, _ in self.objects]
+
+        def place(record: Record) -> tuple[int, int]:
+            return ids.index(record["object"]["id"]) if "object" in record else 0, actions.index(record["action"])
+
+        kept = sorted((pair for pair in pairs if pair[0]["action"] in actions), key=lambda pair: place(pair[0]))
+        return replace(
+            self,
+            image=image,
+            actions=actions,
+            records=[record | {"image": image} for record, _ in kept],
+            masks=[mask for _, masks in kept for mask in masks],
+        )
 
     def is_from(self, inputs: dict[str, Any]) -> bool:
         return dumps(self.inputs) == dumps(inputs)  # stored stamps come back as lists
@@ -74,14 +93,12 @@ class Entry:
         """With the actions and pictures that an earlier run made of the same inputs, and this one didn't ask for."""
         if not (earlier and earlier.is_from(self.inputs)):
             return self
-        own, order = self.actions, list(dict.fromkeys([*earlier.actions, *self.actions]))
-        pairs = [*self.with_masks(), *(pair for pair in earlier.with_masks() if pair[0]["action"] not in own)]
-        pairs.sort(key=lambda pair: order.index(pair[0]["action"]))
-        return replace(
-            self if self.outputs else earlier,
-            records=[record | {"image": self.records[0]["image"]} for record, _ in pairs],
-            masks=[mask for _, masks in pairs for mask in masks],
-        )
+        if [each["id"] for each, _ in self.objects] != [each["id"] for each, _ in earlier.objects]:
+            return self  # followed frames' ids depend on the frames before them
+        order = list(dict.fromkeys([*earlier.actions, *self.actions]))
+        pairs = [*self.with_masks(), *(pair for pair in earlier.with_masks() if pair[0]["action"] not in self.actions)]
+        merged = self._with(pairs, order, self.image)
+        return merged if self.outputs else replace(merged, outputs=earlier.outputs, drawn=earlier.drawn)
 
 
 class Origin(NamedTuple):
@@ -193,5 +210,8 @@ class Ledger:
 
 def _entry(text: str) -> Entry:
     stored = loads(text)
-    entry = Entry(**stored)
-    return entry if "drawn" in stored or not entry.outputs else replace(entry, drawn=entry.actions)
+    if "image" not in stored:  # format 1
+        actions = [record["action"] for record in stored["records"]]
+        stored |= {"image": stored["records"][0]["image"], "actions": actions}
+        stored.setdefault("drawn", actions if stored["outputs"] else [])
+    return Entry(**stored)

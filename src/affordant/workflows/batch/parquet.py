@@ -1,15 +1,15 @@
-"""Results as Parquet: a row for each photo and action. The columns follow from the typed record."""
+"""Results as Parquet: a row for each record. The columns follow from the typed record."""
 
 import json
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, NotRequired, Union, get_args, get_origin, get_type_hints
 
 from typing_extensions import is_typeddict
 
-from affordant.structures.records import PhotoRecord, RegionRecord
+from affordant.structures.records import ObjectRecord, PhotoRecord, Record, RegionRecord
 from affordant.workflows.batch.ledger import Entry
 
 _ROWS_IN_GROUP = 4096
@@ -17,16 +17,28 @@ _SCALARS = {bool: "bool", int: "int32", float: "float64", str: "string"}
 _ONLY_IN_STREAMS = {(RegionRecord, "id")}
 
 
+class Row(PhotoRecord):
+    objects: NotRequired[list[ObjectRecord]]  # those that its regions are on, where the record is of the whole photo
+
+
 def write_parquet(path: Path, entries: Iterable[Entry], run: dict[str, Any]) -> None:
     import pyarrow as arrow
     from pyarrow import parquet
 
     metadata = {"affordant.model": _utf8(run["model"]), "affordant.run": json.dumps(run)}
-    schema = arrow.schema(list(arrow_type(PhotoRecord)), metadata)
-    rows = (record | {"image": _utf8(record["image"])} for entry in entries for record in entry.records)
+    schema = arrow.schema(list(arrow_type(Row)), metadata)
+    rows = (_row(record, entry) for entry in entries for record in entry.records)
     with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _ROWS_IN_GROUP)):
             writer.write_table(arrow.Table.from_pylist(group, schema))
+
+
+def _row(record: Record, entry: Entry) -> dict[str, Any]:
+    row = {**record, "image": _utf8(record["image"])}
+    if entry.objects and "object" not in record:
+        ids = {region.get("object") for region in record["regions"]}
+        row["objects"] = [each for each, _ in entry.objects if each["id"] in ids]
+    return row
 
 
 def arrow_type(hint: Any) -> Any:

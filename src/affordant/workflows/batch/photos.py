@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from affordant import cluster
@@ -79,8 +78,7 @@ def _reused(entry: Entry | None, task: Task, job: Job) -> Done | None:
         return None
     if job.pictures and not (entry.drawn == job.actions and entry.outputs_are_whole(job.out)):
         return None
-    records = [each | {"image": task.name} for name in job.actions for each in entry.records if each["action"] == name]
-    return Done(replace(entry, records=records), is_reused=True)
+    return Done(entry.narrowed(job.actions, task.name), is_reused=True)
 
 
 def _follow(job: Job, tasks: Iterable[Task | Done]) -> Iterator[Done]:

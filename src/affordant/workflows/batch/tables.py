@@ -6,7 +6,7 @@ from pathlib import Path
 
 from affordant.errors import has_modules
 from affordant.files import atomic, sha256
-from affordant.workflows.batch.coco import write_coco
+from affordant.workflows.batch.coco import write_objects, write_regions
 from affordant.workflows.batch.job import Job
 from affordant.workflows.batch.ledger import Entry, Ledger, Origin
 from affordant.workflows.batch.parquet import write_parquet
@@ -14,7 +14,8 @@ from affordant.workflows.batch.parquet import write_parquet
 log = logging.getLogger(__name__)
 
 PARQUET_FILE, COCO_FILE = "results.parquet", "results.coco.json"
-_WRITERS = {PARQUET_FILE: write_parquet, COCO_FILE: write_coco}
+OBJECTS_FILE = "objects.coco.json"  # apart, since readers of the other take every category for an action
+_WRITERS = {PARQUET_FILE: write_parquet, COCO_FILE: write_regions, OBJECTS_FILE: write_objects}
 
 
 def update(ledger: Ledger, job: Job, asked: Set[str], has_results: bool) -> None:
