@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -105,3 +106,12 @@ def serve():
                 server.terminate()
 
     return start
+
+
+@pytest.fixture(scope="session")
+def objectless(tmp_path_factory):
+    """The folder of a small model from release 0.1.0, which knows no objects."""
+    root = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).parent / "released/stored.tar.xz") as archive:
+        archive.extractall(root, [each for each in archive if each.name.startswith("model/")], filter="data")
+    return root / "model"

@@ -82,7 +82,7 @@ def test_ground_gives_the_same_results_though_a_worker_is_killed(address, cli, c
     for index in range(120):
         save(Image.fromarray(coffee[:, index:]), tmp_path / "in" / f"{index}.jpg")
     (tmp_path / "in/50.jpg").write_text("broken")
-    call = ("ground", "in", "--model", "fast", "--action", "hold", "--json", "--out")
+    call = ("ground", "in", "--model", "fast", "--action", "hold", "--object", "cup", "--json", "--out")
     with subprocess.Popen(
         command(*call, "there", "--ray", address), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as run:

@@ -63,7 +63,7 @@ def test_parquet_and_coco_hold_the_same_results(ground, photos, tmp_path, fast):
 
     ground("--no-pictures")
     worked, records = ground("--no-pictures", "--parquet", "--coco")
-    assert (worked, len(list((tmp_path / "out").iterdir()))) == ("", 3)
+    assert (worked, len(list((tmp_path / "out").iterdir()))) == ("", 4)
     rows = parquet.read_table(tmp_path / "out/results.parquet").to_pylist()
     keys = ("image", "action", "present", "score", "point")
     assert [[row[key] for key in keys] for row in rows] == [[each[key] for key in keys] for each in records]
@@ -73,7 +73,11 @@ def test_parquet_and_coco_hold_the_same_results(ground, photos, tmp_path, fast):
         result = fast.ground(fast.predictor.read(coco.imgs[annotation["image_id"]]["file_name"]))[
             coco.cats[annotation["category_id"]]["name"]
         ]
-        (region,) = (each for each in result.regions if list(each.point) == annotation["point"])
+        (region,) = (
+            each
+            for each in result.regions
+            if [*each.point, each.object] == [*annotation["point"], annotation["object"]["id"]]
+        )
         np.testing.assert_array_equal(coco.annToMask(annotation), region.mask)
     assert ground()[0] == "0123"  # the pictures were missing
 

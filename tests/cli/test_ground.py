@@ -24,9 +24,8 @@ def test_json_has_one_line_for_each_photo_and_action(cli, photo, fast):
 
 def test_the_default_is_a_table(cli, photo):
     code, out, _ = cli("ground", photo)
-    assert code == 0
-    rows = {line.split()[0]: line.split()[1] for line in out.splitlines()[2:] if line}
-    assert (rows["hold"], rows["cut_with"], len(rows)) == ("yes", "no", 12)
+    assert (code, out.splitlines()[1].split()[:3]) == (0, ["id", "object", "action"])
+    assert ("cup" in out, "hold" in out, "sit_on" in out) == (True, True, False)
 
 
 @pytest.mark.parametrize("box", [["150,0,450,330"], ["150", "0", "450", "330"], ["150, 0, 450, 330"]])
@@ -47,10 +46,10 @@ def test_photos_of_one_name_keep_their_own_outputs_and_outputs_are_not_inputs(cl
     assert peaks == {fast.ground(path)["hold"].point for path in (photo, twin)}
 
 
-def test_bad_files_are_named_and_the_rest_is_done(cli, photo):
+def test_bad_files_are_named_and_the_rest_is_done(cli, photo, fast):
     (photo.parent / "bad\x1b[2J.jpg").write_text("<html>")
     code, out, err = cli("ground", photo.parent, "missing.jpg", "--model", "fast", "--json")
-    assert (code, len(out.splitlines())) == (1, 12)
+    assert (code, len(out.splitlines())) == (1, len(fast.actions))
     assert r"bad\x1b[2J.jpg: not an image" in err
     assert "missing.jpg: No such file" in err
 
@@ -73,7 +72,7 @@ def test_a_wrong_call_exits_with_2(cli, photo, options):
 
 def test_the_demo_never_overwrites(cli, tmp_path):
     assert [cli("demo", "--model", "fast", "--out", tmp_path)[0] for _ in "ab"] == [0, 0]
-    assert [Image.open(path).size for path in tmp_path.iterdir()] == [(600, 400)] * 2
+    assert [Image.open(path).size for path in tmp_path.iterdir()] == [(640, 480)] * 2
 
 
 def test_labels_stay_apart_and_harmless_in_file_names():

@@ -18,6 +18,7 @@ import httpx
 from fastapi.testclient import TestClient
 
 import affordant
+from affordant.io import sample
 from affordant.web.app import create_app
 from affordant.web.guard import is_loopback
 from affordant.web.policy import Policy
@@ -72,6 +73,31 @@ def test_heatmaps_come_on_request(client, coffee):
     heatmap = np.asarray(Image.open(BytesIO(b64decode(hold["heatmap"]))))
     assert np.unravel_index(heatmap.argmax(), (400, 600))[::-1] == tuple(hold["point"])
     assert "heatmap" not in sit_on
+
+
+def test_objects_are_chosen_by_name_or_pixel_or_given_as_boxes(client, fast):
+    def post(**data):
+        files = {"image": (str(sample.TABLE), sample.TABLE.read_bytes())}
+        return client.post("/v1/ground", files=files, data={"action": "hold", **data})
+
+    result = fast.ground(sample.TABLE, "hold")
+    assert post(object=["mug", "knife"]).json() == result.records(
+        each for each in result.objects if each in result.find("mug") + result.find("knife")
+    )
+    (record,) = post(at="410,235", heatmaps="true").json()
+    heatmap = np.asarray(Image.open(BytesIO(b64decode(record.pop("heatmap")))))
+    assert [record] == result.records([result.at(410, 235)])
+    assert np.unravel_index(heatmap.argmax(), (480, 640))[::-1] == tuple(record["point"])
+    boxes = [[266, 342, 476, 437], [371, 161, 475, 263]]
+    assert [each["object"]["box"] for each in post(boxes=json.dumps(boxes), object="all").json()] == boxes
+
+    absent = post(object="toothbrush")
+    assert (absent.json(), "no toothbrush was found" in absent.headers["Objects-Missing"]) == ([], True)
+    wrong = [("object", "mugg", "nearest"), ("at", "900,5", "outside"), ("at", "x", "two numbers")]
+    wrong += [("boxes", "[1, 2]", "JSON"), ("boxes", json.dumps(boxes * 40), "at most 64")]
+    for field, value, cause in wrong:
+        answer = post(**{field: value})
+        assert (answer.status_code, cause in answer.json()["detail"]) == (422, True)
 
 
 def test_a_request_cannot_name_a_path(client, coffee, tmp_path):

@@ -39,9 +39,11 @@ def read_detections(given: Any, photo: Photo, within: Box) -> list[Detection]:
     columns = {"mask": masks, "confidence": fields["confidence"], "tracker_id": fields["tracker_id"]}
     columns["class_name"] = (fields["data"] or {}).get("class_name")
     for name, column in columns.items():
-        if column is not None and not (hasattr(column, "__len__") and len(column) == count):
+        if column is not None and _length(column) != count:
             raise UsageError(f"objects: there are {count}, and {name} must have as many values")
-    scores = None if columns["confidence"] is None else _numbers(columns["confidence"], "confidence").reshape(count)
+    scores = None if columns["confidence"] is None else _numbers(columns["confidence"], "confidence").ravel()
+    if scores is not None and len(scores) != count:
+        raise UsageError("objects: confidence must be one number for each")
     ids = _ids(columns["tracker_id"], count)
 
     kept = list(range(count)) if scores is None else np.argsort(-scores, kind="stable").tolist()
@@ -67,17 +69,25 @@ def _fields(given: Any, photo: Photo) -> dict[str, Any]:
         fields = {
             name: given.get(name) if isinstance(given, Mapping) else getattr(given, name, None) for name in _FIELDS
         }
-        if (fields["xyxy"] is None and fields["mask"] is None) or not isinstance(fields["data"], Mapping | None):
+        if (fields["xyxy"] is None and _length(fields["mask"]) is None) or not isinstance(
+            fields["data"], Mapping | None
+        ):
             raise UsageError(f"objects are {_FORMS}: xyxy or mask, and perhaps confidence and data['class_name']")
-        fields["mask"] = fields["mask"] if fields["mask"] is None or hasattr(fields["mask"], "__len__") else ()
         return fields
-    if isinstance(given, str | bytes) or not hasattr(given, "__len__"):
+    if isinstance(given, str | bytes) or _length(given) is None:
         raise UsageError(f"objects are {_FORMS}, not {given!r:.40}; to choose by name, use the result's find()")
     # Only the first is looked at, since stacking a list of masks would copy them all.
     first = _numbers(next(iter(given)), "objects") if len(given) else np.zeros(4)
     is_one_mask = first.shape == photo.size[:1] and len(given) == photo.size[1]
     found = {"mask": [given]} if is_one_mask else {"mask" if first.ndim > 1 else "xyxy": given}
     return dict.fromkeys(_FIELDS) | found
+
+
+def _length(values: Any) -> int | None:
+    try:
+        return len(values)
+    except TypeError:
+        return None
 
 
 def _numbers(values: Any, name: str) -> NDArray[Any]:
