@@ -18,6 +18,7 @@ from footage import write_bag, write_video
 from tabletop.recordings import Recording
 
 import affordant
+from affordant.io import sample
 from affordant.io.annotations.clicks import Click, write_clicks
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,7 @@ def files(tmp_path_factory, coffee):
         path = save(Image.fromarray(coffee), root / f"{name}.jpg")
         if "examples" in name:
             write_clicks(path, (600, 400), [Click("stir", 360, 275)])
+    shutil.copy(sample.TABLE, root / "table.jpg")
     for name in ("depth.png", "depth/0.png"):
         save(Image.fromarray(depth), root / name)
     (root / "camera.json").write_text(json.dumps({"fx": 615, "fy": 615, "cx": 300, "cy": 200}))
