@@ -30,6 +30,11 @@ def fast():
     return affordant.load("fast")
 
 
+@pytest.fixture(scope="session")
+def accurate():
+    return affordant.load("accurate")
+
+
 @pytest.fixture(scope="session", params=["accurate", "fast"])
 def shipped(request):
     return affordant.load(request.param)

@@ -21,7 +21,7 @@ def ground(cli, tmp_path, monkeypatch):
     save(Image.new("RGB", (320, 240), "#d8d4cc"), tmp_path / "in/blank.png")
     shutil.copy(sample.TABLE, "in")
 
-    def call(*arguments, model="fast"):
+    def call(*arguments, model="accurate"):
         code, out, err = cli("ground", *arguments, "--model", model, "--json")
         return code, [json.loads(line) for line in out.splitlines()], err
 
@@ -29,12 +29,12 @@ def ground(cli, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def table(fast):
-    return fast.ground(sample.TABLE)
+def table(accurate):
+    return accurate.ground(sample.TABLE)
 
 
-def test_each_chosen_object_and_action_is_a_line(ground, fast):
-    result = fast.ground("in/table.jpg", ["hold", "pour"])
+def test_each_chosen_object_and_action_is_a_line(ground, accurate):
+    result = accurate.ground("in/table.jpg", ["hold", "pour"])
     mug, banana, call = (
         result.at(*ON_MUG),
         result.at(*ON_BANANA),
@@ -47,11 +47,12 @@ def test_each_chosen_object_and_action_is_a_line(ground, fast):
     assert records == result.records([banana, *result.find("mug")])
     assert {"id": mug.id, "name": "cup", "box": list(mug.box)}.items() <= records[2]["object"].items()
     assert (
-        affordant.ground("in/table.jpg", ["hold", "pour"], model="fast", objects="mug", at=ON_BANANA).records == records
+        affordant.ground("in/table.jpg", ["hold", "pour"], model="accurate", objects="mug", at=ON_BANANA).records
+        == records
     )
 
 
-def test_unasked_the_lines_keep_their_shape(ground, fast, table):
+def test_unasked_the_lines_keep_their_shape(ground, table):
     records = ground("in/table.jpg")[1]
     assert [list(each) for each in records] == [["image", "action", "present", "score", "point", "regions"]] * len(
         table
@@ -90,7 +91,7 @@ def test_a_model_without_objects_grounds_and_says_so(ground, cli, objectless, tm
 
 
 def test_the_table_lists_every_object_and_stays_short(ground, cli, table):
-    code, out, err = cli("ground", "in", "--model", "fast")
+    code, out, err = cli("ground", "in", "--model", "accurate")
     rows = out.strip().splitlines()[2:]
     assert (code, "blank.png: no objects" in err) == (0, True)
     assert [int(row[:5]) for row in rows if row[:5].strip()] == [each.id for each in table.objects]

@@ -27,8 +27,8 @@ def filled(box, shape=(480, 640)):
     return mask
 
 
-def test_boxes_are_the_objects_in_their_order(fast):
-    result = fast.ground(sample.table(), objects=np.array([BARE, KNIFE, MUG], np.float32))
+def test_boxes_are_the_objects_in_their_order(accurate):
+    result = accurate.ground(sample.table(), objects=np.array([BARE, KNIFE, MUG], np.float32))
     assert [(each.id, each.box) for each in result.objects] == [(1, BARE), (2, KNIFE), (3, MUG)]
     assert all(each.mask.any() for each in result.objects)
     _, knife, mug = result.objects

@@ -81,8 +81,9 @@ def test_objects_are_chosen_by_name_or_pixel_or_given_as_boxes(client, fast):
         return client.post("/v1/ground", files=files, data={"action": "hold", **data})
 
     result = fast.ground(sample.TABLE, "hold")
-    assert post(object=["mug", "knife"]).json() == result.records(
-        each for each in result.objects if each in result.find("mug") + result.find("knife")
+    assert result.find("banana")
+    assert post(object=["banana", "bowl"]).json() == result.records(
+        each for each in result.objects if each in result.find("banana") + result.find("bowl")
     )
     (record,) = post(at="410,235", heatmaps="true").json()
     heatmap = np.asarray(Image.open(BytesIO(b64decode(record.pop("heatmap")))))

@@ -18,7 +18,7 @@ def ground(
     *inputs: Path,
     action: list[str] | None = None,
     object: list[str] | None = None,
-    at: str | None = None,
+    at: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     part: list[str] | None = None,
     model: str = "accurate",
     box: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,

@@ -64,9 +64,8 @@ def place_label(
 
 
 def with_caption(picture: Image.Image, text: str) -> Image.Image:
-    """Small print in the lower left corner, in place."""
-    corner, font = (4, picture.height - 3), _font(11)
-    ImageDraw.Draw(picture).text(corner, text, "white", font, anchor="ld", stroke_width=1, stroke_fill="black")
+    """Small dark print in the lower left corner, in place."""
+    ImageDraw.Draw(picture).text((5, picture.height - 4), text, "#303030", _font(12), anchor="ld")
     return picture
 
 

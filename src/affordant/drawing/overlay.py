@@ -24,7 +24,6 @@ COLOURS = (
     "#77AADD",
     "#DDDDDD",
 )
-_OPACITY = 0.7
 _NAME_COLOUR = "#202020"
 _FEW_LABELS = 8  # with more, the text shrinks
 
@@ -37,6 +36,7 @@ class Layer(NamedTuple):
     grid: NDArray[np.float32]  # from 0 to 1, stretched over `box`
     box: tuple[int, int, int, int]
     points: Sequence[tuple[float, float]]  # the strongest first
+    opacity: float = 0.7
 
 
 class Outline(NamedTuple):
@@ -49,8 +49,8 @@ class Outline(NamedTuple):
 
 def draw_heat(picture: Image.Image, layers: Sequence[Layer]) -> None:
     # Wide maps go underneath, so that a handle stays visible on its cup.
-    for _, colour, grid, box, _ in sorted(layers, key=lambda layer: -layer.grid.sum()):
-        alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * _OPACITY * 255).astype(np.uint8))
+    for _, colour, grid, box, _, opacity in sorted(layers, key=lambda layer: -layer.grid.sum()):
+        alpha = Image.fromarray((np.clip(grid * 1.6 - 0.1, 0, 1) * opacity * 255).astype(np.uint8))
         if warm := alpha.getbbox():  # most of a map is cold, and blending all of it would be most of the time
             cells = np.clip(np.reshape(warm, (2, 2)) + np.array([[-1], [1]]), 0, alpha.size)
             scale = np.subtract(box[2:], box[:2]) / alpha.size

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from affordant.structures.mask import label_components
 
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.
 Weights: TypeAlias = Callable[[NDArray[np.int_], NDArray[np.int_]], Floats]
+_Metres = TypeVar("_Metres", float, Floats)
 
 _MAX_SAMPLES = 2500  # of a part's pixels
 _LAYER_SHARE = 0.12  # a nearer layer with less of the weight than this is noise
@@ -54,7 +55,7 @@ def find_contact(
     return Contact(_vector(ray * distance), _vector(normal), _vector(axis), float(width))
 
 
-def _step(distance: float) -> float:
+def depth_step(distance: _Metres) -> _Metres:
     """Depths that differ by more than this, side by side, belong to different surfaces."""
     return 0.004 + 0.008 * distance
 
@@ -73,7 +74,7 @@ def _seed(depth: Floats, point: tuple[int, int], box: Box, weights: Weights, rea
     ranked, shares = values[valid][order], np.cumsum(weight[valid][order]) / weight[valid].sum()
     # A few pixels float between the layers at an edge, so a gap is measured across several.
     skip = 1 + len(ranked) // 50
-    gaps = np.flatnonzero(ranked[skip:] - ranked[:-skip] > _step(float(ranked[len(ranked) // 2])))
+    gaps = np.flatnonzero(ranked[skip:] - ranked[:-skip] > depth_step(float(ranked[len(ranked) // 2])))
     last = next((gap for gap in gaps if shares[gap] >= _LAYER_SHARE), len(ranked) - 1)
     first = max((gap + skip for gap in gaps if gap + skip <= last), default=0)
     on_part = valid & (values >= ranked[first]) & (values <= ranked[last])
@@ -85,7 +86,7 @@ def _seed(depth: Floats, point: tuple[int, int], box: Box, weights: Weights, rea
         outer_rows, outer_columns, _ = _lattice(outer, point)
         around = depth[outer_rows[:, None], outer_columns][weights(outer_rows, outer_columns) == 0]
         around, middle = around[np.isfinite(around)], float(ranked[(first + last) // 2])
-        if around.size and middle > np.median(around) - _step(middle):
+        if around.size and middle > np.median(around) - depth_step(middle):
             return "the part has no valid depth; only the surface behind it does"
     offsets = np.where(on_part, (rows[:, None] - point[1]) ** 2 + (columns - point[0]) ** 2, np.inf)
     row, column = np.unravel_index(offsets.argmin(), offsets.shape)
@@ -101,7 +102,7 @@ def _surface(
     values = depth[rows[:, None], columns]
     usable = np.isfinite(values) & (weights(rows, columns) > 0 if weights else True)
     # Pixels sit on the even places of a finer grid, and the links between them on the odd ones.
-    limit = _step(float(depth[y, x])) + 2 * (spacing - 1) * depth[y, x] / camera.fx
+    limit = depth_step(float(depth[y, x])) + 2 * (spacing - 1) * depth[y, x] / camera.fx
     joined = np.zeros((2 * len(rows) - 1, 2 * len(columns) - 1), bool)
     joined[::2, ::2] = usable
     joined[1::2, ::2] = np.abs(values[1:] - values[:-1]) < limit

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import ModelError, UsageError
+from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.objects.assembly import Assembly
 from affordant.grounding.objects.candidates import Candidates, is_close_up, look_size
 from affordant.grounding.objects.clicks import CloserLook, boxes_under, plausible, windows_round
+from affordant.grounding.objects.parting import part_by_depth
 from affordant.io.images import read_photo
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.bundle import Bundle
@@ -146,12 +148,19 @@ class Predictor:
         if ids is None:
             best = (index for index in np.argsort(-candidates.scores, kind="stable").tolist() if candidates.kept[index])
             ids = {index: id for id, index in enumerate(best, start=1)}
-        assembly = Assembly(self.config, window, candidates, prediction.maps, prediction.logits)
+        assembly = self._assembly(window, prediction, [index for index in ids if index not in (masks or {})])
         objects = tuple(assembly.object(index, id, actions, (masks or {}).get(index)) for index, id in ids.items())
         closer = CloserLook(partial(self._under, photo, window, actions), max(ids.values(), default=0))
         taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
         scene = Scene(objects, self.config.objects.names, closer, [*taught, *self.config.zero_shot])
         return Grounding(photo, window, actions, assembly.joined, scene)
+
+    def _assembly(self, window: Window, prediction: Prediction, to_part: Sequence[int]) -> Assembly:
+        maps, logits, candidates = prediction
+        assert candidates
+        if to_part and isinstance(window.depth, AlignedDepth):
+            candidates, maps = part_by_depth(candidates, maps, to_part, window.depth, window.box)
+        return Assembly(self.config, window, candidates, maps, logits)
 
     def _affordance(self, window: Window, prediction: Prediction, action: str) -> Affordance:
         index = 0 if self.config.action_blind else self.actions.index(action)
@@ -167,10 +176,11 @@ class Predictor:
         assert self.config.objects
         for near in windows_round(point, window):
             embedding = self.embed(photo, near.box, self.config.objects.looks[-1:])
-            maps, logits, candidates = self.decode(embedding, boxes_under(point, near, embedding.detected))
-            assert candidates
-            assembly = Assembly(self.config, near, candidates, maps, logits)
-            for index in plausible(candidates, near, window):
+            prediction = self.decode(embedding, boxes_under(point, near, embedding.detected))
+            assert prediction.candidates
+            indices = plausible(prediction.candidates, near, window)
+            assembly = self._assembly(near, prediction, indices)
+            for index in indices:
                 if (found := assembly.object(index, id, actions)).extent.level(*point) > 0.5:
                     return found
         return None

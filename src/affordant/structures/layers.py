@@ -15,7 +15,7 @@ from affordant.structures.window import Window
 FIRST_ACTIONS = ("hold", "open")  # what a hand does before anything else
 _COMMON_ACTIONS = (*FIRST_ACTIONS, "contain", "pour", "press", "cut_with", "turn", "drink_with", "sit_on")
 _CLOSE_UP, _CROWD = 3, 20  # objects: up to the first each gets three actions, and beyond the second one
-_SAME_HEAT = 0.6  # two maps with this cosine are of one place,
+_SAME_HEAT = 0.75  # two maps with this cosine are of one place,
 _SAME_POINT = 0.1  # as are two points this near, as a share of the object's diagonal
 
 
@@ -32,10 +32,11 @@ def object_layers(
 ) -> list[Layer]:
     """The `named` actions on each object that offers them; by default its main ones, the `taught` first."""
     colours = dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), cycle(COLOURS)))
-    most = 3 if len(objects) <= _CLOSE_UP else 2 if len(objects) <= _CROWD else 1
+    is_close_up = len(objects) <= _CLOSE_UP
+    most = 3 if is_close_up else 2 if len(objects) <= _CROWD else 1
     named = named or (actions if len(actions) <= most else ())
     return [
-        _layer(affordance, colours[affordance.action], size, has_score=len(objects) <= _CLOSE_UP)
+        _layer(affordance, colours[affordance.action], size, is_close_up)._replace(opacity=_opacity(affordance, each))
         for each in objects
         for affordance in ([each[action] for action in named] or _main_actions(each, taught, most))
         if affordance.present
@@ -56,6 +57,12 @@ def _main_actions(thing: Object, taught: Sequence[str], most: int) -> list[Affor
         if len(main) < most and not any(_is_same_place(each, other, reach) for other in main):
             main.append(each)
     return main
+
+
+def _opacity(affordance: Affordance, thing: Object) -> float:
+    """Heat over all of an object is faint, so that the object still shows."""
+    share = affordance.grid.mean() / max(thing.extent.cells.mean(), 1e-6)
+    return float(np.interp(share, (0.3, 0.8), (0.65, 0.3)))
 
 
 def _is_same_place(one: Affordance, other: Affordance, reach: float) -> bool:
