@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from itertools import groupby
+from typing import NamedTuple
 
 from affordant.cli.console import print_table
 from affordant.structures.grounding import Grounding
@@ -9,6 +10,7 @@ from affordant.structures.layers import FIRST_ACTIONS
 from affordant.structures.records import Record
 
 _ROWS = 12  # about as many as a table has, where it can choose
+_UNNAMED = "(unnamed)"
 _IN_3D = ["3D point (m)", "width (m)"]
 
 
@@ -45,7 +47,7 @@ def _by_object(records: list[Record], is_3d: bool) -> tuple[list[str], list[list
         cells = [
             [_action(each), f"{each['score']:.2f}", _point(each), *_in_3d(each) * is_3d] for each in offered[:most]
         ] or [["-"] * (len(header) - 3)]
-        rows.append([thing["id"], thing["name"] or "(unnamed)", *cells[0], ""])
+        rows.append([thing["id"], thing["name"] or _UNNAMED, *cells[0], ""])
         rows += [["", "", *row, ""] for row in cells[1:]]
         rows[-1][-1] = ", ".join(map(_action, offered[most:]))
     has_more = any(row[-1] for row in rows)
@@ -67,17 +69,43 @@ def _in_3d(record: Record) -> list[str]:
 
 
 class Presence:
-    """How often each action is present in videos and bags, whose frames are too many to list."""
+    """How often each action or chosen object is present in videos and bags, whose frames are too many to list."""
 
     def __init__(self) -> None:
         self._frames: Counter[str] = Counter()
         self._offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._objects: defaultdict[str, dict[int, _Sightings]] = defaultdict(dict)
 
     def add(self, result: Grounding) -> None:
-        self._frames[result.photo.name] += 1
-        self._offered[result.photo.name].update(each.action for each in result.offered)
+        source = result.photo.name
+        self._frames[source] += 1
+        if result.chosen is None:
+            self._offered[source].update(each.action for each in result.offered)
+        for each in result.chosen or ():
+            names, actions = self._objects[source].setdefault(each.id, _Sightings(Counter(), Counter()))
+            names[each.name or _UNNAMED] += 1
+            actions.update(offer.action for offer in each.offered)
 
     def show(self) -> None:
-        for name, frames in self._frames.items():
-            rows = [(action, f"{count / frames:.0%} of frames") for action, count in self._offered[name].most_common()]
-            print_table(name, ("action", "present in"), rows)
+        for source, offered in self._offered.items():
+            rows = [(action, self._share(count, source)) for action, count in offered.most_common()]
+            print_table(source, ("action", "present in"), rows)
+        for source, objects in self._objects.items():
+            seen = [
+                (
+                    id,
+                    names.most_common(1)[0][0],
+                    self._share(names.total(), source),
+                    ", ".join(dict(actions.most_common())),
+                )
+                for id, (names, actions) in objects.items()
+            ]
+            print_table(source, ("id", "object", "seen in", "offers"), seen)
+
+    def _share(self, count: int, source: str) -> str:
+        return f"{count / self._frames[source]:.0%} of frames"
+
+
+class _Sightings(NamedTuple):
+    names: Counter[str]
+    actions: Counter[str]

@@ -62,7 +62,7 @@ def _main_actions(thing: Object, taught: Sequence[str], most: int) -> list[Affor
 def _opacity(affordance: Affordance, thing: Object) -> float:
     """Heat over all of an object is faint, so that the object still shows."""
     share = affordance.grid.mean() / max(thing.extent.cells.mean(), 1e-6)
-    return float(np.interp(share, (0.3, 0.8), (0.65, 0.3)))
+    return float(np.interp(share, (0.3, 0.8), (0.7, 0.4)))
 
 
 def _is_same_place(one: Affordance, other: Affordance, reach: float) -> bool:

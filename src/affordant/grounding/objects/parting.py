@@ -22,6 +22,8 @@ _FAINT = 0.35  # from this level a cell is in a piece of its mask
 _LEAK_SIZE, _LEAK_LEVEL, _LEAK_BORDER = 0.45, 0.8, 0.35
 _SLIVER = 2.5  # cells; a thinner piece may be an edge or a handle that the depth is not quite aligned with
 _FAINTEST = 1e-9
+# Each cell with its neighbour across, and with its neighbour down.
+_SIDES: Sequence[Sequence[tuple[slice, slice]]] = (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:, :], np.s_[:-1, :])
 
 
 def part_by_depth(
@@ -71,21 +73,20 @@ def _without_shadows(metres: Floats) -> Floats:
 def _leaks(mask: Floats, metres: Floats, angle: Floats) -> np.ndarray:
     """The cells of a mask's pieces that belong to another surface. A handle has steps all round, so it stays."""
     is_on = mask > _FAINT
-    sides = (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:], np.s_[:-1])
     smooth = [
         np.abs(metres[one] - metres[other]) < depth_step(metres[one]) + _JOINING_SLOPE * across * metres[one]
-        for (one, other), across in zip(sides, angle, strict=True)
+        for (one, other), across in zip(_SIDES, angle, strict=True)
     ]
     # On a grid twice as fine, the links between cells are pixels too.
     linked = np.zeros(2 * np.array(mask.shape) - 1, bool)
     linked[::2, ::2] = is_on & np.isfinite(metres)
-    for links, (one, other), is_smooth in zip((linked[::2, 1::2], linked[1::2, ::2]), sides, smooth, strict=True):
+    for links, (one, other), is_smooth in zip((linked[::2, 1::2], linked[1::2, ::2]), _SIDES, smooth, strict=True):
         links[:] = is_smooth & is_on[one] & is_on[other]
     labels, count = label_components(linked)
     pieces, border, open_border = labels[::2, ::2], np.zeros(count + 1), np.zeros(count + 1)
     if count < 2:
         return np.zeros_like(is_on)
-    for pair, is_smooth in zip(sides, smooth, strict=True):
+    for pair, is_smooth in zip(_SIDES, smooth, strict=True):
         for one, other in (pair, pair[::-1]):
             is_border = pieces[one] != pieces[other]
             border += np.bincount(pieces[one][is_border], minlength=count + 1)
