@@ -21,7 +21,7 @@ from affordant.training.pretrained import standardise
 from affordant.training.rasters import FIRST_OBJECT, Raster
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
-SMALL = {"looks": (48,), "blocks": (1, 2), "taps": (1, 2), "width": 32, "decoder_width": 32, "fine_width": 8, "grid": 4}
+SMALL = {"looks": (48,), "taps": (1, 2), "width": 32, "decoder_width": 32, "fine_width": 8, "grid": 4}
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +81,8 @@ def test_a_trained_model_computes_what_pytorch_does_at_another_size(mallets, tmp
     assert (model.actions, model.config.objects.names) == (("hit", "hold"), {"mallet": ("club",)})
 
     network = SceneNetwork(Settings(**SMALL, rank=4), read_kinds(kinds)).eval()
-    untrained = network.encoder.learnt()
     network.restore(out)
-    assert all((values != untrained[name]).any() for name, values in network.encoder.learnt().items())
+    assert all(values.any() for name, values in network.encoder.learnt().items() if name.endswith(".up"))
     embedding = model.embed(model.read(mallets / "photos" / "val" / "2.png"), (0, 0, 70, 120))
     image, boxes = torch.tensor(embedding.pixels)[None].float(), np.array([[0.1, 0.2, 0.9, 0.6]], np.float32)
     with torch.no_grad():

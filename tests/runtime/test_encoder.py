@@ -66,7 +66,7 @@ def test_a_crop_gives_the_same_alone_in_any_batch_and_on_any_threads(coffee, bac
         wide(coffee)
 
 
-def test_tuned_weights_are_added_or_stand_alone(coffee, empty_cache):
+def test_tuned_weights_are_added_or_replace_the_backbones(coffee, empty_cache):
     weights, random = read_weights(SMALL, RANGES_FOLDER), np.random.default_rng(0)
     first = {name: values for name, values in weights.items() if not re.match(r"blocks\.[1-9]", name)}
     name, up, down = "blocks.0.mlp.fc2.weight", random.normal(0, 0.2, (384, 4)), random.normal(0, 0.2, (4, 1536))

@@ -36,7 +36,7 @@ class Clutter:
             return _Lottery(chosen, [counts[n] ** -0.6 * (1 + 3 * k) for n, k in zip(names, known, strict=True)])
 
         sides = [(r.objects.boxes[:, 2:] - r.objects.boxes[:, :2]).max(axis=1, initial=0) for r in rasters]
-        self._subjects = lottery([(at, index) for at, index in every if sides[at][index] > 60])
+        self._subjects = lottery([(at, index) for at, index in every if sides[at][index] > 72])
         self._cutouts = lottery(
             [(at, i) for at, i in every if rasters[at].stands_alone[i] and rasters[at].objects.names[i] in movable]
         )
@@ -66,7 +66,7 @@ class Clutter:
 
     def _fill(self, canvas: "_Canvas", tile: Box, is_small: bool, random: np.random.Generator) -> None:
         aspect = (tile[2] - tile[0]) / (tile[3] - tile[1]) * np.exp(random.normal(0, 0.12))
-        if self._subjects and random.random() < (0.6 if is_small else 0.25):  # a close-up
+        if self._subjects and random.random() < (0.6 if is_small else 0.3):  # a close-up
             at, number = self._subjects.draw(random)
             raster = self._rasters[at]
             start, end = raster.objects.boxes[number].reshape(2, 2)

@@ -11,12 +11,13 @@ from torch.nn import functional
 from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.methods.scenes.heads import Decoder, Detector
 from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE
-from affordant.runtime.graphs import Graph, chain, op
+from affordant.runtime.graphs import Graph, Value, chain, op, ops
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.training.export import export_onnx
 
 LEAST_PRIOR = 0.2  # of the detector's boxes that the decoder is given,
 PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
+_VOTING_OVERLAP, _VOTING_REACH = 0.5, 0.02
 LEAST_SCORE = 0.4  # of an object
 _SAME_BOX = 0.75  # from this IoU, two boxes are one object
 _SAME_MASK = 0.6  # likewise, the share of the smaller mask that lies in the larger
@@ -24,6 +25,7 @@ _COMMON_GRID = 96
 _TEMPERATURE, _PLATEAU = 1.0, 0.55
 
 
+@torch.no_grad()
 def head_graphs(detector: Detector, decoder: Decoder) -> dict[str, bytes]:
     """By file name. Both take a picture of any size in whole patches, and any number of boxes."""
     rows, columns = (Dim(name, min=2, max=MAX_INPUT_SIZE // PATCH) for name in ("rows", "columns"))
@@ -31,12 +33,13 @@ def head_graphs(detector: Detector, decoder: Decoder) -> dict[str, bytes]:
     channels = detector.patches.in_features
     inputs = {"image": image, "patches": torch.zeros(1, 5, 7, channels), "whole": torch.zeros(1, channels)}
     outputs = ("hidden", "fine", "cell_boxes", "cell_priors")
-    dense = export_onnx(_Detecting(detector), inputs, outputs, dynamic_shapes=[in_pixels, {1: rows, 2: columns}, None])
+    dense = export_onnx(
+        _Detecting(detector), inputs, (*outputs, "centres"), dynamic_shapes=[in_pixels, {1: rows, 2: columns}, None]
+    )
     stages = {"tokens": _tokens_graph(channels), "dense": dense, "suppression": _suppression_graph()}
     first = chain(stages, (*outputs, "boxes", "priors"))
 
-    with torch.no_grad():
-        hidden, fine, *_ = _Detecting(detector)(*inputs.values())
+    hidden, fine, *_ = _Detecting(detector)(*inputs.values())
     inputs = {"image": image, "hidden": hidden, "fine": fine, "boxes": torch.rand(3, 4), "priors": torch.ones(3)}
     count = Dim("boxes")
     shapes = [in_pixels, {1: rows, 2: columns}, {1: 2 * rows, 2: 2 * columns}, {0: count}, {0: count}]
@@ -62,14 +65,28 @@ def _suppression_graph() -> onnx.ModelProto:
         graph.input("cell_boxes", np.float32, ("cells", 4)),
         graph.input("cell_priors", np.float32, ("cells",)),
     )
+    centres = graph.input("centres", np.float32, ("cells", 4))
     least = op("Min", priors.reduce("Max", 0) * 0.9, LEAST_PRIOR)
     chosen = op(
         "NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [MAX_OBJECTS], [PRIOR_OVERLAP], least
     )
     cells = chosen.slice(1, 2).reshape(-1)
-    graph.output("boxes", op("Gather", boxes, cells), ("boxes", 4))
+    graph.output("boxes", _voted(op("Gather", boxes, cells), boxes, priors, centres), ("boxes", 4))
     graph.output("priors", op("Gather", priors, cells), ("boxes",))
     return graph.model()
+
+
+def _voted(chosen: Value, boxes: Value, priors: Value, centres: Value) -> Value:
+    """Each edge as a mean over the cells that agree on the box. A cell knows best the edges that are near it."""
+    (left, top, right, bottom), theirs = ops(4, "Split", chosen, axis=1, num_outputs=4), boxes.transpose(1, 0)
+    starts_x, starts_y, ends_x, ends_y = ops(4, "Split", theirs, num_outputs=4)
+    shared = op("Relu", op("Min", right, ends_x) - op("Max", left, starts_x))
+    shared *= op("Relu", op("Min", bottom, ends_y) - op("Max", top, starts_y))
+    union = (right - left) * (bottom - top) + (ends_x - starts_x) * (ends_y - starts_y) - shared
+    agree = op("GreaterOrEqual", shared, _VOTING_OVERLAP * union).astype(np.float32)
+    weights = priors.reshape(-1, 1) / (_VOTING_REACH + op("Abs", boxes - centres))
+    weights *= weights
+    return agree @ (weights * boxes) / (agree @ weights)
 
 
 class _Detecting(nn.Module):
@@ -78,8 +95,10 @@ class _Detecting(nn.Module):
         self.detector = detector
 
     def forward(self, image: Tensor, patches: Tensor, whole: Tensor) -> tuple[Tensor, ...]:
-        hidden, fine, fits, boxes = self.detector(image.float(), patches, whole)
-        return hidden, fine, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid()
+        hidden, fine, fits, boxes, _ = self.detector(image.float(), patches, whole)
+        y, x = torch.meshgrid(*((torch.arange(n) + 0.5) / n for n in fine.shape[1:3]), indexing="ij")
+        centres = torch.stack([x, y, x, y], dim=2).flatten(0, 1)
+        return hidden, fine, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid(), centres
 
 
 class _Decoding(nn.Module):

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from affordant.runtime.preprocessing import PATCH
 
+_PAIR_WIDTH = 48
 MARGIN = 0.1  # of a box's side, seen round it by the decoder
 
 
@@ -21,6 +22,7 @@ class Detected(NamedTuple):
     fine: Tensor  # batch x 2 rows x 2 columns x fine width
     fits: Tensor  # batch x cells: logits of each fine cell's box's overlap with an object
     boxes: Tensor  # batch x cells x 4
+    affinities: Tensor  # batch x patches x patches: logits that the second holds some of the first one's object
 
 
 class Judged(NamedTuple):
@@ -39,10 +41,12 @@ class Detector(nn.Module):
         super().__init__()
         self.patches, self.whole = nn.Linear(channels, width), nn.Linear(channels, width)
         self.context = nn.Sequential(_Neighbours(width, 5), _Neighbours(width, 5), nn.LayerNorm(width))
+        self.grouping = _Grouping(width)
         self.hidden = nn.Linear(width, inner)
         self.expand, self.pixels = nn.Linear(width, 4 * 2 * fine), nn.Linear(3 * (PATCH // 2) ** 2, 2 * fine)
         self.detail = nn.Sequential(_Neighbours(2 * fine, 3), nn.LayerNorm(2 * fine))
         self.fine, self.fit, self.reach = nn.Linear(2 * fine, fine), nn.Linear(2 * fine, 1), nn.Linear(2 * fine, 4)
+        self.trust = nn.Linear(2 * fine, 4)
         nn.init.constant_(self.fit.bias, -3.0)
         nn.init.zeros_(self.reach.weight)
 
@@ -50,18 +54,65 @@ class Detector(nn.Module):
         """`image` is batch x height x width x 3, from 0 to 255; `patches` batch x rows x columns x channels."""
         batch, rows, columns, _ = patches.shape
         context = self.context(self.patches(patches) + self.whole(whole)[:, None, None])
+        affinities, extents, grouped = self.grouping(context)
         cells = _centred(image).reshape(batch, 2 * rows, PATCH // 2, 2 * columns, -1).transpose(2, 3).flatten(3)
-        detail = self.detail(_unfold(self.expand(context)) + functional.relu(self.pixels(cells)))
+        detail = self.detail(_unfold(self.expand(grouped)) + functional.relu(self.pixels(cells)))
         with torch.autocast(patches.device.type, enabled=False):  # bfloat16 would put edges pixels off
-            reach = 2 * self.reach(detail.float()).clamp(max=6).exp()
+            trust = self.trust(detail.float()).sigmoid()
+            reach = 2 * (self.reach(detail.float()) + trust * _from_cells(extents).log()).clamp(max=6).exp()
         x = (torch.arange(2 * columns, device=reach.device) + 0.5)[None, None]
         y = (torch.arange(2 * rows, device=reach.device) + 0.5)[None, :, None]
         left, top, right, bottom = reach.unbind(3)
         across, down = 2 * columns, 2 * rows
         boxes = torch.stack([(x - left) / across, (y - top) / down, (x + right) / across, (y + bottom) / down], dim=3)
         return Detected(
-            self.hidden(context), self.fine(detail), self.fit(detail).flatten(1).float(), boxes.flatten(1, 2)
+            self.hidden(context),
+            self.fine(detail),
+            self.fit(detail).flatten(1).float(),
+            boxes.flatten(1, 2),
+            affinities,
         )
+
+
+class _Grouping(nn.Module):
+    """How far each patch's object reaches. Convolutions see too little of a large one, and learn its box slowly."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.pair, self.tell = nn.Linear(width, 2 * _PAIR_WIDTH + 1), nn.Linear(4, width)
+        self.pair.weight.data *= 0.5
+        nn.init.zeros_(self.tell.weight)
+        nn.init.zeros_(self.tell.bias)
+
+    def forward(self, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Affinities; the patches beyond each one (batch x rows x columns x 4); and `context`, told of those."""
+        batch, rows, columns, _ = context.shape
+        queries, keys, spread = self.pair(context).flatten(1, 2).split([_PAIR_WIDTH, _PAIR_WIDTH, 1], dim=2)
+        likeness = (queries @ keys.transpose(1, 2)).reshape(batch, rows, columns, rows, columns)
+        with torch.autocast(context.device.type, enabled=False):
+            x, y = (torch.arange(n, device=context.device).float() for n in (columns, rows))
+            across, down = (x - x[:, None])[None, None], (y - y[:, None])[None, :, None]
+            fading = functional.softplus(spread.float() - 2).reshape(batch, rows, columns, 1)
+            logits = likeness.float() - (fading * across.abs())[:, :, :, None] - (fading * down.abs())[..., None]
+            (left, right), (top, bottom) = _runs(logits.amax(3), across), _runs(logits.amax(4), down)
+            extents = torch.stack([left, top, right, bottom], dim=3)
+        return logits.flatten(3).flatten(1, 2), extents, context + self.tell((extents + 0.5).log())
+
+
+def _runs(logits: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
+    """The expected number of columns or rows before the first without the object, each way from a patch's own."""
+    chances, order = -functional.softplus(-logits), torch.arange(logits.shape[3], device=logits.device)
+    before, after, up_to = (offsets < 0).float(), (offsets > 0).float(), (order[:, None] <= order).float()
+    back, forth = (
+        ((chances * side) @ sums).clamp(min=-20).exp() * side for side, sums in ((before, up_to.T), (after, up_to))
+    )
+    return back.sum(3), forth.sum(3)
+
+
+def _from_cells(extents: Tensor) -> Tensor:
+    """Patches beyond each patch -> patches from the middle of each of its four cells."""
+    within = torch.tensor([[1, 1, 3, 3], [3, 1, 1, 3], [1, 3, 3, 1], [3, 3, 1, 1]], device=extents.device) / 4
+    return _unfold((extents[:, :, :, None] + within).flatten(3))
 
 
 class Decoder(nn.Module):
@@ -179,8 +230,15 @@ def _unfold(cells: Tensor) -> Tensor:
 
 
 def _enlarged(maps: Tensor, side: int) -> Tensor:
-    with torch.autocast(maps.device.type, enabled=False):  # it would double the memory by going to float32
+    """Bilinear, for N x channels x rows x rows."""
+    if not torch.is_grad_enabled():
         return functional.interpolate(maps, (side, side), mode="bilinear")
+    # On a GPU, the gradient of `interpolate` is many times slower than that of two matrix products.
+    count, channels, rows, _ = maps.shape
+    weights = functional.interpolate(torch.eye(rows, device=maps.device)[None], side, mode="linear")[0].T
+    tall = weights @ maps.permute(0, 2, 3, 1).reshape(count, rows, -1)
+    wide = weights @ tall.reshape(count * side, rows, channels)
+    return wide.reshape(count, side, side, channels).permute(0, 3, 1, 2)
 
 
 def _centred(image: Tensor) -> Tensor:

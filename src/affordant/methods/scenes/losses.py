@@ -50,7 +50,7 @@ def detection_loss(detected: Detected, truth: Truth) -> tuple[Tensor, Tensor]:
     index = (owners - FIRST_OBJECT).clamp(min=0)
     is_object = (owners >= FIRST_OBJECT) & truth.is_seen.gather(1, index)
     counts = torch.zeros_like(truth.names, dtype=torch.float).scatter_add_(1, index, is_object.float())
-    weights = is_object * counts.gather(1, index).clamp(min=1) ** -0.85
+    weights = is_object * counts.gather(1, index).clamp(min=1) ** -0.75
     background = (owners == BACKGROUND) + _DOUBT * (owners == PERHAPS_BACKGROUND)
 
     overlap, general = _overlaps(detected.boxes, _take(truth.boxes, index))
@@ -58,15 +58,30 @@ def detection_loss(detected: Detected, truth: Truth) -> tuple[Tensor, Tensor]:
     errors = functional.binary_cross_entropy_with_logits(detected.fits, target, reduction="none")
     wrong = errors * (weights + 0.06 * background * detected.fits.sigmoid().detach() ** 1.5)
     total = weights.sum().clamp(min=1)
-    return (wrong.sum() + 2.5 * (weights * (1 - general)).sum()) / total, background + is_object
+    grouping = _grouping_loss(detected.affinities, dense.view(len(dense), rows // 2, 8, -1, 8).long(), truth)
+    return (wrong.sum() + 2.5 * (weights * (1 - general)).sum()) / total + grouping, background + is_object
+
+
+def _grouping_loss(affinities: Tensor, owners: Tensor, truth: Truth) -> Tensor:
+    """`owners` is batch x rows x 8 x columns x 8: whose each of a patch's sample points is."""
+    samples = owners.transpose(2, 3).flatten(3).flatten(1, 2)
+    shares = torch.zeros(*samples.shape[:2], 256, device=samples.device).scatter_add_(
+        2, samples, torch.ones_like(samples).float()
+    )
+    shares = shares[..., FIRST_OBJECT : FIRST_OBJECT + MAX_OBJECTS] * truth.is_seen[:, None] / samples.shape[2]
+    most, own = shares.max(2)
+    wanted = _take((5 * shares).clamp(max=1).transpose(1, 2), own)  # a thin handle counts as much as the body
+    weights = (most > 0.2) * wanted.sum(2).clamp(min=1) ** -0.7
+    errors = functional.binary_cross_entropy_with_logits(affinities, wanted, reduction="none").sum(2)
+    return (weights * errors / (wanted.sum(2) + 4)).sum() / weights.sum().clamp(min=1)
 
 
 def sample_boxes(detected: Detected, truth: Truth, trust: Tensor, shaken: int, proposed: int) -> tuple[Tensor, Tensor]:
     """For the decoder: some objects' own boxes, shaken, then some of the detector's; and the trust in each."""
-    chances = truth.is_seen * (1 + 2 * (truth.places != UNKNOWN).any(2)) + 1e-9
+    chances = truth.is_seen * (1 + 2 * (truth.places != UNKNOWN).any(2)) * _areas(truth.boxes) ** 0.2 + 1e-9
     own = _take(truth.boxes, chances.multinomial(shaken, replacement=True))
     sides = (own[..., 2:] - own[..., :2]).repeat(1, 1, 2)
-    own = own + torch.randn_like(own) * sides * 0.12 * torch.rand_like(own[..., :1])
+    own = own + torch.randn_like(own) * sides * 0.15 * torch.rand_like(own[..., :1])
     boxes = detected.boxes.detach().clamp(0, 1)
     # As after suppression: a large box is not proposed once for each of its cells.
     cells = (detected.fits.detach().sigmoid() ** 2 * _areas(boxes).clamp(min=1e-3) ** -0.7 + 1e-9).multinomial(proposed)

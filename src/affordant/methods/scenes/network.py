@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import isqrt
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -25,7 +26,7 @@ from affordant.methods.scenes.losses import Truth, decoding_loss, detection_loss
 from affordant.parallel import in_processes
 from affordant.progress import Track
 from affordant.runtime.backbones import weights_path
-from affordant.runtime.encoder import RANGES_FOLDER, EncoderSpec
+from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.folder import (
     ENCODER_FILE,
     FORMAT_VERSION,
@@ -35,27 +36,26 @@ from affordant.runtime.folder import (
     Preprocessing,
 )
 from affordant.runtime.preprocessing import PATCH, WHOLE_PHOTO_TOKENS
-from affordant.runtime.vit_weights import pack_weights, read_weights
+from affordant.runtime.vit_weights import pack_weights, unpack_weights
 from affordant.training.clutter import Clutter
 from affordant.training.loop import Batch, Trainable
 from affordant.training.pretrained import standardise
 from affordant.training.rasters import UNKNOWN, Raster
 from affordant.training.settings import Count, LoopSettings, Positive, Weight
-from affordant.training.vit import Vit, choose_blocks
+from affordant.training.vit import Vit
 
 _BACKBONE = "dinov2-small"
 _TAUGHT_TAPS = (10, 12)  # teaching and phrases read the last two taps, so those stay like these of DINOv2
 _SHAKEN, _PROPOSED, _MAPPED = 10, 18, 16  # boxes a picture for the decoder, and how many of them get maps
 _MEASURED = 32  # pictures
-_LEAST_SIDE = 11  # pixels
+_LEAST_SIDE = 13  # pixels
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(LoopSettings):
     looks: tuple[int, ...] = (1036,)  # patches in the picture. With two, the second is only for what is not a close-up.
-    blocks: tuple[int, ...] = tuple(range(1, 13))  # those of DINOv2-S that the encoder starts from
     taps: tuple[int, ...] = (3, 6, 10, 12)
-    rank: int = 32  # of the encoder's update; 0 lets all of it learn
+    rank: Count = 32  # of the encoder's update
     encoder_rate: Weight = 0.4  # as a share of the learning rate; 0 trains the heads alone, which a CPU can do
     distillation: Weight = 1.0  # the pull of the last two taps towards DINOv2's
     distilled_share: Positive = 0.25  # of each batch
@@ -66,27 +66,14 @@ class Settings(LoopSettings):
     pictures_per_epoch: Count = 50_000
     start: str = ""  # the folder of a model that this method trained, to go on from
     batch_size: Count = 32
-    epochs: Count = 4
+    epochs: Count = 8
+    learning_rate: Positive = 1.5e-3
 
 
 class SceneNetwork(Trainable):
     presets: ClassVar = {
         "accurate": Settings(),
-        "fast": Settings(
-            looks=(221, 560),
-            blocks=(1, 3, 5, 7, 10, 12),
-            taps=(2, 5, 6),
-            rank=0,
-            encoder_rate=0.35,
-            distillation=8,
-            distilled_share=1,
-            width=128,
-            decoder_width=96,
-            fine_width=24,
-            grid=10,
-            batch_size=48,
-            epochs=8,
-        ),
+        "fast": Settings(looks=(165, 330), grid=10, batch_size=48, epochs=2, learning_rate=6e-4),
     }
     gradient_limit = 5.0
     emphasis: Tensor
@@ -96,8 +83,8 @@ class SceneNetwork(Trainable):
         self.settings, self.kinds = settings, kinds
         self.spec = EncoderSpec.of(_BACKBONE, settings.taps)
         weights = load_file(weights_path(_BACKBONE))
-        self.encoder = Vit(choose_blocks(weights, settings.blocks), settings.taps, settings.rank)
-        self.teacher = Vit(weights, _TAUGHT_TAPS).requires_grad_(False)
+        self.encoder = Vit(weights, settings.taps, settings.rank)
+        self.teacher = Vit(weights, _TAUGHT_TAPS, rank=0)
         channels = self.spec.width * len(settings.taps)
         self.detector = Detector(channels, settings.width, settings.decoder_width, settings.fine_width)
         self.decoder = Decoder(
@@ -144,18 +131,18 @@ class SceneNetwork(Trainable):
 
     def weights(self, samples: Clutter) -> dict[str, bytes]:
         """The model folder's files of weights. The encoder's ranges, for int8, are measured on `samples`."""
-        self.encoder.is_measuring, self.encoder.ranges = True, {}
+        ranges: dict[str, Tensor] = {}
         for index in range(_MEASURED):
             image = torch.tensor(
                 samples.draw(index, np.random.default_rng(index))["image"], device=self.emphasis.device
             )
             rows, columns = (side // PATCH * PATCH for side in image.shape[:2])
             with torch.no_grad():
-                self.encoder(standardise(image[None, :rows, :columns, :3]))
-        self.encoder.is_measuring = False
+                self.encoder(standardise(image[None, :rows, :columns, :3]), ranges)
+        learnt = {name: value.detach().cpu().numpy() for name, value in (ranges | self.encoder.learnt()).items()}
         heads = {name: value for name, value in self.state_dict().items() if name.startswith(("detector.", "decoder."))}
         return {
-            ENCODER_FILE: pack_weights(self.encoder.learnt()),
+            ENCODER_FILE: pack_weights(learnt),
             HEADS_FILE: save({name: value.half().cpu().numpy() for name, value in heads.items()}),
         }
 
@@ -175,8 +162,14 @@ class SceneNetwork(Trainable):
     def restore(self, folder: Path) -> None:
         """From the files of `weights`."""
         try:
-            self.encoder.restore(read_weights(_BACKBONE, RANGES_FOLDER, read_bytes(folder / ENCODER_FILE)))
+            learnt = unpack_weights(read_bytes(folder / ENCODER_FILE))
+            for name, value in self.encoder.learnt().items():
+                value.data.copy_(torch.tensor(learnt[name]))
             heads = {name: torch.tensor(value) for name, value in load(read_bytes(folder / HEADS_FILE)).items()}
+            if (grid := isqrt(len(places := heads["decoder.places"].float()))) != self.settings.grid:
+                square = places[1:].T.reshape(1, -1, grid, grid)
+                resized = functional.interpolate(square, self.settings.grid, mode="bilinear", antialias=True)
+                heads["decoder.places"] = torch.cat([places[:1], resized.flatten(2)[0].T])
             self.load_state_dict(heads, strict=False)
         except (InputError, SafetensorError, KeyError, RuntimeError) as error:
             raise TrainingError(f"{folder}: not trained with these settings and kinds ({error})") from error
@@ -192,7 +185,10 @@ class SceneNetwork(Trainable):
         """Other cameras: a size for the batch, and each picture's own colour, light, sharpness and noise."""
         looks, (shape, choice) = self.settings.looks, torch.rand(2).tolist()
         aspect = (1.0, 1.25, 1.25, 1.5)[int(4 * shape)]
-        patches = min(looks[0], 0.5 * looks[-1]) if choice < 0.25 else looks[-1] * (0.9 if choice < 0.6 else 1.1)
+        # Small sizes too, so that `fast` can start from `accurate`, and `label` can look closely at little cost.
+        patches = (
+            max(looks[-1] / 4, min(looks[0], 165)) if choice < 0.15 else looks[-1] * (0.5 if choice < 0.35 else 1.03)
+        )
         rows = max(2, round((patches / aspect) ** 0.5))
         size = PATCH * rows, PATCH * max(2, round(rows * aspect))
 
