@@ -20,6 +20,7 @@ from affordant.io.frames import Topics, is_bag
 from affordant.io.images import read_photo
 from affordant.parallel import ahead
 from affordant.structures.camera import Camera
+from affordant.structures.choice import Choice
 from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
@@ -38,6 +39,7 @@ class Stream(Iterator[Grounding]):
         source: Source,
         actions: list[str],
         *,
+        choice: Choice,
         live: bool,
         follow: bool | None,
         box: Sequence[float] | None,
@@ -46,13 +48,15 @@ class Stream(Iterator[Grounding]):
         depth_unit: Unit | None,
         topics: Topics,
     ) -> None:
+        choice.check(model.config.objects.names if model.config.objects else None)
+        self._choice = choice
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
         self._box = None if box is None else parse_box(box)
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
         is_a_bag = isinstance(source, str | os.PathLike) and is_bag(Path(source))
         self._tracker = None
-        if not is_a_bag if follow is None else follow:
+        if (choice or not is_a_bag) if follow is None else follow:
             require_extra("video", "Following objects through frames", "cv2")
             from affordant.grounding.tracker import Tracker
 
@@ -144,4 +148,9 @@ class Stream(Iterator[Grounding]):
             self._has_read_depth = True
         elif camera or frame.depth_reason:
             window = replace(window, depth_reason=frame.depth_reason or "this frame has no depth")
-        return self._tracker(photo, window) if self._tracker else model.ground(photo, window, self._actions)
+        if self._tracker and not model.config.objects:
+            return self._tracker(photo, window)
+        result = model.ground(photo, window, self._actions)
+        if self._choice:
+            result.chosen = self._choice.of(result).objects
+        return result

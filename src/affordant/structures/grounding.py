@@ -56,6 +56,7 @@ class Grounding(Affordances):
 
     moment: Moment | None = None  # set in a stream
     chosen: list[Object] | None = None  # the objects that were asked for; None if none were
+    lost: Sequence[Object] = ()  # in a stream, chosen ones that can't be seen: where they last were, with no action
 
     def __init__(
         self,
@@ -108,17 +109,19 @@ class Grounding(Affordances):
 
     def recorded(self) -> list[Affordance]:
         """What each of `records()` is of."""
-        owners: Sequence[Affordances] = [self] if self.chosen is None else self.chosen
+        owners: Sequence[Affordances] = [self] if self.chosen is None else [*self.chosen, *self.lost]
         return [each for owner in owners for each in owner.values()]
 
     def records(self, objects: Iterable[Object] | None = None) -> list[Record]:
         """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action.
 
         Args:
-            objects: By default the `chosen` ones, if any were asked for.
+            objects: By default the `chosen` ones and then the `lost`, if any were asked for.
         """
         moment = self.moment.record() if self.moment else MomentRecord()
-        if (objects := self.chosen if objects is None else objects) is None:
+        if objects is None and self.chosen is not None:
+            objects = [*self.chosen, *self.lost]
+        if objects is None:
             return [cast(Record, {"image": self.photo.name, **moment, **each.record()}) for each in self.values()]
         return [
             {"image": self.photo.name, **moment, "object": each.record(), **affordance.record()}

@@ -44,7 +44,10 @@ class Object(Affordances):
         name: Its kind, or None if the model doesn't know one for it.
         score: From 0 to 1: how sure the model is that this is an object.
         box: (left, top, right, bottom), in the upright photo's pixels.
+        lost: True only in a stream's `result.lost`. Its box is then where it was last seen, and it offers nothing.
     """
+
+    lost = False
 
     def __init__(
         self,
@@ -71,4 +74,5 @@ class Object(Affordances):
         return self.extent.bitmap()
 
     def record(self) -> ObjectRecord:
-        return ObjectRecord(id=self.id, name=self.name, box=list(self.box), score=round(self.score, 4))
+        record = ObjectRecord(id=self.id, name=self.name, box=list(self.box), score=round(self.score, 4))
+        return record | {"lost": True} if self.lost else record

@@ -35,6 +35,7 @@ class ObjectRecord(TypedDict):
     name: str | None
     box: list[int]
     score: float
+    lost: NotRequired[bool]  # true, in a stream, for a chosen object that can't be seen; `box` is then its last
 
 
 class StampRecord(TypedDict):

@@ -18,6 +18,7 @@ from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.runtime.folder import ModelConfig, Taught
 from affordant.structures.camera import Camera
+from affordant.structures.choice import Choice
 from affordant.structures.frame import DepthSource
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding
 from affordant.structures.names import listed
@@ -84,6 +85,8 @@ class GroundingModel:
         frames: Source,
         actions: str | Iterable[str] | None = None,
         *,
+        objects: str | Iterable[str] | None = None,
+        at: Sequence[float] | None = None,
         live: bool = False,
         follow: bool | None = None,
         box: Sequence[float] | None = None,
@@ -97,8 +100,11 @@ class GroundingModel:
         Args:
             frames: The path of a video, a bag or a folder of frames; a webcam's number; or an iterable of images or of
                 `affordant.Frame`.
+            objects: Choose the objects of these names, or "all", in whichever frame they appear.
+            at: Choose the object under this (x, y) of the first frame. Each result's `chosen` has the chosen objects
+                that can be seen, and its `lost` those that can't.
             live: Drop the frames that come while the last one is worked on. A webcam always is.
-            follow: Keep points steady and give regions ids. By default on, except for bags.
+            follow: Keep ids and steady points. By default on, except for a bag in which nothing is chosen.
             depth: For a video or a folder of frames, the folder of their depth files. It needs `camera`.
             camera: For frames with depth, or in place of a bag's `camera_info`.
             topics: Which of a bag's topics to read.
@@ -108,6 +114,7 @@ class GroundingModel:
             self.predictor,
             frames,
             wanted,
+            choice=Choice.parse(objects, at),
             live=live,
             follow=follow,
             box=box,

@@ -65,7 +65,7 @@ class Entry:
         return self._with(self.with_masks(), actions, image)
 
     def _with(self, pairs: Iterable[tuple[Record, list[Any]]], actions: list[str], image: str) -> "Entry":
-        ids = [each["id"] for each, _ in self.objects]
+        ids = [each["object"]["id"] for each in self.records if "object" in each]
 
         def place(record: Record) -> tuple[int, int]:
             return ids.index(record["object"]["id"]) if "object" in record else 0, actions.index(record["action"])

@@ -14,7 +14,7 @@ from affordant.workflows.batch.ledger import Entry
 
 _ROWS_IN_GROUP = 4096
 _SCALARS = {bool: "bool", int: "int32", float: "float64", str: "string"}
-_ONLY_IN_STREAMS = {(RegionRecord, "id")}
+_ONLY_IN_STREAMS = {(RegionRecord, "id"), (ObjectRecord, "lost")}
 
 
 class Row(PhotoRecord):

@@ -94,7 +94,16 @@ def _follow(job: Job, tasks: Iterable[Task | Done]) -> Iterator[Done]:
 
 
 def _follow_scene(job: Job, frames: list[Task]) -> Iterator[Done]:
-    stream = job.model.stream((), job.actions, follow=True, box=job.box, camera=job.camera, depth_unit=job.depth_unit)
+    stream = job.model.stream(
+        (),
+        job.actions,
+        objects=job.choice.names,
+        at=job.choice.at,
+        follow=True,
+        box=job.box,
+        camera=job.camera,
+        depth_unit=job.depth_unit,
+    )
     moments = dict(zip(frames, enumerate(frame_times([task.photo for task in frames])), strict=True))
 
     def ground(photo: Photo, task: Task) -> Grounding:

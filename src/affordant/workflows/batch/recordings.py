@@ -28,6 +28,8 @@ def ground_recording(
     stream = job.model.stream(
         source,
         job.actions,
+        objects=job.choice.names,
+        at=job.choice.at,
         follow=job.follow,
         box=job.box,
         depth=depth,
