@@ -142,3 +142,16 @@ def test_tables_carry_the_objects(ground, tmp_path, table, choice):
     listed = [(each, row["action"]) for row in rows for each in row["objects"] or [row["object"]]]
     assert {(each["id"], action) for each, action in listed} == expected
     assert all(each in [known.record() for known in table.objects] for each, _ in listed)
+
+
+def test_a_video_has_the_chosen_object_or_says_that_it_has_none(ground, cli, tmp_path):
+    pytest.importorskip("av")
+    from footage import write_video
+
+    write_video(tmp_path / "clip.mp4", [sample.table()] * 2)
+    code, records, _ = ground("clip.mp4", "--at", "410,235", "--action", "hold")
+    assert (code, [(each["frame"], each["object"]["name"]) for each in records]) == (0, [(0, "cup"), (1, "cup")])
+    assert "banana  100% of frames" in cli("ground", "clip.mp4", "--object", "banana")[1]
+    code, records, err = ground("clip.mp4", "--object", "toothbrush")
+    assert (code, records, "clip.mp4: no toothbrush was found in any frame" in err) == (0, [], True)
+    assert "blank.png: no mug was found" in ground("in/blank.png", "--follow", "--object", "mug")[2]

@@ -47,7 +47,7 @@ def _by_object(records: list[Record], is_3d: bool) -> tuple[list[str], list[list
         cells = [
             [_action(each), f"{each['score']:.2f}", _point(each), *_in_3d(each) * is_3d] for each in offered[:most]
         ] or [["-"] * (len(header) - 3)]
-        rows.append([thing["id"], thing["name"] or _UNNAMED, *cells[0], ""])
+        rows.append([thing["id"], (thing["name"] or _UNNAMED) + " (lost)" * thing.get("lost", False), *cells[0], ""])
         rows += [["", "", *row, ""] for row in cells[1:]]
         rows[-1][-1] = ", ".join(map(_action, offered[most:]))
     has_more = any(row[-1] for row in rows)

@@ -35,6 +35,11 @@ class Choice:
     def __bool__(self) -> bool:
         return bool(self.names or self.at)
 
+    def __str__(self) -> str:
+        """As it follows "no" in a message."""
+        kinds = ["object" if name == EVERY_OBJECT else name for name in self.names]
+        return " or ".join([*kinds, *[f"object at {self.at}"] * bool(self.at)])
+
     @property
     def is_everything(self) -> bool:
         return EVERY_OBJECT in self.names

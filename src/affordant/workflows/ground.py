@@ -156,13 +156,16 @@ def ground(
             log.info("Wrote the results of %d of %d photos to %s%s", batch.photos, total, out, reused)
     for source in recordings:
         try:
+            name, is_found = source if isinstance(source, Path) else "the webcam", not choice
             with closing(ground_recording(job, source, depth, topics)) as frames:
-                for result in track(frames, f"Grounding {source if isinstance(source, Path) else 'the webcam'}"):
-                    batch.frames += 1
+                for result in track(frames, f"Grounding {name}"):
+                    batch.frames, is_found = batch.frames + 1, is_found or bool(result.chosen)
                     if on_frame:
                         on_frame(result)
                     else:
                         batch.records += result.records()
+            if not is_found:
+                log.warning("%s: no %s was found in any frame.", name, choice)
         except (InputError, MissingExtraError) as error:
             batch.fail(error)
     return batch

@@ -95,8 +95,10 @@ class Job:
 
     def choose(self, result: Grounding) -> str | None:
         """Set the result's `chosen`, unless a stream has. Gives what is missing, in words."""
-        if not self.choice or result.chosen is not None:
+        if not self.choice:
             return None
+        if result.chosen is not None:
+            return None if result.chosen or result.lost else f"no {self.choice} was found"
         result.chosen, missing = self.choice.of(result)
         return missing
 
