@@ -12,7 +12,7 @@ from common import DATA, print_table
 
 import affordant
 from affordant.datasets import read_dataset
-from affordant.grounding.export import export
+from affordant.grounding.export.file import export
 from affordant.io.images import read_photo
 from affordant.runtime.backends import open_backend
 from affordant.runtime.compute import Compute

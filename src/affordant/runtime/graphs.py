@@ -191,6 +191,25 @@ def _element(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+def prune(graph: onnx.GraphProto) -> None:
+    """Keep equal weights once, and drop all that no output needs."""
+    firsts: dict[tuple[object, ...], str] = {}
+    same = {
+        each.name: firsts.setdefault((each.data_type, tuple(each.dims), each.raw_data or each.name), each.name)
+        for each in graph.initializer
+    }
+    needed, nodes = {each.name for each in graph.output}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            node.input[:] = [same.get(name, name) for name in node.input]
+            needed.update(node.input)
+            nodes.append(node)
+    weights = [each for each in graph.initializer if each.name in needed]
+    del graph.node[:], graph.initializer[:]
+    graph.node.extend(reversed(nodes))
+    graph.initializer.extend(weights)
+
+
 def from_bytes(content: bytes, name: str) -> onnx.ModelProto:
     try:
         return onnx.load_model_from_string(content)

@@ -15,7 +15,8 @@ from affordant.structures.region import Region, find_regions
 from affordant.structures.window import Window
 
 MAX_JOINED_REGIONS = 128
-_FLOOR = np.float32(1e-3)  # the chance that the place is on something that was missed
+# The place may be on something that was missed: most likely near the best object, within this share of the photo.
+_MISSED, _MISSED_REACH = np.float32(3e-3), 0.35
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -113,13 +114,14 @@ class Joined(Affordance):
 
     def _paint_others(self, heatmap: Floats) -> None:
         size = heatmap.shape[1], heatmap.shape[0]
-        for window, grid in (
-            (self.whole, None),
-            *((each.window, weight * each.grid) for weight, each in self.members[1:]),
-        ):
+        (start, end), centre = np.reshape(self.whole.box, (2, 2)), np.reshape(self.window.box, (2, 2)).mean(axis=0)
+        offsets = ((np.arange(32)[:, None] + 0.5) / 32 - (centre - start) / (end - start)) / _MISSED_REACH
+        across, down = np.exp(-np.square(offsets) / 2, dtype=np.float32).T
+        others = ((each.window, weight * each.grid) for weight, each in self.members[1:])
+        for window, grid in ((self.whole, _MISSED * np.outer(down, across)), *others):
             left, top, right, bottom = window.scaled(size).box
             area = heatmap[top:bottom, left:right]
-            np.maximum(area, _FLOOR if grid is None else resize_map(grid, (right - left, bottom - top)), out=area)
+            np.maximum(area, resize_map(grid, (right - left, bottom - top)), out=area)
 
 
 def as_grey(heatmap: Floats) -> NDArray[np.uint8]:

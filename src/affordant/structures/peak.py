@@ -1,7 +1,7 @@
 """Which place in a map is its point.
 
 Maps are nearly flat on a part, so their highest cell is decided by noise, and jumps with a change of resizing or of
-runtime. The point is a weighted centre of the mode that has the most heat round it. `grounding/export.py` has the
+runtime. The point is a weighted centre of the mode that has the most heat round it. `grounding/export/` has the
 same rule as a graph.
 """
 

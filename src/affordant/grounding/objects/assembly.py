@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from affordant.grounding.objects import ranking
 from affordant.grounding.objects.candidates import Candidates
 from affordant.runtime.folder import ModelConfig
 from affordant.structures.affordance import Affordance, Joined
 from affordant.structures.arrays import Box, Floats
-from affordant.structures.boxes import areas
 from affordant.structures.mask import Mask
 from affordant.structures.object import Object
 from affordant.structures.window import Window
 
-NAME_LEVEL = 0.35  # an object is named if its likeliest name has this probability
-SIZE_POWER = 0.15  # of its area, in the rank of an object's places: the photo is most likely of its largest
 _FAINTEST = 2e-3  # of the strongest object's heat
 
 
@@ -30,6 +28,7 @@ class Assembly:
         self._scores = config.calibration.score(logits)
         self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window)]
         self._boxes = in_pixels(candidates.boxes, window)
+        self._names = ranking.name_numbers(candidates)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
 
@@ -37,10 +36,7 @@ class Assembly:
         """`mask` takes the place of the candidate's own, and has all of its points."""
         assert self._config.objects
         candidates, self._ids[index] = self._candidates, id
-        best = int(candidates.names[index].argmax())
-        name = (
-            list(self._config.objects.names)[best - 1] if best and candidates.names[index, best] > NAME_LEVEL else None
-        )
+        name = [None, *self._config.objects.names][self._names[index]]
         self._windows[index] = replace(self._windows[index], held_to=mask)
         extent = mask or Mask(self._window.size, self._windows[index].box, candidates.masks[index])
         score, make = float(candidates.scores[index]), partial(self._affordance, index)
@@ -48,24 +44,21 @@ class Assembly:
 
     def joined(self, action: str) -> Joined:
         """Of the objects made so far. Boxes that were not kept only add to the best guess, where none offers it."""
-        candidates, scores = self._candidates, self._scores[:, self._config.labels.index(action)]
-        is_object = np.zeros(len(scores), bool)
+        row = self._config.labels.index(action)
+        scores, is_object = self._scores[:, row], np.zeros(len(self._scores), bool)
         is_object[list(self._ids)] = True
         offers = is_object & (action in self._config.zero_shot or scores > self._config.calibration.threshold)
-        weights = (scores + 1e-9) * (candidates.scores + 1e-9) * (areas(candidates.boxes) + 1e-9) ** SIZE_POWER
-        if offers.any():  # no other may outrank them
-            weights = np.where(
-                offers, weights, np.minimum(weights * np.where(is_object, 1, 0.3), 0.5 * weights[offers].max())
-            )
-        weights /= weights.max()
-        order = [
-            index
-            for index in np.argsort(-weights, kind="stable").tolist()
-            if weights[index] > _FAINTEST or offers[index]
-        ]
-        score = np.where(is_object, scores, scores * np.minimum(candidates.scores, 0.49)).max()
+        weights = ranking.weights(self._prominence[:, row] * (scores + ranking.TINY), is_object, offers)
+        order = [at for at in np.argsort(-weights, kind="stable").tolist() if weights[at] > _FAINTEST or offers[at]]
+        score = np.where(
+            is_object, scores, scores * np.minimum(self._candidates.scores, ranking.MOST_UNKEPT_SCORE)
+        ).max()
         members = tuple((float(weights[index]), self._affordance(index, action)) for index in order)
         return Joined.of(members, float(score), self._window)
+
+    @cached_property
+    def _prominence(self) -> Floats:
+        return ranking.prominence(self._candidates, self._maps)
 
     def _affordance(self, index: int, action: str) -> Affordance:
         if (index, action) not in self._made:

@@ -27,9 +27,14 @@ class Candidates(NamedTuple):
 def look_size(box: Box, patches: int) -> Size:
     """About this many whole patches, in the box's own shape."""
     aspect = (box[2] - box[0]) / (box[3] - box[1])
-    most = min(MAX_INPUT_SIZE // PATCH, max(patches // 2, 2))
+    most = longest_side(patches)
     rows = min(max(round((patches / aspect) ** 0.5), 2), most)
     return PATCH * min(max(round(patches / rows), 2), most), PATCH * rows
+
+
+def longest_side(patches: int) -> int:
+    """In patches."""
+    return min(MAX_INPUT_SIZE // PATCH, max(patches // 2, 2))
 
 
 def is_close_up(boxes: Floats, priors: Floats) -> bool:

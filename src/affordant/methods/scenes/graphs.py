@@ -15,7 +15,7 @@ from affordant.runtime.graphs import Graph, Value, chain, op, ops
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.training.export import export_onnx
 
-LEAST_PRIOR = 0.2  # of the detector's boxes that the decoder is given,
+LEAST_PRIOR = 0.3  # of the detector's boxes that the decoder is given,
 PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
 _VOTING_OVERLAP, _VOTING_REACH = 0.5, 0.02
 LEAST_SCORE = 0.4  # of an object
@@ -67,13 +67,18 @@ def _suppression_graph() -> onnx.ModelProto:
     )
     centres = graph.input("centres", np.float32, ("cells", 4))
     least = op("Min", priors.reduce("Max", 0) * 0.9, LEAST_PRIOR)
-    chosen = op(
-        "NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [MAX_OBJECTS], [PRIOR_OVERLAP], least
-    )
-    cells = chosen.slice(1, 2).reshape(-1)
-    graph.output("boxes", _voted(op("Gather", boxes, cells), boxes, priors, centres), ("boxes", 4))
-    graph.output("priors", op("Gather", priors, cells), ("boxes",))
+    cells = _suppressed(boxes, priors, 2 * MAX_OBJECTS, least)
+    voted, priors = _voted(op("Gather", boxes, cells), boxes, priors, centres), op("Gather", priors, cells)
+    apart = _suppressed(voted, priors, MAX_OBJECTS, least)  # voting draws a large object's boxes together
+    graph.output("boxes", op("Gather", voted, apart), ("boxes", 4))
+    graph.output("priors", op("Gather", priors, apart), ("boxes",))
     return graph.model()
+
+
+def _suppressed(boxes: Value, priors: Value, most: int, least: Value) -> Value:
+    """The indices of those that stay, best first."""
+    chosen = op("NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [most], [PRIOR_OVERLAP], least)
+    return chosen.slice(1, 2).reshape(-1)
 
 
 def _voted(chosen: Value, boxes: Value, priors: Value, centres: Value) -> Value:

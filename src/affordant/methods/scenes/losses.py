@@ -56,7 +56,7 @@ def detection_loss(detected: Detected, truth: Truth) -> tuple[Tensor, Tensor]:
     overlap, general = _overlaps(detected.boxes, _take(truth.boxes, index))
     target = overlap.detach() * is_object
     errors = functional.binary_cross_entropy_with_logits(detected.fits, target, reduction="none")
-    wrong = errors * (weights + 0.06 * background * detected.fits.sigmoid().detach() ** 1.5)
+    wrong = errors * (weights + 0.1 * background * detected.fits.sigmoid().detach() ** 1.5)
     total = weights.sum().clamp(min=1)
     grouping = _grouping_loss(detected.affinities, dense.view(len(dense), rows // 2, 8, -1, 8).long(), truth)
     return (wrong.sum() + 2.5 * (weights * (1 - general)).sum()) / total + grouping, background + is_object
@@ -100,7 +100,7 @@ def decoding_loss(boxes: Tensor, trust: Tensor, judged: Judged, maps: Tensor, tr
 
     # Only the detector's own boxes say how often it is right.
     right = functional.binary_cross_entropy_with_logits(
-        judged.objectness, ((overlap - 0.35) / 0.3).clamp(0, 1), reduction="none"
+        judged.objectness, ((overlap - 0.3) / 0.5).clamp(0, 1), reduction="none"
     )
     loss = 1.5 * (right * trust).sum() / trust.sum().clamp(min=1)
     names = functional.cross_entropy(
