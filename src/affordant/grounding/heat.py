@@ -17,7 +17,7 @@ class Stage(NamedTuple):
     """What a stage after the base network reads. The inputs' names are those of the stored graphs."""
 
     tokens: Value  # 1 x tokens x channels, int8: the class token first, and the patches last, row by row
-    maps: Value  # 1 x labels x rows x columns
+    maps: Value  # 1 x labels x rows x columns, or K x ... after a network that decodes K boxes
     logits: Value  # 1 x labels
     patch_rows: Value
     patch_columns: Value
@@ -28,8 +28,8 @@ class Stage(NamedTuple):
         image = graph.input("image", np.uint8, (1, None, None, 3))
         return cls(
             graph.input("features", np.int8, (1, None, None)),
-            graph.input("maps", np.float32, MAPS_SHAPE),
-            graph.input("evidence", np.float32, LOGITS_SHAPE),
+            graph.input("maps", np.float32, (None,) * 4),
+            graph.input("evidence", np.float32, (None,) * 2),
             image.size(1) / PATCH,
             image.size(2) / PATCH,
         )
@@ -54,8 +54,8 @@ class Stage(NamedTuple):
         return op("Sigmoid", (fine - top) / rise * steepness + shoulder), rise
 
     def finish(self, maps: Value, logits: Value) -> Graph:
-        maps.graph.output("new_maps", maps, MAPS_SHAPE)
-        maps.graph.output("new_evidence", logits, LOGITS_SHAPE)
+        maps.graph.output("new_maps", maps, (None,) * 4)
+        maps.graph.output("new_evidence", logits, (None,) * 2)
         return maps.graph
 
 

@@ -14,12 +14,13 @@ from safetensors.numpy import load_file
 from affordant.errors import UsageError, require_extra
 from affordant.files import atomic, cache_folder
 from affordant.grounding import heat
+from affordant.grounding.box_heat import Boxes
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.vocabulary import spoken
 from affordant.runtime.backbones import BACKBONES
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.folder import NETWORK_FILE, Calibration
-from affordant.runtime.graphs import chain, from_bytes, op
+from affordant.runtime.graphs import Value, chain, from_bytes, op
 from affordant.structures.arrays import Floats
 from affordant.structures.names import normalise
 
@@ -30,6 +31,7 @@ ENCODER = EncoderSpec.of("dinov2-small", (10, 12))
 STEEPNESS, SHOULDER = 5.5, 1.0  # see `Stage.heat`
 SHARPNESS = 14.0  # of the softmax by which patches that look alike share their scores
 CENTRE_WIDTH = 0.456  # the standard deviation of a prior for the photo's middle, as a share of the side
+LEAST_RISE = 0.01  # see `Boxes.heat`
 EVEN_RISE, LOGITS_PER_COSINE = 0.05, 40.0  # the score only says how far the peak stands out
 
 
@@ -41,7 +43,7 @@ def with_parts(model: Predictor, parts: Sequence[str]) -> Predictor:
 def with_vectors(model: Predictor, wanted: Mapping[str, Floats]) -> Predictor:
     """Add a label for each of these places in SigLIP's space."""
     config, encoder = model.config, model.config.encoder
-    if config.action_blind or not encoder or replace(encoder, taps=encoder.taps[-2:]) != ENCODER:
+    if config.action_blind or not encoder or replace(encoder, taps=encoder.taps[-2:], tuned=ENCODER.tuned) != ENCODER:
         raise UsageError(f"{model.name}: phrases need the features of accurate or fast, and this model has others")
     weights = {name: values.astype(np.float32) for name, values in load_file(WEIGHTS).items()}
     if known := wanted.keys() & set(map(normalise, model.actions)):
@@ -49,7 +51,7 @@ def with_vectors(model: Predictor, wanted: Mapping[str, Floats]) -> Predictor:
     if not wanted:
         return model
     directions = np.stack(list(wanted.values())) - weights["surroundings"]
-    stage = zero_shot_graph(weights["translator"], directions, config.calibration)
+    stage = (box_graph if config.objects else zero_shot_graph)(weights["translator"], directions, config.calibration)
     network = chain({"model": from_bytes(model.bundle.file(NETWORK_FILE), model.name), "phrases": stage})
     return model.derived(
         config=replace(config, labels=(*config.labels, *wanted), zero_shot=(*config.zero_shot, *wanted), teaching=None),
@@ -60,16 +62,29 @@ def with_vectors(model: Predictor, wanted: Mapping[str, Floats]) -> Predictor:
 def zero_shot_graph(translator: Floats, directions: Floats, calibration: Calibration) -> onnx.ModelProto:
     """Appends a map and a logit for each of `directions`, which are phrases x SigLIP's channels."""
     stage = heat.Stage.begin("zero_shot")
+    maps, rise = stage.heat(_responses(stage, translator, directions), STEEPNESS, SHOULDER)
+    down, across = (heat.gaussian((heat.middles(stage.maps.size(axis)) - 0.5) / CENTRE_WIDTH) for axis in (2, 3))
+    return _appended(stage, maps * (down.reshape(-1, 1) * across), rise, calibration)
+
+
+def box_graph(translator: Floats, directions: Floats, calibration: Calibration) -> onnx.ModelProto:
+    """The same for each of K boxes, whose logit is how far its own peak stands out of the picture."""
+    boxes = Boxes.begin("zero_shot")
+    response = _responses(boxes.stage, translator, directions)
+    maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
+    return _appended(boxes.stage, maps, peak - op("Unsqueeze", response.reduce("Mean", 2), [3]), calibration)
+
+
+def _responses(stage: heat.Stage, translator: Floats, directions: Floats) -> Value:
+    """1 x phrases x patches."""
     patches = heat.unit(stage.patches(len(translator) - 1))
     similarity = heat.unit(patches @ translator[:-1] + translator[-1]) @ directions.T
-    affinity = op("Softmax", patches @ patches.transpose(0, 2, 1) * SHARPNESS)
-    maps, rise = stage.heat((affinity @ similarity).transpose(0, 2, 1), STEEPNESS, SHOULDER)
-    down, across = (heat.gaussian((heat.middles(stage.maps.size(axis)) - 0.5) / CENTRE_WIDTH) for axis in (2, 3))
-    logits = ((rise.reshape(1, -1) - EVEN_RISE) * LOGITS_PER_COSINE - calibration.offset) / calibration.slope
-    return stage.finish(
-        op("Concat", stage.maps, maps * (down.reshape(-1, 1) * across), axis=1),
-        op("Concat", stage.logits, logits, axis=1),
-    ).model()
+    return (op("Softmax", patches @ patches.transpose(0, 2, 1) * SHARPNESS) @ similarity).transpose(0, 2, 1)
+
+
+def _appended(stage: heat.Stage, maps: Value, rise: Value, calibration: Calibration) -> onnx.ModelProto:
+    logits = ((op("Squeeze", rise, [2, 3]) - EVEN_RISE) * LOGITS_PER_COSINE - calibration.offset) / calibration.slope
+    return stage.finish(op("Concat", stage.maps, maps, axis=1), op("Concat", stage.logits, logits, axis=1)).model()
 
 
 def vector(words: str, *prompts: str) -> Floats:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -167,7 +167,8 @@ class Workspace:
         """None if nothing shows the part. A click mostly changes one photo, so the last view's sums are built on."""
         for each, shapes in annotated:
             if (action, shapes) not in each.last_shown:
-                each.last_shown = {(action, shapes): self._teacher.example(each.photo, each.encoded, action, [shapes])}
+                photo = replace(self._model.read(each.path), name=each.photo.name)
+                each.last_shown = {(action, shapes): self._teacher.example(photo, each.encoded, action, [shapes])}
         photos, last = {(action, each.path) for each, _ in annotated}, self._last_support
         examples = [each.last_shown[action, shapes] for each, shapes in annotated]
         support = self._teacher.support(action, examples, last[1] if last and last[0] <= photos else None)

@@ -8,6 +8,7 @@ import onnx
 
 from affordant.grounding import heat, vocabulary
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
+from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 from affordant.runtime.preprocessing import TOKEN_STEP
@@ -47,50 +48,68 @@ def few_shot_graph(
 ) -> onnx.ModelProto:
     """`labels` are the base's, and then the new ones. Below, values are 1 x taught actions x ..."""
     assert base.encoder
-    gains, width, calibration = channel_gains(base.encoder), base.encoder.width, base.calibration
-    weights, biases = zip(*(each.discriminant() for each in sets.values()), strict=True)
+    gains, width = channel_gains(base.encoder), base.encoder.width
     stage = heat.Stage.begin("few_shot")
 
     patches = stage.patches(len(gains))
-    response = (patches @ (np.array(weights) * gains * TOKEN_STEP).T + biases).transpose(0, 2, 1)
+    response = responses(patches, sets, base.encoder)
     taught_maps, _ = stage.heat(response, STEEPNESS, SHOULDER)
     peak = stage.as_grid(response).reduce("Max", 2, 3)
     under_peak = op("Softmax", response * SHARPNESS) @ patches.slice(2, -width)
-    part = _nearest(under_peak, [each.prototypes for each in sets.values()], width)
+    part = nearest(under_peak, [each.prototypes for each in sets.values()], width)
     logits = fitted.peak_weight * peak + fitted.part_weight * part + fitted.prior
-    taught_logits = (logits - calibration.offset) / calibration.slope
 
     class_token = stage.tokens.slice(1, 0, 1).slice(2, -width).astype(np.float32)
     scenes = [np.array([each.scene for each in own.summaries] or [0 * gains]) for own in sets.values()]
     # Examples in format 1 have no class token, so no scene can be called unlike theirs.
     lowest = _by_action([0 if len(each.unnamed) else -fitted.scene_range for each in sets.values()])
-    scene = op("Min", op("Max", _nearest(class_token, scenes, width) - fitted.usual_scene, lowest), fitted.scene_range)
+    scene = op("Min", op("Max", nearest(class_token, scenes, width) - fitted.usual_scene, lowest), fitted.scene_range)
     gate = op("Clip", (part + fitted.scene_weight * scene - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
+    return with_taught(stage, list(sets), labels, base, taught_maps, logits, gate)
 
+
+def responses(patches: Value, sets: Mapping[str, SupportSet], encoder: EncoderSpec) -> Value:
+    """Each discriminant on each patch: 1 x taught actions x patches."""
+    weights, biases = zip(*(each.discriminant() for each in sets.values()), strict=True)
+    return (patches @ (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T + biases).transpose(0, 2, 1)
+
+
+def with_taught(
+    stage: heat.Stage,
+    taught: Sequence[str],
+    labels: Sequence[str],
+    base: ModelConfig,
+    taught_maps: Value,
+    logits: Value,
+    gate: Value,
+) -> onnx.ModelProto:
+    """Ends the stage. An action that the base knew takes the taught map as far as `gate` is open."""
+    calibration, count = base.calibration, stage.maps.size(0)
+    taught_logits = (logits - calibration.offset) / calibration.slope
     # A new action has no row in the base's outputs, so it reads the first, and `is_known` then drops what it read.
-    places = [base.labels.index(action) if action in base.labels else 0 for action in sets]
-    is_known = _by_action([action in base.labels for action in sets]) > 0
+    places = [base.labels.index(action) if action in base.labels else 0 for action in taught]
+    is_known = _by_action([action in base.labels for action in taught]) > 0
     old_maps = op("Gather", stage.maps, places, axis=1)
-    old_logits = op("Gather", stage.logits, places, axis=1).reshape(1, -1, 1, 1)
+    old_logits = op("Gather", stage.logits, places, axis=1).reshape(count, -1, 1, 1)
     chance = op("Sigmoid", old_logits * calibration.slope + calibration.offset)
     blend = heat.scaled_maps(old_maps) * chance * (1 - (1 - BASE_SHARE) * gate)
     blend += gate * heat.scaled_maps(taught_maps)
     maps = op("Where", is_known, op("Where", op("Greater", gate, 0.0), blend, old_maps), taught_maps)
     logits = op("Where", is_known, old_logits + gate * op("Relu", taught_logits - old_logits), taught_logits)
 
-    rows = {label: row for row, label in enumerate([*base.labels, *sets])}  # a taught row replaces the base's
+    rows = {label: row for row, label in enumerate([*base.labels, *taught])}  # a taught row replaces the base's
     order = [rows[label] for label in labels]
     return stage.finish(
         op("Gather", op("Concat", stage.maps, maps, axis=1), order, axis=1),
-        op("Gather", op("Concat", stage.logits, logits.reshape(1, -1), axis=1), order, axis=1),
+        op("Gather", op("Concat", stage.logits, logits.reshape(count, -1), axis=1), order, axis=1),
     ).model()
 
 
-def _nearest(queries: Value, known: Sequence[Floats], width: int) -> Value:
+def nearest(queries: Value, known: Sequence[Floats], width: int) -> Value:
     """For each action, the highest cosine of its query to the last `width` channels of its `known` rows."""
     most = max(map(len, known))
     stacked = vocabulary.unit(np.stack([np.resize(each[:, -width:], (most, width)) for each in known]))
-    return (heat.unit(queries).reshape(1, -1, 1, width) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
+    return (op("Unsqueeze", heat.unit(queries), [2]) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
 
 
 def _by_action(values: Sequence[float]) -> Floats:

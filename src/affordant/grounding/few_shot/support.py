@@ -1,17 +1,19 @@
 """An action's support set: sums for a linear discriminant on the frozen tokens, and what each example put in them."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.grounding.few_shot.fingerprint import find_photo
 from affordant.grounding.few_shot.targets import Targets, shares
+from affordant.grounding.objects.candidates import Candidates
 from affordant.grounding.vocabulary import unit
 from affordant.runtime.encoder import EncoderSpec
-from affordant.runtime.preprocessing import TOKEN_STEP
+from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
 from affordant.structures.arrays import Floats
 
 RANK = 8  # directions kept of the scatter within one example's annotated patches
@@ -31,9 +33,21 @@ class Encoded(NamedTuple):
 
     tokens: NDArray[np.int8]  # tokens x channels
     grid: tuple[int, int]  # the rows and columns of patches
-    maps: Floats
+    maps: NDArray[Any]  # as in `Prediction`, but from 0 to 255 with `candidates`, since those have many
     logits: Floats
     fingerprint: Floats
+    candidates: Candidates | None = None
+
+    def inputs(self, label: int) -> dict[str, NDArray[Any]]:
+        """For a stage after the network, as if that had only this one of its labels."""
+        maps, logits = self.maps[..., [label], :, :], self.logits[..., [label]]
+        return {
+            "image": np.zeros((1, self.grid[0] * PATCH, self.grid[1] * PATCH, 3), np.uint8),  # read for its size
+            "features": self.tokens[None],
+            "maps": maps / np.float32(255) if self.candidates else maps[None],
+            "evidence": logits if self.candidates else logits[None],
+            **(self.candidates._asdict() if self.candidates else {}),
+        }
 
     def patches(self, channels: int = 0) -> Floats:
         """Rows x columns x all channels or the last ones, with unit variance."""
@@ -46,9 +60,10 @@ class Summary(NamedTuple):
 
     fingerprint: Floats  # of the photo
     digest: NDArray[np.uint8]  # of the annotation
-    scene: Floats  # the photo's class token
+    scene: Floats  # the photo's class token, or the appearance of the object that the part is on
     prototype: Floats  # the mean patch on the part; zeros if the annotation is all negative
     factor: Floats  # (1 + RANK) x (channels + 1), whose Gram matrix is the annotation's share of the sums
+    kind: Floats  # of that object, as `box_graph.describe` gives it; empty if the model knows no objects
 
     @property
     def moments(self) -> Floats:
@@ -57,6 +72,14 @@ class Summary(NamedTuple):
     @property
     def weight(self) -> float:
         return float(self.factor[0, -1] ** 2)
+
+
+class View(NamedTuple):
+    """An example's object at another scale."""
+
+    patches: Floats  # patches x channels, with their gains
+    positive: Floats  # each one's share of the part
+    negative: Floats  # and its weight as the rest of the object
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +91,16 @@ class SupportExample:
     encoded: Encoded
     targets: Targets
     gains: Floats
+    # The rest are for a model that knows objects.
+    views: tuple[View, ...] = ()
+    appearance: Floats | None = None
+    kind: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    is_missed: bool = False  # the part is on none of the objects that the model finds in the photo
+
+    def __or__(self, other: "SupportExample") -> "SupportExample":
+        """Two annotations of one photo."""
+        first = self if self.views else other
+        return replace(first, name=self.name, targets=self.targets | other.targets, views=self.views + other.views)
 
     @property
     def digest(self) -> NDArray[np.uint8]:
@@ -78,9 +111,12 @@ class SupportExample:
         patches = self._patches()
         return patches.T @ patches / len(patches)
 
+    @cached_property
     def summary(self) -> Summary:
-        patches, positive = self._patches(), shares(self.targets.positive).ravel()
-        weights = positive + self.targets.negative.ravel()
+        patches = np.vstack([self._patches(), *(_with_ones(each.patches) for each in self.views)])
+        positive = shares(np.hstack([shares(self.targets.positive).ravel(), *(each.positive for each in self.views)]))
+        rest = (each.negative / len(self.views) for each in self.views)
+        weights = positive + np.hstack([self.targets.negative.ravel(), *rest])
         mean = shares(weights) @ patches
         counted = weights > 1e-3 * weights.max()
         scatter = (patches[counted] - mean) * np.sqrt(weights[counted, None])
@@ -88,12 +124,16 @@ class SupportExample:
         factor = np.zeros((1 + RANK, len(mean)), np.float32)
         factor[0], factor[1 : 1 + len(directions), :-1] = mean * weights.sum() ** 0.5, directions[:, :-1]
         scene = self.encoded.tokens[0, -len(self.gains) :].astype(np.float32)
-        return Summary(self.encoded.fingerprint, self.digest, scene, positive @ patches[:, :-1], factor)
+        scene = scene if self.appearance is None else self.appearance
+        return Summary(self.encoded.fingerprint, self.digest, scene, positive @ patches[:, :-1], factor, self.kind)
 
     def _patches(self) -> Floats:
-        """Patches x channels, and a last channel of ones, whose moments are the mean and the weight."""
-        patches = self.encoded.patches(len(self.gains)).reshape(-1, len(self.gains)) * self.gains
-        return np.pad(patches, ((0, 0), (0, 1)), constant_values=1)
+        return _with_ones(self.encoded.patches(len(self.gains)).reshape(-1, len(self.gains)) * self.gains)
+
+
+def _with_ones(patches: Floats) -> Floats:
+    """A last channel of ones, whose moments are the mean and the weight."""
+    return np.pad(patches, ((0, 0), (0, 1)), constant_values=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +160,7 @@ class SupportSet:
             return self._with_new_photo(example)
         if np.array_equal(self.summaries[index].digest, example.digest):
             return self
-        old, new = self.summaries[index], example.summary()
+        old, new = self.summaries[index], example.summary
         summaries = (*self.summaries[:index], new, *self.summaries[index + 1 :])
         return replace(self, moments=self.moments - old.moments + new.moments, summaries=summaries)
 
@@ -146,7 +186,7 @@ class SupportSet:
 
     def _with_new_photo(self, example: SupportExample) -> "SupportSet":
         """Or with one of format 1, which is known by its prototype, and may have been counted several times."""
-        summary, moments = example.summary(), self.moments
+        summary, moments = example.summary, self.moments
         stored, copies = unit(self.unnamed), np.zeros(len(self.unnamed), bool)
         if (cosines := stored @ unit(summary.prototype)).max(initial=0) > _SAME_PROTOTYPE:
             copies = stored @ stored[cosines.argmax()] > _COPY
@@ -156,6 +196,6 @@ class SupportSet:
         left_over = self.moments[-1, -1] - 2 * len(self.unnamed) - sum(1 + each.weight for each in self.summaries)
         if copies.any() and left_over < summary.weight - 1.01:
             positive = replace(example.targets, negative=np.zeros_like(example.targets.negative))
-            change = summary.moments - replace(example, targets=positive).summary().moments
+            change = summary.moments - replace(example, targets=positive).summary.moments
             moments = moments + int(copies.sum()) * change
         return SupportSet(moments, self.unnamed[~copies], (*self.summaries, summary))

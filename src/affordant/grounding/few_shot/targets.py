@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affordant.errors import InputError
-from affordant.io.annotations.shapes import Annotation, MaskFile, Position, Shapes
+from affordant.io.annotations.shapes import Annotation, Extent, MaskFile, Position, Shapes
 from affordant.structures.arrays import Floats, fit_within, resize_map
 from affordant.structures.photo import Photo
 
+WHOLE: Extent = (0.0, 0.0, 1.0, 1.0)
 _CLICK_WEIGHT = 2.0  # a negative click corrects a mistake, so it counts double
 _GROWTH = (0.45, 0.8)  # similarity to a click at which a patch starts to count, and counts in full
 _REACH = 0.25  # how far a click spreads, as a share of the side
@@ -26,13 +27,21 @@ class Targets:
     @classmethod
     def of(cls, photo: Photo, patches: Floats, annotations: Sequence[Annotation]) -> "Targets":
         """`patches` are rows x columns x channels."""
-        shapes = sum((each for each in annotations if isinstance(each, Shapes)), Shapes())
-        avoid = sum(shapes.avoid, Shapes())
-        covered, excluded = (_coverage(each, photo, patches.shape) for each in (annotations, [avoid]))
-        if not (covered.any() or shapes.points or shapes.avoid):
+        targets = cls.within(photo, patches, annotations)
+        if not (targets.positive.any() or any(isinstance(x, Shapes) and (x.points or x.avoid) for x in annotations)):
             name = next((each.path for each in annotations if isinstance(each, MaskFile)), photo.name)
             raise InputError(f"{name}: the mask is empty")
-        liked, disliked = (_grow(patches, clicks) for clicks in (shapes.points, avoid.points))
+        return targets
+
+    @classmethod
+    def within(
+        cls, photo: Photo, patches: Floats, annotations: Sequence[Annotation], extent: Extent = WHOLE
+    ) -> "Targets":
+        """For the patches of `extent` of the photo."""
+        shapes = sum((each for each in annotations if isinstance(each, Shapes)), Shapes())
+        avoid = sum(shapes.avoid, Shapes())
+        covered, excluded = (_coverage(each, photo, patches.shape, extent) for each in (annotations, [avoid]))
+        liked, disliked = (_grow(patches, _inside(clicks, extent)) for clicks in (shapes.points, avoid.points))
         liked, disliked = liked * (liked > disliked), disliked * (disliked >= liked)
         positive = np.maximum(covered / max(covered.max(), 1e-9) * (1 - disliked), liked * (1 - excluded))
         negative = _CLICK_WEIGHT * shares(disliked) + shares(excluded * (1 - positive))
@@ -52,11 +61,31 @@ def shares(weights: Floats) -> Floats:
     return weights / max(weights.sum(), 1e-9)
 
 
-def _coverage(annotations: Sequence[Annotation], photo: Photo, shape: tuple[int, ...]) -> Floats:
+def regrid(grid: Floats, source: Sequence[float], target: Sequence[float], shape: Sequence[int]) -> Floats:
+    """A grid over the extent `source` as the means of rows x columns cells over `target`, with 0 beyond it."""
+
+    def overlaps(axis: int) -> Floats:
+        old = np.linspace(source[axis], source[axis + 2], grid.shape[1 - axis] + 1)
+        new = np.linspace(target[axis], target[axis + 2], shape[1 - axis] + 1)[:, None]
+        shared = np.minimum(new[1:], old[1:]) - np.maximum(new[:-1], old[:-1])
+        return (shared.clip(0) / (new[1] - new[0])).astype(np.float32)
+
+    return overlaps(1) @ grid @ overlaps(0).T
+
+
+def _coverage(annotations: Sequence[Annotation], photo: Photo, shape: tuple[int, ...], extent: Extent) -> Floats:
     """How much of each patch the boxes, outlines and masks cover."""
     areas = [replace(each, points=()) if isinstance(each, Shapes) else each for each in annotations]
-    covered = np.max([each.render(fit_within(photo.size, _RENDER_SIDE)) for each in areas], axis=0)
-    return resize_map(covered, (shape[1], shape[0]))
+    size = fit_within(photo.size, round(_RENDER_SIDE / max(extent[2] - extent[0], extent[3] - extent[1], 0.25)))
+    covered = np.max([each.render(size) for each in areas or [Shapes()]], axis=0)
+    return resize_map(covered, (shape[1], shape[0])) if extent == WHOLE else regrid(covered, WHOLE, extent, shape)
+
+
+def _inside(clicks: Sequence[Position], extent: Extent) -> list[Position]:
+    """As fractions of the extent."""
+    left, top, right, bottom = extent
+    within = [((x - left) / (right - left), (y - top) / (bottom - top)) for x, y in clicks]
+    return [each for each in within if extent == WHOLE or 0 <= min(each) <= max(each) <= 1]
 
 
 def _grow(patches: Floats, clicks: Sequence[Position]) -> Floats:

@@ -1,7 +1,7 @@
 """From a model and annotated photos to a new model."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -11,36 +11,41 @@ from onnx import ModelProto
 
 from affordant.datasets.marked import Marked
 from affordant.errors import InputError, MissingExtraError, UsageError
-from affordant.grounding.few_shot.fingerprint import find_photo, fingerprint
-from affordant.grounding.few_shot.graph import FITTED, Fitted, few_shot_graph
+from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph
+from affordant.grounding.few_shot.fingerprint import find_photo
+from affordant.grounding.few_shot.graph import few_shot_graph
 from affordant.grounding.few_shot.storage import read_support, write_support
 from affordant.grounding.few_shot.support import Encoded, SupportExample, SupportSet, channel_gains
 from affordant.grounding.few_shot.targets import Targets
+from affordant.grounding.few_shot.views import Viewer, encode
 from affordant.grounding.metrics import score_map
+from affordant.grounding.objects.assembly import Assembly
 from affordant.grounding.predictor import Prediction, Predictor
 from affordant.io.annotations.shapes import Annotation
 from affordant.progress import Track, silent
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.compute import ONE_THREAD
-from affordant.runtime.folder import LESSONS_FILE, NETWORK_FILE, UNTAUGHT_FILE, Taught, Teaching
+from affordant.runtime.folder import LESSONS_FILE, NETWORK_FILE, UNTAUGHT_FILE, ModelConfig, Taught, Teaching
 from affordant.runtime.graphs import chain, from_bytes
 from affordant.runtime.preprocessing import PATCH
-from affordant.structures.arrays import Floats
+from affordant.structures.arrays import Floats, fit_within
 from affordant.structures.names import normalise
 from affordant.structures.peak import as_heatmap
 from affordant.structures.photo import Photo
+from affordant.structures.window import Window
 
 log = logging.getLogger(__name__)
 
 MAX_EXAMPLES = 2000
 MAX_NAME_LENGTH = 200
 ENOUGH_EXAMPLES = 3
+_PREVIEW_SIDE = 224
 
 
 class Teacher:
     """Holds what a model has been taught so far. The model itself is never changed."""
 
-    def __init__(self, model: Predictor, fitted: Fitted = FITTED) -> None:
+    def __init__(self, model: Predictor, fitted: BoxFitted = BOX_FITTED) -> None:
         config = model.config
         if config.encoder is None or config.action_blind:
             raise UsageError(
@@ -51,12 +56,14 @@ class Teacher:
             raise UsageError(f"{model.name}: teach it first, and add parts afterwards")
         self._model, self._fitted, self._gains = model, fitted, channel_gains(config.encoder)
         self.base, self._earlier = model, {}
+        self._kinds = 1 + len(config.objects.names) if config.objects else 0
         if config.teaching:
             untaught = replace(config, labels=config.teaching.base_labels, teaching=None)
             self.base = model.derived(config=untaught, files={NETWORK_FILE: model.bundle.file(UNTAUGHT_FILE)})
             actions, name = [each.action for each in config.teaching.actions], f"{model.name}: its {LESSONS_FILE}"
-            sets = read_support(model.bundle.file(LESSONS_FILE), len(actions), len(self._gains), name)
+            sets = read_support(model.bundle.file(LESSONS_FILE), len(actions), len(self._gains), self._kinds, name)
             self._earlier = dict(zip(actions, sets, strict=True))
+        self._viewer = Viewer(self.base) if config.objects else None
 
     def spell(self, action: str) -> str:
         """The model's own spelling, if it knows the action."""
@@ -66,15 +73,15 @@ class Teacher:
         return next((known for known in self._model.actions if normalise(known) == name), name)
 
     def encode(self, photo: Photo) -> Encoded:
-        embedding = self.base.embed(photo)
-        height, width, _ = embedding.pixels.shape
-        prediction, grid = self.base.decode(embedding), (height // PATCH, width // PATCH)
-        return Encoded(embedding.tokens, grid, prediction.maps, prediction.logits, fingerprint(embedding.pixels))
+        return encode(self.base, self.base.embed(photo))
 
     def example(self, photo: Photo, encoded: Encoded, action: str, annotations: Sequence[Annotation]) -> SupportExample:
-        """Only the photo's name and size are read."""
+        """A model that knows no objects reads only the photo's name and size."""
         targets = Targets.of(photo, encoded.patches(), annotations)
-        return SupportExample(photo.name, self.spell(action), encoded, targets, self._gains)
+        example = SupportExample(photo.name, self.spell(action), encoded, targets, self._gains)
+        if not self._viewer:
+            return example
+        return self._viewer.with_views(replace(example, kind=np.zeros(self._kinds, np.float32)), photo, annotations)
 
     def look(self, examples: Iterable[Marked], track: Track = silent) -> tuple[list[SupportExample], list[str]]:
         """The examples that can be used, and a message for each that can't."""
@@ -98,22 +105,31 @@ class Teacher:
         """What the action was taught before, or `start`, with these. A photo's annotation replaces its earlier one."""
         return reduce(SupportSet.including, _one_for_each_photo(examples), start or self._start(action))
 
+    def decode(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> Iterator[dict[str, Floats]]:
+        """The taught stage's outputs for each photo, with this action as their only label."""
+        is_known = action in self.base.actions
+        base = replace(self.base.config, labels=(action if is_known else "",))
+        graph = self._graph({action: support}, [action], base)
+        session = Session(graph.SerializeToString(), self._model.name, ONE_THREAD)
+        return (session.run(**each.inputs(self.base.actions.index(action) if is_known else 0)) for each in photos)
+
     def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
-        """Each photo's heatmap, on the network's grid, and its score, as the taught model would give them."""
-        labels, graph = self._graph({action: support})
-        session, place = Session(graph.SerializeToString(), self._model.name, ONE_THREAD), labels.index(action)
-        previews = []
-        for photo in photos:
-            outputs = session.run(
-                image=np.zeros((1, photo.grid[0] * PATCH, photo.grid[1] * PATCH, 3), np.uint8),  # read for its size
-                features=photo.tokens[None],
-                maps=photo.maps[None],
-                evidence=photo.logits[None],
-            )
-            prediction = Prediction(outputs["new_maps"][:, place], outputs["new_evidence"][:, place])
-            (grid,), (score,) = prediction.scaled_maps(), self.base.config.calibration.score(prediction.logits)
-            previews.append((as_heatmap(grid), float(score)))
-        return previews
+        """Each photo's heatmap, at a small size, and its score, as the taught model would give them."""
+        outputs = zip(photos, self.decode(action, support, photos), strict=True)
+        return [self.answer(photo, each["new_maps"], each["new_evidence"]) for photo, each in outputs]
+
+    def answer(self, photo: Encoded, maps: Floats, logits: Floats) -> tuple[Floats, float]:
+        """The heatmap and score of a stage's outputs with one label."""
+        config = replace(self.base.config, labels=("",))
+        if not photo.candidates:
+            (grid,), (score,) = Prediction(maps[0], logits[0]).scaled_maps(), config.calibration.score(logits[0])
+            return as_heatmap(grid), float(score)
+        size = fit_within((photo.grid[1] * PATCH, photo.grid[0] * PATCH), _PREVIEW_SIDE)
+        assembly = Assembly(config, Window(size, (0, 0, *size)), photo.candidates, maps, logits)
+        for index in np.flatnonzero(photo.candidates.kept).tolist():
+            assembly.object(index, index + 1, config.labels)
+        joined = assembly.joined("")
+        return joined.heatmap, joined.score
 
     def teach(self, examples: Sequence[SupportExample], track: Track = silent) -> Predictor:
         if not examples:
@@ -128,12 +144,14 @@ class Teacher:
                 raise InputError(f"{action}: all of its clicks are negative; mark the part in at least one photo")
             if count < ENOUGH_EXAMPLES:
                 log.warning("%s has only %d marked; more photos would help, and five is good.", action, count)
+            warn_of_missed(action, [each.name for each in own if each.is_missed])
             if support.moments is self._start(action).moments:
                 log.warning("%s was taught these examples before, so they add nothing.", action)
             else:
                 records[action] = self._leave_one_out(action, support, own, track)
 
-        labels, graph = self._graph(sets)
+        labels = list(dict.fromkeys([*self.base.actions, *sets]))
+        graph = self._graph(sets, labels, self.base.config)
         untaught = self.base.bundle.file(NETWORK_FILE)
         network = chain({"base": from_bytes(untaught, self._model.name), "taught": graph}).SerializeToString()
         teaching = Teaching(self.base.actions, tuple(records.values()))
@@ -145,9 +163,8 @@ class Teacher:
     def _start(self, action: str) -> SupportSet:
         return self._earlier.get(action) or SupportSet.empty(len(self._gains))
 
-    def _graph(self, sets: Mapping[str, SupportSet]) -> tuple[list[str], ModelProto]:
-        labels = list(dict.fromkeys([*self.base.actions, *sets]))
-        return labels, few_shot_graph(sets, labels, self.base.config, self._fitted)
+    def _graph(self, sets: Mapping[str, SupportSet], labels: Sequence[str], base: ModelConfig) -> ModelProto:
+        return box_graph(sets, labels, base, self._fitted) if base.objects else few_shot_graph(sets, labels, base)
 
     def _leave_one_out(self, action: str, support: SupportSet, own: Sequence[SupportExample], track: Track) -> Taught:
         fits, count = [], len(support.prototypes)
@@ -163,6 +180,16 @@ class Teacher:
         return Taught(action, count, float(np.mean(hits)), float(np.mean(similarities)), min(fits)[2])
 
 
+def warn_of_missed(label: str, photos: Sequence[str]) -> None:
+    if photos:
+        log.warning(
+            "%s: the model finds no object under the marks in %s. They are learnt, but in such a photo the thing has "
+            "to be pointed out, with --at, at() or your own boxes.",
+            label,
+            ", ".join(Path(each).name for each in photos[:5]) + (f" and {len(photos) - 5} more" * (len(photos) > 5)),
+        )
+
+
 def _one_for_each_photo(examples: Iterable[SupportExample]) -> list[SupportExample]:
     """Annotations of one photo that come together are joined, since neither is the later one."""
     joined: list[SupportExample] = []
@@ -171,5 +198,5 @@ def _one_for_each_photo(examples: Iterable[SupportExample]) -> list[SupportExamp
         if index is None or joined[index].encoded.grid != example.encoded.grid:
             joined.append(example)
         elif not example.targets.digests <= joined[index].targets.digests:
-            joined[index] = replace(joined[index], targets=joined[index].targets | example.targets)
+            joined[index] = joined[index] | example
     return joined

@@ -1,0 +1,84 @@
+"""Taught actions as an ONNX stage after a network that decodes K boxes: each box gets its own map and logit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from affordant.grounding import heat
+from affordant.grounding.box_heat import Boxes
+from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, STEEPNESS, nearest, responses, with_taught
+from affordant.grounding.few_shot.support import SupportSet, channel_gains
+from affordant.runtime.folder import ModelConfig
+from affordant.runtime.graphs import Value, op
+
+LEAST_RISE = 0.3  # where the part is all of the object, a smaller difference is noise
+
+
+class Cues(NamedTuple):
+    """How like the examples each box is: K x taught actions x 1 x 1."""
+
+    peak: Value  # the discriminant's, on the object
+    part: Value  # the cosine of what lies under that peak to the nearest prototype
+    appearance: Value  # the cosine of the object's mean patch to that of the nearest example's object
+    kind: Value  # the overlap of the base's probabilities of names with the nearest example's
+
+
+@dataclass(frozen=True)
+class BoxFitted:
+    """The constants that depend on the model's features. `benchmarks/teaching.py refit` prints them."""
+
+    # The logit that an object offers the action: a weight for each of `Cues`, and a constant.
+    weights: tuple[float, ...] = (3.0, 4.0, 4.0, 5.0)
+    prior: float = -10.0
+    # For an action that the base knew, its answer stays as it is below this logit, and below this `kind`.
+    gate_opens: float = 0.5
+    gate_width: float = 1.5
+    least_kind: float = 0.5
+    # An object has a taught name from this likeness: its `appearance` + `name_kind_weight` * (`kind` - 1).
+    name_kind_weight: float = 0.2
+    name_level: float = 0.65
+
+
+BOX_FITTED = BoxFitted()
+
+
+def box_graph(
+    sets: Mapping[str, SupportSet], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted = BOX_FITTED
+) -> onnx.ModelProto:
+    """`labels` are the base's, and then the new ones. It also gives `cues`, as K x taught actions x cues."""
+    assert base.encoder
+    boxes, width = Boxes.begin("few_shot"), base.encoder.width
+    patches = boxes.stage.patches(len(channel_gains(base.encoder)))
+    response, last_tap = responses(patches, sets, base.encoder), patches.slice(2, -width)
+    maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
+    under_peak = op("Softmax", response * SHARPNESS + op("Log", boxes.cover)) @ last_tap
+    shown = [[each for each in own.summaries if each.prototype.any()] for own in sets.values()]
+    appearance, kind = describe(boxes, width)
+    cues = Cues(
+        peak,
+        nearest(under_peak, [each.prototypes for each in sets.values()], width),
+        nearest(appearance, [np.array([each.scene for each in own]) for own in shown], width),
+        nearest(kind, [np.array([each.kind for each in own]) for own in shown], len(shown[0][0].kind)),
+    )
+    stacked = op("Concat", *cues, axis=3)
+    logits = stacked @ np.reshape(fitted.weights, (-1, 1)) + fitted.prior
+    gate = op("Clip", (logits - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
+    gate *= op("Clip", (cues.kind - fitted.least_kind) * 10, 0.0, 1.0)
+    boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(sets), len(cues)))
+    return with_taught(boxes.stage, list(sets), labels, base, maps, logits, gate)
+
+
+def describe(boxes: Boxes, width: int) -> tuple[Value, Value]:
+    """Each object's appearance and kind, as K x 1 x channels and K x 1 x (1 + names), to be compared by cosines."""
+    return heat.unit(boxes.cover @ boxes.stage.patches(width)), op("Unsqueeze", op("Sqrt", boxes.names), [1])
+
+
+def description_graph(width: int) -> onnx.ModelProto:
+    """`describe`, for the examples."""
+    boxes = Boxes.begin("description")
+    for name, value in zip(("appearance", "kind"), describe(boxes, width), strict=True):
+        boxes.graph.output(name, op("Squeeze", value, [1]), (None, None))
+    return boxes.graph.model()
