@@ -239,6 +239,7 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str] | None =
             latest[plain.name.removeprefix("new_")] = prefixed.name, plain.type
         opsets |= {opset.domain: opset for opset in model.opset_import}
     for name in outputs or [each.name for each in next(iter(stages.values())).graph.output]:
-        graph.node.append(helper.make_node("Identity", [latest[name][0]], [name]))
-        graph.output.append(helper.make_value_info(name, latest[name][1]))
+        source, kind = latest[name.removeprefix("new_")]
+        graph.node.append(helper.make_node("Identity", [source], [name]))
+        graph.output.append(helper.make_value_info(name, kind))
     return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=IR_VERSION)
