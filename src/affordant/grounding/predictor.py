@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from affordant.errors import ModelError, UsageError
 from affordant.grounding.lifting import AlignedDepth
-from affordant.grounding.objects.assembly import Assembly
+from affordant.grounding.objects.assembly import Assembly, Followed
 from affordant.grounding.objects.candidates import Candidates, is_close_up, look_size
 from affordant.grounding.objects.clicks import CloserLook, boxes_under, plausible, windows_round
 from affordant.grounding.objects.parting import part_by_depth
@@ -109,8 +110,8 @@ class Predictor:
             raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
         outputs, missing = self.outputs(embedding, boxes), np.empty(0, np.float32)
         maps, logits = outputs.get("maps", missing), outputs.get("evidence", missing)  # the stored graphs' names
-        count = 1 if self.config.action_blind else len(self.actions)
-        if maps.ndim != 4 or not maps.size or not logits.shape == maps.shape[:2] == (len(maps), count):
+        rows = 1 if self.config.action_blind else len(self.actions)
+        if maps.ndim != 4 or not maps.size or not logits.shape == maps.shape[:2] == (len(maps), rows):
             raise ModelError(f"{self.name}: the network's outputs don't match its {len(self.actions)} labels")
         if not np.isfinite(maps.sum() + logits.sum()):
             raise ModelError(f"{self.name}: the network gave values that are not finite")
@@ -137,10 +138,11 @@ class Predictor:
         actions: Sequence[str],
         ids: Mapping[int, int] | None = None,
         masks: Mapping[int, Mask] | None = None,
+        followed: Followed | None = None,
     ) -> Grounding:
         """`ids` say which candidates are objects, in their order. By default the kept ones, counted from the best.
 
-        `masks` are exact ones that some of them have already.
+        `masks` are exact ones that some of them have already. A stream's are `followed`, and parted by depth already.
         """
         if (candidates := prediction.candidates) is None:
             return Grounding(photo, window, actions, partial(self._affordance, window, prediction))
@@ -148,19 +150,23 @@ class Predictor:
         if ids is None:
             best = (index for index in np.argsort(-candidates.scores, kind="stable").tolist() if candidates.kept[index])
             ids = {index: id for id, index in enumerate(best, start=1)}
-        assembly = self._assembly(window, prediction, [index for index in ids if index not in (masks or {})])
+        to_part = [] if followed else [index for index in ids if index not in (masks or {})]
+        assembly = self._assembly(window, prediction, to_part, followed)
         objects = tuple(assembly.object(index, id, actions, (masks or {}).get(index)) for index, id in ids.items())
-        closer = CloserLook(partial(self._under, photo, window, actions), max(ids.values(), default=0))
+        unused_ids = followed.unused_ids if followed else count(max(ids.values(), default=0) + 1)
+        closer = CloserLook(partial(self._under, photo, window, actions), unused_ids)
         taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
         scene = Scene(objects, self.config.objects.names, closer, [*taught, *self.config.zero_shot])
         return Grounding(photo, window, actions, assembly.joined, scene)
 
-    def _assembly(self, window: Window, prediction: Prediction, to_part: Sequence[int]) -> Assembly:
+    def _assembly(
+        self, window: Window, prediction: Prediction, to_part: Sequence[int], followed: Followed | None = None
+    ) -> Assembly:
         maps, logits, candidates = prediction
         assert candidates
         if to_part and isinstance(window.depth, AlignedDepth):
             candidates, maps = part_by_depth(candidates, maps, to_part, window.depth, window.box)
-        return Assembly(self.config, window, candidates, maps, logits)
+        return Assembly(self.config, window, candidates, maps, logits, followed)
 
     def _affordance(self, window: Window, prediction: Prediction, action: str) -> Affordance:
         index = 0 if self.config.action_blind else self.actions.index(action)

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,6 +26,10 @@ from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window, parse_box
+
+if TYPE_CHECKING:
+    from affordant.grounding.tracking.maps import MapTracker
+    from affordant.grounding.tracking.objects import ObjectTracker
 
 _DELAYS_KEPT = 10_000
 _FAILURES_NAMED = 20
@@ -55,13 +60,10 @@ class Stream(Iterator[Grounding]):
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
         is_a_bag = isinstance(source, str | os.PathLike) and is_bag(Path(source))
-        self._tracker = None
+        self._tracker: ObjectTracker | MapTracker | None = None
         if (choice or not is_a_bag) if follow is None else follow:
-            require_extra("video", "Following objects through frames", "cv2")
-            from affordant.grounding.tracker import Tracker
-
-            self._tracker = Tracker(model, actions)
-        self._next_number, self._has_read_depth = 0, False
+            self._tracker = _make_tracker(model, actions, choice)
+        self._next_number, self._grounded, self._has_read_depth = 0, 0, False
         frames = open_frames(source, None if depth is None else Path(depth), camera, topics)
         self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike))
         self._process_id = os.getpid()
@@ -88,6 +90,11 @@ class Stream(Iterator[Grounding]):
         """Stop reading. Needed only to free a camera at once."""
         if os.getpid() == self._process_id:
             self._results.close()
+
+    @property
+    def looks(self) -> int:
+        """On how many frames the network has run."""
+        return self._tracker.looks if self._tracker else self._grounded
 
     def delay(self, percentile: float = 99) -> float:
         """Seconds from a frame's arrival to its result, over the latest 10,000 frames."""
@@ -148,9 +155,17 @@ class Stream(Iterator[Grounding]):
             self._has_read_depth = True
         elif camera or frame.depth_reason:
             window = replace(window, depth_reason=frame.depth_reason or "this frame has no depth")
-        if self._tracker and not model.config.objects:
+        if self._tracker:
             return self._tracker(photo, window)
         result = model.ground(photo, window, self._actions)
+        self._grounded += 1
         if self._choice:
             result.chosen = self._choice.of(result).objects
         return result
+
+
+def _make_tracker(model: Predictor, actions: list[str], choice: Choice) -> "ObjectTracker | MapTracker":
+    require_extra("video", "Following objects through frames", "cv2")
+    from affordant.grounding.tracking import maps, objects
+
+    return objects.ObjectTracker(model, actions, choice) if model.config.objects else maps.MapTracker(model, actions)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from affordant.drawing.overlay import Layer, draw_heat, draw_marks
-from affordant.errors import InputError, UsageError
+from affordant.errors import UsageError
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats, Pixels, Point, Size, fit_within
 from affordant.structures.boxes import areas
@@ -81,9 +81,8 @@ class Grounding(Affordances):
 
     def at(self, x: float, y: float) -> Object | None:
         """The object under a pixel. If none was found there, the model looks again, more closely."""
-        scene, (width, height) = self._scene(), self.size
-        if not (0 <= x < width and 0 <= y < height):
-            raise InputError(f"{self.photo.name}: ({x:g}, {y:g}) is outside this {width} x {height} photo")
+        scene = self._scene()
+        self.photo.check_inside(x, y)
         # Masks of a thing and of what it stands on may overlap at their edges.
         under = [each for each in scene.objects if each.extent.level(x, y) > 0.5]
         return min(under, key=lambda each: areas(each.box).item()) if under else scene.look_closer((int(x), int(y)))

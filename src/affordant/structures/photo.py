@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
+from affordant.errors import InputError
 from affordant.structures.arrays import Box, Pixels, Size
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Pixels
@@ -26,6 +27,11 @@ class Photo:
     @property
     def is_named(self) -> bool:
         return self.name not in ("PIL image", "image bytes", "image array")
+
+    def check_inside(self, x: float, y: float) -> None:
+        width, height = self.size
+        if not (0 <= x < width and 0 <= y < height):
+            raise InputError(f"{self.name}: ({x:g}, {y:g}) is outside this {width} x {height} photo")
 
     def with_detail(self, fraction: float) -> "Photo":
         """The same photo with at least `fraction` of its full resolution decoded."""

@@ -1,8 +1,9 @@
 """From arrays for each box to objects, and to each action's answer for the whole photo."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +19,34 @@ from affordant.structures.window import Window
 _FAINTEST = 2e-3  # of the strongest object's heat
 
 
+class Followed(NamedTuple):
+    """What a stream knows from its earlier frames."""
+
+    names: Sequence[int]  # for each candidate, as `ranking.name_numbers` gives them
+    steady: Callable[[int, Affordance], Affordance]  # gives a candidate's regions their ids and points
+    leaders: Mapping[str, int]  # for each action, the id of the object that stays first
+    hold: float  # until it falls under this share of the best
+    unused_ids: Iterator[int]
+
+
 class Assembly:
     """`maps` are K x actions x rows x columns, and `logits` K x actions."""
 
     def __init__(
-        self, config: ModelConfig, window: Window, candidates: Candidates, maps: Floats, logits: Floats
+        self,
+        config: ModelConfig,
+        window: Window,
+        candidates: Candidates,
+        maps: Floats,
+        logits: Floats,
+        followed: Followed | None = None,
     ) -> None:
+        self._followed = followed
         self._config, self._window, self._candidates, self._maps = config, window, candidates, maps
         self._scores = config.calibration.score(logits)
         self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window)]
         self._boxes = in_pixels(candidates.boxes, window)
-        self._names = ranking.name_numbers(candidates)
+        self._names = followed.names if followed else ranking.name_numbers(candidates)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
 
@@ -49,6 +67,12 @@ class Assembly:
         is_object[list(self._ids)] = True
         offers = is_object & (action in self._config.zero_shot or scores > self._config.calibration.threshold)
         weights = ranking.weights(self._prominence[:, row] * (scores + ranking.TINY), is_object, offers)
+        if self._followed:
+            leader = self._followed.leaders.get(action)
+            for index, id in self._ids.items():
+                if id == leader and weights[index] > self._followed.hold:
+                    weights = np.minimum(weights, 1 - 1e-6)
+                    weights[index] = 1
         order = [at for at in np.argsort(-weights, kind="stable").tolist() if weights[at] > _FAINTEST or offers[at]]
         score = np.where(
             is_object, scores, scores * np.minimum(self._candidates.scores, ranking.MOST_UNKEPT_SCORE)
@@ -66,7 +90,8 @@ class Assembly:
             score, id = float(self._scores[index, row]), self._ids.get(index)
             present = id is not None and (zero_shot or score > self._config.calibration.threshold)
             grid = self._maps[index, row] / max(float(self._maps[index, row].max()), 1e-30)
-            self._made[index, action] = Affordance(action, score, present, grid, self._windows[index], zero_shot, id)
+            made = Affordance(action, score, present, grid, self._windows[index], zero_shot, id)
+            self._made[index, action] = self._followed.steady(index, made) if self._followed and present else made
         return self._made[index, action]
 
 

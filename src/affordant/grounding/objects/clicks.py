@@ -1,6 +1,6 @@
 """A second, closer look at a pixel where no object was found."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,14 +18,18 @@ _CELLS = 4
 class CloserLook:
     """Remembers what it found, so that a second click on the same thing gives the same object."""
 
-    def __init__(self, look: Callable[[Point, int], Object | None], last_id: int) -> None:
-        self._look, self._last_id = look, last_id
+    def __init__(self, look: Callable[[Point, int], Object | None], ids: Iterator[int]) -> None:
+        self._look, self._ids = look, ids
+        self._next_id: int | None = None  # taken only when needed, since a stream draws on the same ids
         self._found: list[Object] = []
 
     def __call__(self, point: Point) -> Object | None:
         known = next((each for each in self._found if each.extent.level(*point) > 0.5), None)
-        if not known and (known := self._look(point, self._last_id + len(self._found) + 1)):
-            self._found.append(known)
+        if not known:
+            self._next_id = self._next_id or next(self._ids)
+            if known := self._look(point, self._next_id):
+                self._found.append(known)
+                self._next_id = None
         return known
 
 

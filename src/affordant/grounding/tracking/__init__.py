@@ -1,0 +1,1 @@
+"""Steady results from frame to frame. Optical flow carries them along, and the network corrects them."""

@@ -1,0 +1,105 @@
+"""Which of a look's sightings is which tracked object."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from affordant.grounding.tracking.grids import sides
+from affordant.grounding.tracking.sightings import Sighting
+from affordant.grounding.tracking.track import Track
+from affordant.structures.arrays import Floats
+from affordant.structures.boxes import ious
+
+# Likenesses: the least for a sighting where its track is expected, for one that needs more proof, and of look-alikes.
+_ALIKE, _VERY_ALIKE, _TWINS = 0.4, 0.65, 0.8
+_FAINT_SCORE = 0.25  # under this, the detector's box is no sign of an object
+_REACH = 1.0  # in its own sizes: how far from where it is expected an object may be found,
+_ROAMING = 0.07  # how much further for each frame that it has been hidden,
+_TWIN_REACH = 2.0  # and the most, if it has a look-alike
+_SAME_SIZE = 4.0  # times the area
+
+
+def match(tracks: Sequence[Track], sightings: Sequence[Sighting]) -> dict[Track, Sighting]:
+    """The detector's sure boxes first, and then its faint ones."""
+    sure = [each for each in sightings if each.is_kept]
+    pairs = _pair(tracks, sure, _affinity)
+    faint = [each for each in sightings if not each.is_kept and each.score > _FAINT_SCORE]
+    for track, sighting in _pair([each for each in tracks if each not in pairs], faint, _faint_affinity).items():
+        if not is_repeat(sighting, [*sure, *pairs.values()]):
+            pairs[track] = sighting
+    return pairs
+
+
+def is_still_there(track: Track, sighting: Sighting) -> bool:
+    """Whether the track's own box, which the detector did not offer, still shows it."""
+    least = _TWINS if track.unseen else _VERY_ALIKE
+    return track.state.appearance.likeness(sighting.appearance) > least and bool(sighting.mask.max() > 0.5)
+
+
+def is_repeat(sighting: Sighting, others: Iterable[Sighting]) -> bool:
+    """Whether it is on the pixels of one of the others. A button on an oven is not."""
+    return any(
+        max(each.holds(sighting.samples), sighting.holds(each.samples)) > 0.5
+        for each in others
+        if 1 / _SAME_SIZE < each.area / (sighting.area + 1e-9) < _SAME_SIZE
+    )
+
+
+def note_twins(tracks: Sequence[Track]) -> None:
+    """Of tracks that are seen together."""
+    for track in (each for each in tracks if not each.has_twin):
+        others = (each.state.appearance for each in tracks if each is not track)
+        track.has_twin = any(track.state.appearance.likeness(each) > _TWINS for each in others)
+
+
+def _pair(
+    tracks: Sequence[Track], sightings: Sequence[Sighting], affinity: Callable[[Track, Sighting, float, float], float]
+) -> dict[Track, Sighting]:
+    """Greedily, among the pairs whose affinity is over 0. It is also given their overlap and their distance."""
+    if not (tracks and sightings):
+        return {}
+    expected, found = np.array([each.box for each in tracks]), np.array([each.box for each in sightings])
+    overlaps, distances = ious(expected.clip(0, 1), found), _distances(expected, found)
+    reaches = np.array([_reach(each) for each in tracks])
+    options = [
+        (affinity(tracks[row], sightings[column], overlaps[row, column], distances[row, column]), row, column)
+        for row, column in np.argwhere(distances < reaches[:, None]).tolist()
+    ]
+    pairs: dict[Track, Sighting] = {}
+    for value, row, column in sorted(options, reverse=True):
+        if value > 0 and tracks[row] not in pairs and sightings[column] not in pairs.values():
+            pairs[tracks[row]] = sightings[column]
+    return pairs
+
+
+def _distances(expected: Floats, found: Floats) -> Floats:
+    """N x M, between middles, in sizes of the first. One that has left the picture would come back at its edge."""
+    middles, others = ((each[:, :2] + each[:, 2:]) / 2 for each in (expected, found))
+    extents = np.array([sides(each) for each in expected])
+    sizes = np.maximum(extents, np.sqrt(extents.prod(axis=1, keepdims=True)))
+    return np.linalg.norm((middles.clip(0, 1)[:, None] - others) / sizes[:, None], axis=2)
+
+
+def _reach(track: Track) -> float:
+    return min(_REACH + _ROAMING * track.unseen, _TWIN_REACH if track.has_twin else np.inf)
+
+
+def _affinity(track: Track, sighting: Sighting, overlap: float, distance: float) -> float:
+    likeness = track.state.appearance.likeness(sighting.appearance)
+    growth = sides(sighting.box).prod() / sides(track.box).prod()
+    is_in_place = overlap > 0.5
+    if track.is_cut_off:
+        is_possible = is_in_place and likeness > _TWINS
+    elif overlap > 0.3 and not track.unseen:
+        is_possible = likeness > _ALIKE
+    else:
+        least = _VERY_ALIKE if distance < _REACH else _TWINS
+        is_possible = likeness > least and 1 / _SAME_SIZE < growth < _SAME_SIZE
+    # One that was in view has the first claim, so that a hidden one doesn't take over what hides it.
+    weight = 1.0 if track.id is not None and not track.unseen else 0.4
+    return is_possible * weight * likeness * (overlap + 1 / (1 + distance))
+
+
+def _faint_affinity(track: Track, sighting: Sighting, overlap: float, distance: float) -> float:
+    is_possible = track.id is not None and overlap > 0.4 and is_still_there(track, sighting)
+    return is_possible * _affinity(track, sighting, overlap, distance)
