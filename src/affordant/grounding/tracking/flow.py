@@ -27,19 +27,17 @@ class Motion:
     """From the key frame, which the network saw `age` frames ago, to this one."""
 
     age: int
+    _colours: NDArray[Any]
+    _key_colours: NDArray[Any]
     _grey: NDArray[Any]
     _expected: NDArray[Any]  # the key frame, carried here
     _shift: NDArray[Any]  # in pixels, from this frame back to the key frame,
     _earlier: NDArray[Any]  # and the same from the frame before
 
     @cached_property
-    def _changed(self) -> NDArray[Any]:
-        return cv2.absdiff(self._grey, self._expected) > _CHANGED
-
-    @cached_property
     def changed(self) -> float:
         """The share of the picture that flow can't explain."""
-        return float(np.mean(self._changed))
+        return float(np.mean(cv2.absdiff(self._grey, self._expected) > _CHANGED))
 
     @cached_property
     def is_broken(self) -> bool:
@@ -75,9 +73,10 @@ class Motion:
         """How far most of the picture has come since the key frame."""
         return -np.median(self._shift[4::8, 4::8], axis=(0, 1)) / _SIDE
 
-    def is_new(self, places: NDArray[Any]) -> NDArray[Any]:
-        """Whether flow fails to explain each of ... x 2 places."""
-        return sample(self._changed, places)
+    def differences(self, places: NDArray[Any], shifts: NDArray[Any]) -> NDArray[Any]:
+        """K x S x N, in levels: how the colours at K x N x 2 places of the key frame differ K x S x 2 shifts away."""
+        there = _colours_at(self._colours, places[:, None] + shifts[:, :, None])
+        return np.abs(there - _colours_at(self._key_colours, places)[:, None]) @ np.full(3, 1 / 3, np.float32)
 
     def carry(self, grids: Floats) -> Floats:
         """The key frame's N x rows x columns maps of the whole window, as they lie in this frame."""
@@ -89,6 +88,8 @@ class Motion:
 class Flow:
     """Flow is always measured to the key frame, so that errors and blur don't add up in between."""
 
+    _colours: NDArray[Any]
+    _key_colours: NDArray[Any]
     _grey: NDArray[Any]
     _shift: NDArray[Any]
     _age: int
@@ -105,18 +106,26 @@ class Flow:
         """None until there is a key frame."""
         left, top, right, bottom = window.box
         factor = max(1, min(right - left, bottom - top) // _SIDE)
-        reduced = photo.full().reduce(factor, window.box).convert("L")
-        self._grey = cv2.resize(np.asarray(reduced), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+        reduced = np.asarray(photo.full().reduce(factor, window.box))
+        self._colours = cv2.resize(reduced, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+        self._grey = cv2.cvtColor(self._colours, cv2.COLOR_RGB2GRAY)
         if self._key is None:
             return None
         earlier, self._age = self._shift, self._age + 1
         self._shift = self._flow.calc(self._grey, self._key, earlier.copy())
-        return Motion(self._age, self._grey, _remap(self._key, _PIXELS + self._shift), self._shift, earlier)
+        expected = _remap(self._key, _PIXELS + self._shift)
+        return Motion(self._age, self._colours, self._key_colours, self._grey, expected, self._shift, earlier)
 
     def anchor(self) -> None:
         """Make the latest frame the key frame."""
-        self._key, self._age, self._shift = self._grey, 0, np.zeros_like(_PIXELS)
+        self._key, self._key_colours = self._grey, self._colours
+        self._age, self._shift = 0, np.zeros_like(_PIXELS)
 
 
 def _remap(picture: NDArray[Any], sources: NDArray[Any]) -> NDArray[Any]:
     return cv2.remap(picture, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _colours_at(picture: NDArray[Any], places: NDArray[Any]) -> Floats:
+    sources = (places * _SIDE - 0.5).astype(np.float32).reshape(-1, places.shape[-2], 2)
+    return _remap(picture, sources).reshape(*places.shape[:-1], 3).astype(np.float32)

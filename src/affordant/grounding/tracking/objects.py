@@ -9,6 +9,7 @@ import numpy as np
 from affordant.grounding.objects.assembly import Followed
 from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.grounding.predictor import Prediction, Predictor
+from affordant.grounding.tracking.carrying import carry
 from affordant.grounding.tracking.flow import Flow, Motion
 from affordant.grounding.tracking.looks import Look, Looker
 from affordant.grounding.tracking.matching import is_repeat, is_still_there, match, note_twins
@@ -23,15 +24,11 @@ from affordant.structures.object import Object
 from affordant.structures.photo import Photo
 from affordant.structures.window import Window
 
-# The network looks after this many frames, if flow can't explain more than this share of the picture or of an object.
-_LOOKS = ((1, 0.12, 2.0), (2, 0.06, 0.4), (4, 0.005, 0.1), (8, -1.0, -1.0))
-_COVERED = 0.5  # of a chosen object, for which it looks at once
 _INTACT = 0.25  # of the picture's detail; with less left it is a cut, and not something in front
 _SURE_SCORE = 0.8  # a new object has an id at once,
 _NEW_SCORE, _NEW_SIGHTINGS = 0.5, 3  # or once it has averaged this over so many looks in a row
 _UNCONFIRMED_FRAMES = 16  # for which an object that was not chosen is followed without the detector
 _KEEP_FRAMES, _KEEP_AFTER_CUT = 300, 30  # for which a hidden object keeps its id, unless it was clicked
-_COASTING = 0.85  # the share of its speed that a hidden object is thought to keep, each frame
 
 
 class ObjectTracker:
@@ -51,7 +48,7 @@ class ObjectTracker:
         motion = self._flow(photo, window)
         if motion is None or (motion.is_broken and motion.intact < _INTACT):
             self._look(photo, window, None)
-        elif self._carry(motion):
+        elif carry(self._tracks, motion):
             self._look(photo, window, motion)
         visible = self._visible()
         result = self._result(photo, window, visible)
@@ -70,24 +67,6 @@ class ObjectTracker:
         visible = (each for each in self._tracks if each.is_visible)
         return sorted(visible, key=lambda each: -each.state.score)
 
-    def _carry(self, motion: Motion) -> bool:
-        """Move the tracks to this frame. Says whether the network should look."""
-        seen, new = [each for each in self._tracks if not each.unseen], np.zeros(0)
-        if seen:
-            samples = np.array([each.state.samples for each in seen])
-            shifts = np.array([each.shift + each.velocity for each in seen])
-            for _ in range(2):  # flow is known where things have come to, and not where they were
-                shifts = np.median(motion.travel(samples + shifts[:, None]), axis=1)
-            for track, shift in zip(seen, shifts, strict=True):
-                track.shift, track.velocity = shift, shift - track.shift
-            new = motion.is_new(samples + shifts[:, None]).mean(axis=1)
-        for track in (each for each in self._tracks if each.unseen):
-            track.shift = motion.pan
-        if motion.is_broken or any(share > _COVERED for each, share in zip(seen, new, strict=True) if each.is_chosen):
-            return True
-        worst = new.max(initial=0)
-        return any(motion.age >= age and (motion.changed > whole or worst > own) for age, whole, own in _LOOKS)
-
     def _look(self, photo: Photo, window: Window, motion: Motion | None) -> None:
         """`motion` is None at the start of a scene."""
         is_first = not self.looks
@@ -98,7 +77,7 @@ class ObjectTracker:
         frames, expected = motion.age if motion else 1, [each.box for each in self._tracks if not each.unseen]
         look = self._looker(photo, window, expected if motion else None)
         self._filler = max(look.sightings, key=lambda each: each.score)
-        self._update(look, motion, frames)
+        self._update(look, motion)
         self._flow.anchor()
         self.looks += 1
         if is_first and self._choice.at:
@@ -118,25 +97,25 @@ class ObjectTracker:
         """The chosen objects are lost, and not forgotten: the lens may only have been covered."""
         self._tracks, self._leaders = [each for each in self._tracks if each.is_chosen], {}
         for track in self._tracks:
-            track.miss(1, np.zeros_like(track.shift))
+            track.miss(None)
             if not track.is_cut_off:
                 track.is_cut_off, track.unseen = True, max(track.unseen, _KEEP_FRAMES - _KEEP_AFTER_CUT)
 
-    def _update(self, look: Look, motion: Motion | None, frames: int) -> None:
+    def _update(self, look: Look, motion: Motion | None) -> None:
         pairs = match(self._tracks, look.sightings)
         new = [each for each in look.sightings if each.is_kept and each not in pairs.values()]
         taken = [*pairs.values(), *new]
         missed = [each for each in self._tracks if each not in pairs]
         asked = [each for each in missed if _is_worth_asking(each)]
         for track, sighting in pairs.items():
-            track.see(sighting, frames, is_detected=True)
+            track.see(sighting, motion, is_detected=True)
         for track, sighting in zip(asked, look.at([each.box for each in asked]), strict=True):
             if is_still_there(track, sighting) and not is_repeat(sighting, taken):
-                track.see(sighting, frames, is_detected=False)
+                track.see(sighting, motion, is_detected=False)
                 taken.append(sighting)
                 missed.remove(track)
-        for track in missed:  # flow has followed whatever covers it, so it goes with the camera
-            track.miss(frames, motion.pan if motion else track.shift)
+        for track in missed:
+            track.miss(motion)
 
         self._tracks += [Track(each, self._region_ids) for each in sorted(new, key=lambda each: -each.score)]
         for track in (each for each in self._tracks if each.id is None and not each.unseen):

@@ -9,6 +9,7 @@ import numpy as np
 
 from affordant.grounding.objects.candidates import Candidates
 from affordant.grounding.objects.ranking import name_numbers
+from affordant.grounding.tracking.flow import Motion
 from affordant.grounding.tracking.grids import moved, resample, sides
 from affordant.grounding.tracking.regions import Place, RegionTracker, memory
 from affordant.grounding.tracking.sightings import Sighting
@@ -22,6 +23,7 @@ _RENAME = 1.5  # times as likely as its name, which another must be
 _BOX_NOISE = 0.04  # of a side: a box that is this far from where flow put it has not moved,
 _BOX_JUMP = 0.2  # and one this far is taken as it is
 _STRAY = 0.5  # of the object's side: how far a region may go and keep its id
+_COASTING = 0.8  # the share of its own speed that a hidden object is thought to keep, each frame
 _SQUEEZE = 0.25  # cells; a map that is no further out of the picture is not worth resampling
 
 
@@ -39,6 +41,7 @@ class Track:
         self.unseen = 0  # frames from its last sighting to the last look
         self.unconfirmed = 0  # likewise, from the last one that the detector found unasked
         self.shift, self.velocity = np.zeros((2, 2), np.float32)
+        self._drift = np.zeros(2, np.float32)  # its own speed, without the camera's, up to the last look
         self.settled: Mapping[str, Sequence[tuple[Region, Place]]] = {}
         self._regions: dict[str, RegionTracker] = defaultdict(lambda: RegionTracker(region_ids, _STRAY))
 
@@ -50,8 +53,9 @@ class Track:
     def is_visible(self) -> bool:
         return self.id is not None and not self.unseen and bool(np.all((self.box[:2] < 1) & (self.box[2:] > 0)))
 
-    def see(self, new: Sighting, frames: int, is_detected: bool) -> None:
-        """Average in a look's sighting, `frames` after the look before."""
+    def see(self, new: Sighting, motion: Motion | None, is_detected: bool) -> None:
+        """Average in a look's sighting. `motion` is since the look before, or None after a cut."""
+        frames = motion.age if motion else 1
         old, elapsed, scale = self.state, self.unseen + frames, sides(self.box)
         # If one edge alone has moved, something covers the object. It has moved as far as both agree.
         slip = np.median([*(new.box - self.box).reshape(2, 2), np.zeros(2, np.float32)], axis=0)
@@ -81,18 +85,23 @@ class Track:
         likeliest = _name_number(self.state)
         if likeliest and (not self.name or self.state.names[likeliest] > _RENAME * self.state.names[self.name]):
             self.name = likeliest
-        self.velocity = np.zeros_like(shift) if self.unseen else shift / frames
+        self.velocity = (self.shift if self.unseen else shift) / frames
+        self._drift = self.velocity - motion.pan / frames if motion else 0 * shift
         self.unconfirmed = 0 if is_detected else self.unconfirmed + frames
         self.unseen, self.is_cut_off, self.shift = 0, False, np.zeros_like(shift)
 
-    def miss(self, frames: int, shift: Floats) -> None:
-        """A look has not found it. It is thought to have come by `shift`."""
-        state = self.state
-        self.state = replace(
-            state, box=moved(state.box, shift), window=moved(state.window, shift), samples=state.samples + shift
-        )
+    def coast(self, pan: Floats, frames: int) -> None:
+        """While it is hidden it goes with the camera, and slows down from its own last speed."""
+        self.shift = pan + self._drift * sum(_COASTING**each for each in range(frames))
+
+    def miss(self, motion: Motion | None) -> None:
+        """A look has not found it."""
+        frames, state = motion.age if motion else 1, self.state
+        if motion:  # flow may have followed whatever covers it
+            self.coast(motion.pan, frames)
+        self.state = replace(state, box=self.box, window=moved(state.window, self.shift))
         self.unseen, self.unconfirmed = self.unseen + frames, self.unconfirmed + frames
-        self.shift = np.zeros_like(self.shift)
+        self.shift, self._drift = 0 * self.shift, self._drift * _COASTING**frames * bool(motion)
 
     def settle(self, affordances: Mapping[str, Affordance], frames: int) -> None:
         """Give ids and points to the regions of `state`. They serve until the next look."""
