@@ -82,7 +82,7 @@ def test_few_shot(start, fast):
     alike = example._replace(tokens=(middle * example.tokens + (1 - middle**2) ** 0.5 * stranger.tokens).astype("i1"))
     for photo in (example, alike, random_photo(2, (9, 4), len(gains) + 7)):
         patches = photo.tokens[5:, -len(gains) :] / 8 * gains
-        weights, bias = support.discriminant()
+        weights, bias = support.discriminant
         response = patches @ weights + bias
         taught_map, _ = heat(response, photo, few_shot.STEEPNESS, few_shot.SHOULDER)
         part = unit(softmax(few_shot.SHARPNESS * response) @ patches[:, -width:]) @ unit(support.prototypes[0, -width:])

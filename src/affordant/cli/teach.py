@@ -26,6 +26,7 @@ def teach(
     model: str = "accurate",
     action: str | None = None,
     label: list[str] | None = None,
+    names: bool = False,
     json: bool = False,
     overwrite: bool = False,
     recogniser: Recogniser = None,
@@ -43,7 +44,8 @@ def teach(
         model: The model to start from: accurate, fast, or a model folder. It is not changed.
         action: For clips, what they show. For photos, the one action to teach.
         label: CLASS=ACTION: read marks of this class as this action, and leave unnamed classes out.
-        json: Print one JSON line for each taught action.
+        names: Teach names of objects rather than actions: each mark is on a whole object, and its label names it.
+        json: Print one JSON line for each taught action or name.
         overwrite: Replace a model in the output folder. Corrections in its examples/ are kept, and taught from.
         recogniser: A recognition model that names each clip's action, in place of --action.
     """
@@ -53,6 +55,7 @@ def teach(
         model=model,
         action=action,
         labels=parse_pairs(label, "--label"),
+        names=names,
         recogniser=recogniser,
         camera=camera,
         depth_unit=depth_unit,
@@ -62,7 +65,10 @@ def teach(
         track=track,
     )
     if json:
-        print_json(*map(asdict, outcome.taught))
+        print_json(*map(asdict, [*outcome.taught, *outcome.named]))
+    elif names:
+        named = [(x.name, x.examples, *((f"{x.hit:.0%}", x.worst) if x.worst else "--")) for x in outcome.named]
+        print_table("Each photo, as taught by the others", ("name", "examples", "hit", "fits worst"), named)
     else:
         rows = [
             (each.action, each.examples, *((f"{each.hit:.0%}", f"{each.sim:.2f}", each.worst) if each.worst else "---"))

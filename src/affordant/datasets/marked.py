@@ -16,22 +16,24 @@ from affordant.structures.photo import ImageSource, Photo
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    """One photo, marked for one action. Coordinates are pixels of the upright photo.
+    """One photo, marked for one action, or with one `name` of objects. Coordinates are pixels of the upright photo.
 
     Attributes:
         points: Clicks on the part, as (x, y).
         boxes: Boxes round it, as (left, top, right, bottom).
         mask: Height x width, above zero on the part.
         avoid: Clicks on what is not the part.
+        name: In place of `action`: the marks are on whole objects, which are to be called this.
     """
 
     image: ImageSource | Photo
-    action: str
+    action: str = ""
     points: Sequence[Sequence[float]] = ()
     boxes: Sequence[Sequence[float]] = ()
     mask: ArrayLike | None = None
     avoid: Sequence[Sequence[float]] = ()
     stored: Annotation | None = field(default=None, repr=False)  # as a dataset's files have them
+    name: str = field(default="", kw_only=True)
 
     def annotations(self, photo: Photo) -> list[Annotation]:
         canvas = Canvas(photo.name, photo.size)

@@ -16,6 +16,8 @@ class Boxes(NamedTuple):
     """Each box's maps and mask have the same rows and columns, over its window."""
 
     stage: heat.Stage  # whose maps and logits have a row for each box
+    windows: Value  # K x 4
+    masks: Value  # K x rows x columns
     names: Value  # K x (1 + names)
     on_object: Value  # K x 1 x rows x columns, from 0 to 1
     down: Value  # K x 1 x rows x patch rows: interpolates the patches at the cells
@@ -27,12 +29,21 @@ class Boxes(NamedTuple):
         stage = heat.Stage.begin(name)
         graph = stage.maps.graph
         windows, masks = graph.input("windows", np.float32, (None, 4)), graph.input("masks", np.float32, (None,) * 3)
-        masks = op("Unsqueeze", masks, [1])
+        return cls.of(stage, windows, masks, graph.input("names", np.float32, (None, None)))
+
+    @classmethod
+    def of(cls, stage: heat.Stage, windows: Value, grids: Value, names: Value) -> "Boxes":
+        masks = op("Unsqueeze", grids, [1])
         down = _interpolator(windows.slice(1, 1, 2), windows.slice(1, 3, 4), masks.size(2), stage.patch_rows)
         across = _interpolator(windows.slice(1, 0, 1), windows.slice(1, 2, 3), masks.size(3), stage.patch_columns)
         cover = (down.transpose(0, 1, 3, 2) @ (masks * masks + 1e-4) @ across).reshape(masks.size(0), 1, -1)
-        names, on_object = graph.input("names", np.float32, (None, None)), op("Clip", masks / _ON_MASK, _OFF_MASK, 1.0)
-        return cls(stage, names, on_object, down, across, cover / cover.reduce("Sum", 2))
+        on_object = op("Clip", masks / _ON_MASK, _OFF_MASK, 1.0)
+        return cls(stage, windows, grids, names, on_object, down, across, cover / cover.reduce("Sum", 2))
+
+    def judged(self) -> tuple[Value, Value, Value]:
+        """Declares three more inputs: the network's `boxes`, `scores` and `kept`."""
+        corners, scores = self.graph.input("boxes", np.float32, (None, 4)), self.graph.input("scores", "f4", (None,))
+        return corners, scores, self.graph.input("kept", bool, (None,))
 
     @property
     def graph(self) -> Graph:

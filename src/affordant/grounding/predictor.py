@@ -109,6 +109,8 @@ class Predictor:
         if boxes is not None and not self.config.objects:
             raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
         outputs, missing = self.outputs(embedding, boxes), np.empty(0, np.float32)
+        if boxes is not None:  # a taught stage may have added its own
+            outputs = {name: values[: len(boxes)] for name, values in outputs.items()}
         maps, logits = outputs.get("maps", missing), outputs.get("evidence", missing)  # the stored graphs' names
         rows = 1 if self.config.action_blind else len(self.actions)
         if maps.ndim != 4 or not maps.size or not logits.shape == maps.shape[:2] == (len(maps), rows):

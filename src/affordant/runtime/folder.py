@@ -79,9 +79,21 @@ class Taught:
 
 
 @dataclass(frozen=True)
+class TaughtName:
+    """One taught name of objects. `hit` is the share of the examples' objects that get it from the other photos."""
+
+    name: str
+    examples: int
+    hit: float | None = None
+    worst: str | None = None
+
+
+@dataclass(frozen=True)
 class Teaching:
     base_labels: tuple[str, ...]
     actions: tuple[Taught, ...]
+    names: tuple[TaughtName, ...] = ()
+    new_names: tuple[str, ...] = ()  # those of them that the base lacks
 
 
 @dataclass(frozen=True, kw_only=True)

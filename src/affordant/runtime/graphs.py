@@ -235,6 +235,7 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str] | None =
             graph.node.append(helper.make_node("Identity", [latest[plain.name][0]], [prefixed.name]))
         graph.node.extend(part.node)
         graph.initializer.extend(part.initializer)
+        graph.value_info.extend(part.value_info)  # with fewer shapes known, a runtime fuses and rounds otherwise
         for plain, prefixed in zip(model.graph.output, part.output, strict=True):
             latest[plain.name.removeprefix("new_")] = prefixed.name, plain.type
         opsets |= {opset.domain: opset for opset in model.opset_import}

@@ -13,7 +13,7 @@ from affordant.io.clips import find_clips, holds_clips
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.progress import Track, silent
-from affordant.runtime.folder import Taught, begin_model
+from affordant.runtime.folder import Taught, TaughtName, begin_model
 from affordant.structures.names import normalise
 from affordant.workflows.arguments import CameraSource, PathLike, read_calibration
 from affordant.workflows.few_shot import Example, learn, list_examples
@@ -32,10 +32,12 @@ class NewModel(Outcome):
     Attributes:
         model: The taught model, as it was saved.
         taught: For each action that was taught now, its leave-one-out `hit` and `sim`.
+        named: For each name of objects that was taught now, its leave-one-out `hit`.
     """
 
     model: GroundingModel
     taught: list[Taught]
+    named: list[TaughtName]
 
 
 def teach(
@@ -45,6 +47,7 @@ def teach(
     model: PathLike | GroundingModel = "accurate",
     action: str | None = None,
     labels: Mapping[str, str] | None = None,
+    names: bool = False,
     recogniser: PathLike | None = None,
     camera: CameraSource = None,
     depth_unit: Unit | None = None,
@@ -60,6 +63,7 @@ def teach(
         model: The model to start from. It is not changed.
         action: For clips, what they show. For photos, the one action to teach.
         labels: Reads marks of these classes as these actions, and leaves other classes out.
+        names: The folders' marks are on whole objects, and their labels are names for those rather than actions.
         recogniser: A recognition model that names each clip's action, in place of `action`.
         overwrite: Replace a model in `out`. What was corrected in `out/examples` is kept, and taught from.
     """
@@ -68,6 +72,8 @@ def teach(
     teacher, problems, given = Teacher(base.predictor), Outcome(), list_examples(examples)
     clips = [each for each in given if not isinstance(each, Marked) and _is_demonstration(Path(each))]
     annotated = [each for each in given if each not in clips]
+    if clips and names:
+        raise UsageError(f"{clips[0]}: holds clips, but names are taught from marked photos")
     if clips:
         require_extra("rgbd", "Teaching from clips", "cv2", "scipy")
         from affordant.demonstrations.examples import SHEET_FILE, write_examples
@@ -87,12 +93,18 @@ def teach(
         if photos:
             annotated = [*_read_touches(folder, photos, action, problems), *annotated]
             log.info("Check the touches on %s; LabelMe can correct them.", folder / SHEET_FILE)
-    predictor, actions = learn(
-        teacher, annotated, lambda messages: problems.fail(*messages), action=action, labels=labels, track=track
+    predictor, actions, named = learn(
+        teacher,
+        annotated,
+        lambda messages: problems.fail(*messages),
+        action=action,
+        labels=labels,
+        names=names,
+        track=track,
     )
     taught = GroundingModel(predictor)
     taught.save(out, overwrite=overwrite)
-    return NewModel(taught, [taught.taught[name] for name in actions], errors=problems.errors)
+    return NewModel(taught, actions, named, errors=problems.errors)
 
 
 def _is_demonstration(path: Path) -> bool:

@@ -37,6 +37,11 @@ class BoxFitted:
     gate_opens: float = 0.5
     gate_width: float = 1.5
     least_kind: float = 0.5
+    # A place on no object is found from this likeness: its `part` + `unboxed_peak_weight` * (`peak` - 1). The level is
+    # higher by `unboxed_caution` times the share of the examples in which the detector did find the object.
+    unboxed_peak_weight: float = 0.4
+    unboxed_level: float = 0.6
+    unboxed_caution: float = 0.2
     # An object has a taught name from this likeness: its `appearance` + `name_kind_weight` * (`kind` - 1).
     name_kind_weight: float = 0.2
     name_level: float = 0.65

@@ -70,7 +70,7 @@ def few_shot_graph(
 
 def responses(patches: Value, sets: Mapping[str, SupportSet], encoder: EncoderSpec) -> Value:
     """Each discriminant on each patch: 1 x taught actions x patches."""
-    weights, biases = zip(*(each.discriminant() for each in sets.values()), strict=True)
+    weights, biases = zip(*(each.discriminant for each in sets.values()), strict=True)
     return (patches @ (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T + biases).transpose(0, 2, 1)
 
 

@@ -1,6 +1,5 @@
 """An action's support set: sums for a linear discriminant on the frozen tokens, and what each example put in them."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -64,6 +63,7 @@ class Summary(NamedTuple):
     prototype: Floats  # the mean patch on the part; zeros if the annotation is all negative
     factor: Floats  # (1 + RANK) x (channels + 1), whose Gram matrix is the annotation's share of the sums
     kind: Floats  # of that object, as `box_graph.describe` gives it; empty if the model knows no objects
+    is_missed: NDArray[np.bool_]  # a scalar, as in `SupportExample`
 
     @property
     def moments(self) -> Floats:
@@ -104,7 +104,7 @@ class SupportExample:
 
     @property
     def digest(self) -> NDArray[np.uint8]:
-        return np.frombuffer(hashlib.sha256(b"".join(sorted(self.targets.digests))).digest(), np.uint8)
+        return self.targets.digest
 
     def photo_moments(self) -> Floats:
         """The share of the sums that doesn't depend on the annotation."""
@@ -125,7 +125,8 @@ class SupportExample:
         factor[0], factor[1 : 1 + len(directions), :-1] = mean * weights.sum() ** 0.5, directions[:, :-1]
         scene = self.encoded.tokens[0, -len(self.gains) :].astype(np.float32)
         scene = scene if self.appearance is None else self.appearance
-        return Summary(self.encoded.fingerprint, self.digest, scene, positive @ patches[:, :-1], factor, self.kind)
+        prototype, is_missed = positive @ patches[:, :-1], np.array(self.is_missed)
+        return Summary(self.encoded.fingerprint, self.digest, scene, prototype, factor, self.kind, is_missed)
 
     def _patches(self) -> Floats:
         return _with_ones(self.encoded.patches(len(self.gains)).reshape(-1, len(self.gains)) * self.gains)
@@ -153,6 +154,10 @@ class SupportSet:
         """Examples x channels, for those that show the part."""
         return np.vstack([self.unnamed, *(each.prototype for each in self.summaries if each.prototype.any())])
 
+    @property
+    def missed_share(self) -> float:
+        return sum(bool(each.is_missed) for each in self.summaries) / max(len(self.prototypes), 1)
+
     def including(self, example: SupportExample) -> "SupportSet":
         """`moments` is the very same array if the example was in the set already."""
         index = self._find(example)
@@ -170,6 +175,7 @@ class SupportSet:
         moments = self.moments - example.photo_moments() - self.summaries[index].moments
         return replace(self, moments=moments, summaries=self.summaries[:index] + self.summaries[index + 1 :])
 
+    @cached_property
     def discriminant(self) -> tuple[Floats, float]:
         """Weights and bias that give the mean prototype 1, and the weighted mean of all patches 0."""
         moments = self.moments / self.moments[-1, -1]

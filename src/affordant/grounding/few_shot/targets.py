@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affordant.errors import InputError
 from affordant.io.annotations.shapes import Annotation, Extent, MaskFile, Position, Shapes
@@ -48,6 +49,10 @@ class Targets:
         said = covered, excluded, sorted(shapes.points), sorted(avoid.points)
         digest = hashlib.sha256(ascii([np.rint(np.multiply(each, 1e4)).tolist() for each in said]).encode()).digest()
         return cls(positive, negative, frozenset([digest]))
+
+    @property
+    def digest(self) -> NDArray[np.uint8]:
+        return np.frombuffer(hashlib.sha256(b"".join(sorted(self.digests))).digest(), np.uint8)
 
     def __or__(self, other: "Targets") -> "Targets":
         return Targets(

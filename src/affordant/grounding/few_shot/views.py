@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affordant.errors import InputError
 from affordant.grounding.few_shot.box_graph import description_graph
 from affordant.grounding.few_shot.fingerprint import fingerprint
+from affordant.grounding.few_shot.naming import SAME_OBJECT, Exemplars, NameExample
 from affordant.grounding.few_shot.support import Encoded, SupportExample, View
 from affordant.grounding.few_shot.targets import WHOLE, Targets, regrid, shares
 from affordant.grounding.objects.candidates import Candidates
@@ -18,7 +20,7 @@ from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats, fit_within
-from affordant.structures.boxes import areas
+from affordant.structures.boxes import areas, intersections, ious
 from affordant.structures.mask import label_components
 from affordant.structures.photo import Photo
 
@@ -28,6 +30,7 @@ _CONTEXT = 1.6  # a view's side, in those of its object
 _CLOSE_UP = 0.5  # a view with this share of the photo's area is no closer than the photo
 _PART_CONTEXT, _NEAR = 8, 0.3  # without an object, a view's side: in those of the part, or of the photo for a click
 _MOST_AREAS = 6  # of one photo, that get views of their own
+_MOST_OBJECTS = 64
 _ON_OBJECT = 0.25  # the mean level of a mask under an annotation
 _SPOT_SIDE = 224
 
@@ -54,8 +57,8 @@ class Viewer:
         given = None if box is None else ((box.reshape(2, 2) - start) / (end - start)).clip(0, 1).reshape(1, 4)
         return encode(self._base, embedding, None if given is None else given.astype(np.float32))
 
-    def describe(self, encoded: Encoded, index: int = 0) -> tuple[Floats, Floats]:
-        """One box's appearance and kind."""
+    def describe(self, encoded: Encoded, index: int | slice = 0) -> tuple[Floats, Floats]:
+        """A box's appearance and kind."""
         described = self._describer.run(**encoded.inputs(0))
         return described["appearance"][index], described["kind"][index]
 
@@ -118,6 +121,29 @@ class Viewer:
             is_missed=all(owner(encoded, spot) is None for spot in found),
         )
 
+    def named(self, photo: Photo, encoded: Encoded, name: str, annotations: Sequence[Annotation]) -> NameExample:
+        """Each shape is an object, and so is what each click is on. The photo's other objects don't have the name."""
+        candidates, digest = encoded.candidates, Targets.of(photo, encoded.patches(), annotations).digest
+        assert candidates
+        if not (found := spots(photo, annotations, _MOST_OBJECTS)):
+            raise InputError(f"{photo.name}: all of its clicks for {name!r} are negative; mark the object too")
+        is_click = [spot.extent[:2] == spot.extent[2:] for spot in found]
+        each_box = [self.object_at(photo, encoded, x) if c else x.extent for x, c in zip(found, is_click, strict=True)]
+        boxes = np.unique(np.array(each_box, np.float32), axis=0)
+        rows = [self.describe(view) for box in boxes[:_MOST_AREAS] for view in self.views(photo, box)[1]]
+        overlaps = ious(boxes, candidates.boxes)
+        is_same = (overlaps > SAME_OBJECT) & (overlaps == overlaps.max(axis=1, keepdims=True))
+        is_piece = intersections(boxes, candidates.boxes) > 0.5 * areas(candidates.boxes)
+        is_other = candidates.kept & ~(is_piece | (overlaps > SAME_OBJECT)).any(axis=0)
+        order = [*np.flatnonzero(is_same.any(axis=0)), *np.flatnonzero(is_other)]
+        appearances, kinds = (
+            np.vstack([*own, everyone[order]])
+            for own, everyone in zip(zip(*rows, strict=True), self.describe(encoded, slice(None)), strict=True)
+        )
+        has_name = np.arange(len(kinds)) < len(kinds) - is_other.sum()
+        exemplars = Exemplars(encoded.fingerprint, digest, appearances, kinds, has_name)
+        return NameExample(photo.name, name, encoded, boxes, exemplars)
+
 
 def encode(base: Predictor, embedding: Embedding, boxes: Floats | None = None) -> Encoded:
     (maps, logits, candidates), (height, width, _) = base.decode(embedding, boxes), embedding.pixels.shape
@@ -126,7 +152,7 @@ def encode(base: Predictor, embedding: Embedding, boxes: Floats | None = None) -
     return Encoded(embedding.tokens, grid, stored, logits, fingerprint(embedding.pixels), candidates)
 
 
-def spots(photo: Photo, annotations: Sequence[Annotation], most_areas: int | None = _MOST_AREAS) -> list[Spot]:
+def spots(photo: Photo, annotations: Sequence[Annotation], most_areas: int = _MOST_AREAS) -> list[Spot]:
     """Every click, and the largest shapes and pieces of masks."""
     size, clicks, found = fit_within(photo.size, _SPOT_SIDE), [], []
     for each in annotations:
