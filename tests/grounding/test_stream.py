@@ -17,16 +17,23 @@ from affordant.errors import InputError
 SIZE = (480, 320)
 
 
+@pytest.fixture(scope="module", params=["fast", "objectless"])
+def model(request):
+    """Each has a tracker of its own."""
+    found = request.getfixturevalue(request.param)
+    return found if request.param == "fast" else affordant.load(found)
+
+
 def points(results, action="hold"):
     return np.array([each[action].point for each in results], float)
 
 
-def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(fast, coffee):
+def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(model, coffee):
     frames = list(pan(Image.fromarray(coffee), [(60, 40)] * 20, SIZE, noise=8))
-    results = list(fast.stream(frames))
+    results = list(model.stream(frames))
     alone, followed = (
         np.abs(np.diff([points(each, action) for action in ("hold", "contain")], axis=1)).mean()
-        for each in ([fast.ground(frame) for frame in frames], results)
+        for each in ([model.ground(frame) for frame in frames], results)
     )
     assert followed < alone / 3
     hold = results[-1]["hold"]
@@ -35,20 +42,20 @@ def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(fast, coffe
     assert hold.window.paint(hold.grid)[hold.point[::-1]] > 0.8
 
 
-def test_a_region_follows_a_pan_and_keeps_its_id(fast, coffee):
+def test_a_region_follows_a_pan_and_keeps_its_id(model, coffee):
     offsets = [(5 * index, 3 * index) for index in range(20)]
-    results = list(fast.stream(pan(Image.fromarray(coffee), offsets, SIZE, noise=3), "hold"))
+    results = list(model.stream(pan(Image.fromarray(coffee), offsets, SIZE, noise=3), "hold"))
     assert np.ptp(points(results) + offsets, axis=0).max() < 0.03 * np.hypot(*SIZE)
     assert len({each["hold"].regions[0].id for each in results}) == 1
     assert [each.moment.frame for each in results] == list(range(20))
 
 
 @pytest.mark.parametrize("brightness", [1, 0.15])
-def test_a_cut_starts_afresh(fast, coffee, brightness):
+def test_a_cut_starts_afresh(model, coffee, brightness):
     before = (coffee * brightness).astype(np.uint8)
     after = np.ascontiguousarray(before[::-1, ::-1])
-    *_, last_before, first_after = fast.stream([before] * 6 + [after])
-    np.testing.assert_allclose(first_after["hold"].grid, fast.ground(after)["hold"].grid, atol=1e-5)
+    *_, last_before, first_after = model.stream([before] * 6 + [after])
+    np.testing.assert_allclose(first_after["hold"].grid, model.ground(after)["hold"].grid, atol=1e-5)
     ids = [{region.id for each in result.values() for region in each.regions} for result in (last_before, first_after)]
     assert ids[0].isdisjoint(ids[1])
 

@@ -12,10 +12,12 @@ from affordant.structures.boxes import ious
 
 # It looks after this many frames, if flow can't explain more than this share of the picture or of any object.
 _LOOKS = ((1, 0.12, 1.0), (2, 0.06, 0.5), (4, 0.02, 0.2), (8, -1.0, -1.0))
-_COVERED = 0.5  # of a chosen object, for which it looks at once
+_CHOSEN_LOOKS = ((1, 0.5), (2, 0.25))  # likewise, of a chosen object
+_LOST_LOOK = 4  # frames, while a chosen object is lost
 _CROSSING = 0.2  # in its sizes: how far an object may go between looks while it overlaps a look-alike
 _CHANGED = 24  # levels between the colour of a place on an object and what it was
 _PROOF = 0.5  # levels by which an object's own motion must explain it better than the camera's
+_ASTRAY = 0.2  # of an object that has changed, from which it is searched for nearby
 _SEARCH = np.stack(np.meshgrid(*[np.linspace(-0.5, 0.5, 9, dtype=np.float32)] * 2), axis=2).reshape(-1, 2)  # in sides
 _SEARCH_COST = 12  # levels, for a side's distance
 
@@ -26,11 +28,15 @@ def carry(tracks: Sequence[Track], motion: Motion) -> bool:
         track.coast(motion.pan, motion.age)
     seen = [each for each in tracks if not each.unseen]
     changed = _follow(seen, motion) if seen else np.zeros(0)
-    worst = changed.max(initial=0)
+    worst, chosen = (
+        changed.max(initial=0),
+        changed.max(initial=0, where=np.array([each.is_chosen for each in seen], bool)),
+    )
     return (
         motion.is_broken
         or any(motion.age >= age and (motion.changed > whole or worst > own) for age, whole, own in _LOOKS)
-        or any(share > _COVERED for each, share in zip(seen, changed, strict=True) if each.is_chosen)
+        or any(motion.age >= age and chosen > own for age, own in _CHOSEN_LOOKS)
+        or (motion.age >= _LOST_LOOK and any(each.is_chosen and each.unseen for each in tracks))
         or _are_crossing([each for each in tracks if each.has_twin], motion)
     )
 
@@ -48,7 +54,7 @@ def _follow(tracks: Sequence[Track], motion: Motion) -> Floats:
     changed = np.zeros(len(tracks), np.float32)
     for index, (track, which) in enumerate(zip(tracks, best, strict=True)):
         shift, difference = options[index, which], differences[index, which]
-        if np.mean(difference > _CHANGED) > 0.2:
+        if np.mean(difference > _CHANGED) > _ASTRAY:
             near = shift + _SEARCH * sides(track.box)
             found = motion.differences(samples[index, None], near[None])[0]
             nearest = (_misfit(found) + _SEARCH_COST * np.hypot(*_SEARCH.T)).argmin()

@@ -11,8 +11,8 @@ from affordant.structures.arrays import Floats
 from affordant.structures.boxes import ious
 
 # Likenesses: the least for a sighting where its track is expected, for one that needs more proof, and of look-alikes.
-_ALIKE, _VERY_ALIKE, _TWINS = 0.4, 0.65, 0.8
-_FAINT_SCORE = 0.25  # under this, the detector's box is no sign of an object
+_ALIKE, _VERY_ALIKE, _TWINS = 0.55, 0.65, 0.8
+_FAINT_SCORE = 0.3  # under this, a box is no sign of an object
 _REACH = 1.0  # in its own sizes: how far from where it is expected an object may be found,
 _ROAMING = 0.07  # how much further for each frame that it has been hidden,
 _TWIN_REACH = 2.0  # and the most, if it has a look-alike
@@ -22,17 +22,20 @@ _SAME_SIZE = 4.0  # times the area
 def match(tracks: Sequence[Track], sightings: Sequence[Sighting]) -> dict[Track, Sighting]:
     """The detector's sure boxes first, and then its faint ones."""
     sure = [each for each in sightings if each.is_kept]
-    pairs = _pair(tracks, sure, _affinity)
+    known = [each for each in tracks if each.id is not None]
+    pairs = _pair(known, sure, _affinity)
+    rest = [each for each in sure if each not in pairs.values()]
+    pairs |= _pair([each for each in tracks if each.id is None], rest, _affinity)
     faint = [each for each in sightings if not each.is_kept and each.score > _FAINT_SCORE]
-    for track, sighting in _pair([each for each in tracks if each not in pairs], faint, _faint_affinity).items():
+    for track, sighting in _pair([each for each in known if each not in pairs], faint, _faint_affinity).items():
         if not is_repeat(sighting, [*sure, *pairs.values()]):
             pairs[track] = sighting
     return pairs
 
 
 def is_still_there(track: Track, sighting: Sighting) -> bool:
-    """Whether the track's own box, which the detector did not offer, still shows it."""
-    least = _TWINS if track.unseen else _VERY_ALIKE
+    """Whether a box that the detector is not sure of, or did not offer, shows the track's object."""
+    least = _TWINS if track.unseen or sighting.score < _FAINT_SCORE else _VERY_ALIKE
     return track.state.appearance.likeness(sighting.appearance) > least and bool(sighting.mask.max() > 0.5)
 
 
@@ -96,10 +99,10 @@ def _affinity(track: Track, sighting: Sighting, overlap: float, distance: float)
         least = _VERY_ALIKE if distance < _REACH else _TWINS
         is_possible = likeness > least and 1 / _SAME_SIZE < growth < _SAME_SIZE
     # One that was in view has the first claim, so that a hidden one doesn't take over what hides it.
-    weight = 1.0 if track.id is not None and not track.unseen else 0.4
+    weight = 0.4 if track.unseen else 1.0
     return is_possible * weight * likeness * (overlap + 1 / (1 + distance))
 
 
 def _faint_affinity(track: Track, sighting: Sighting, overlap: float, distance: float) -> float:
-    is_possible = track.id is not None and overlap > 0.4 and is_still_there(track, sighting)
+    is_possible = overlap > 0.4 and is_still_there(track, sighting)
     return is_possible * _affinity(track, sighting, overlap, distance)

@@ -27,7 +27,7 @@ from affordant.structures.window import Window
 _INTACT = 0.25  # of the picture's detail; with less left it is a cut, and not something in front
 _SURE_SCORE = 0.8  # a new object has an id at once,
 _NEW_SCORE, _NEW_SIGHTINGS = 0.5, 3  # or once it has averaged this over so many looks in a row
-_UNCONFIRMED_FRAMES = 16  # for which an object that was not chosen is followed without the detector
+_UNCONFIRMED_FRAMES = 32  # for which an object that was not chosen is followed without the detector
 _KEEP_FRAMES, _KEEP_AFTER_CUT = 300, 30  # for which a hidden object keeps its id, unless it was clicked
 
 
@@ -120,12 +120,12 @@ class ObjectTracker:
         self._tracks += [Track(each, self._region_ids) for each in sorted(new, key=lambda each: -each.score)]
         for track in (each for each in self._tracks if each.id is None and not each.unseen):
             least = _NEW_SCORE if track.sightings >= _NEW_SIGHTINGS else _SURE_SCORE
-            if motion is None or track.state.score > least:
+            known = (each.state for each in self._tracks if each.is_visible)
+            if motion is None or (track.state.score > least and not is_repeat(track.state, known)):
                 track.id = next(self._ids)
         kept = [each for each in self._tracks if each.is_clicked or each.unseen <= _KEEP_FRAMES * bool(each.id)]
-        kept.sort(key=lambda each: (not each.is_clicked, each.unseen, not each.is_chosen, each.id is None))
+        kept.sort(key=lambda each: (not each.is_clicked, not each.is_chosen, each.id is None, each.unseen))
         seen, hidden = [each for each in kept if not each.unseen], [each for each in kept if each.unseen]
-        hidden.sort(key=lambda each: not each.is_chosen)
         self._tracks = seen[:MAX_OBJECTS] + hidden[:MAX_OBJECTS]
 
     def _click(self, look: Look, clicked: Object | None) -> None:
