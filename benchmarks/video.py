@@ -1,154 +1,180 @@
-"""Video: steadiness, speed, delay and memory, on simulated camera motion over real photos.
+"""Video: ids, steadiness, speed, delay and memory, on real clips and on simulated camera motion over real photos.
 
-python benchmarks/video.py [steadiness] [speed] [memory] [val]
+python benchmarks/video.py [ids] [steadiness] [speed] [delay] [memory]
 """
 
+import csv
 import sys
 import time
-from itertools import chain, cycle, islice
+from collections import defaultdict
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
 from footage import pan, write_video
-from PIL import Image
+from PIL import Image, ImageOps
 
 import affordant
-from affordant.datasets import read_dataset, spread
-from affordant.grounding.tracker import Tracker
 from affordant.io.images import read_photo
-from affordant.workflows.model import window_of
+from affordant.io.video import read_video
+from affordant.structures.boxes import ious
 
-DIAGONAL, FRAMES, NOISE = np.hypot(1280, 720), 36, 5
+VIDEOS, SIZE = DATA / "demonstrations/video", (1280, 720)
+CLIPS = ("in-hand/cups", "table/pourtea", "overhead/t2-pouring", "head-camera/mug-0")
+DIAGONAL, FRAMES, NOISE = np.hypot(*SIZE), 24, 5
 OFFSETS = np.array([(6 * index, 2 * index) for index in range(FRAMES)])  # a seventh of the width a second
 MODEL = affordant.load("fast")
+SCRATCH = TemporaryDirectory()
 
 
-def scenes(count: int) -> list[tuple[Image.Image, str, np.ndarray]]:
-    marked = read_dataset(DATA / "grounding").annotated("val" if "val" in sys.argv else "test")
-    size, wide = (
-        (1280 + 6 * FRAMES, 720 + 2 * FRAMES),
-        [each for each in marked if np.subtract(*read_photo(each.photo, 1).size) > 0],
-    )
-    sized = [
-        (
-            read_photo(each.photo).full().resize(size, Image.Resampling.BICUBIC),
-            each.action,
-            each.annotation.render(size) > 0.1,
-        )
-        for each in spread(wide, count)
-    ]
-    return [scene for scene in sized if MODEL.ground(scene[0])[scene[1]].present]
+def enlarged(clip: str, count: int = 120):
+    for frame in islice(read_video(VIDEOS / f"{clip}.mp4"), count):
+        yield np.asarray(ImageOps.fit(read_photo(frame.image).full(), SIZE))
 
 
-def points(results, action: str) -> np.ndarray:
-    return np.array([each[action].point for each in results]) / DIAGONAL * 100
+@cache
+def in_720p(*clips: str) -> Path:
+    path = Path(SCRATCH.name, "+".join(Path(each).name for each in clips) + ".mp4")
+    return write_video(path, chain.from_iterable(map(enlarged, clips)))
+
+
+def is_red(result, thing) -> bool:
+    left, top, right, bottom = thing.box
+    red, green, _ = np.median(np.asarray(result.photo.full())[top:bottom:4, left:right:4], axis=(0, 1))
+    return red > 3 * green
+
+
+def ids() -> None:
+    rows = []
+    for name in ("fast", "accurate"):
+        everything, cups, holds = set(), set(), set()
+        for result in affordant.load(name).stream(VIDEOS / "in-hand/cups.mp4", "hold"):
+            everything |= {each.id for each in result.objects}
+            cups |= {each.id for each in result.objects if is_red(result, each)}
+            holds |= {(region.object, region.id) for region in result["hold"].regions}
+        rows.append((f"`{name}`", len(cups), sum(owner in cups for owner, _ in holds), len(everything)))
+    print_table(("`cups.mp4`", "ids of the three cups", "of their *hold* regions", "of all objects"), rows)
+
+    boxes, outcomes = defaultdict(dict), []
+    with (VIDEOS / "hand-held/boxes.csv").open() as file:
+        for row in (each for each in csv.DictReader(file) if each["thing"] != "hand"):
+            box = [float(row[key]) for key in ("left", "top", "right", "bottom")]
+            boxes[row["clip"], row["thing"]][int(row["frame"])] = box
+    for (clip, _), true in ((key, each) for key, each in boxes.items() if 0 in each):
+        results = list(MODEL.stream(VIDEOS / f"hand-held/{clip}.mp4", "hold", at=np.reshape(true[0], (2, 2)).mean(0)))
+        overlaps = [
+            ious(each.chosen[0].box, true.get(number, (0,) * 4)).item() if each.chosen else np.nan
+            for number, each in enumerate(results)
+            if number in true or each.chosen
+        ]
+        outcomes.append(overlaps if overlaps[0] > 0.3 else [])
+    frames = np.concatenate(outcomes)
+    shares = (f"{np.mean(each):.0%}" for each in (frames > 0.3, frames <= 0.3, np.isnan(frames)))
+    row = (f"{sum(map(bool, outcomes))} of {len(outcomes)}", *shares)
+    print_table(("`hand-held`: the click found it", "then followed", "elsewhere", "lost though in view"), [row])
 
 
 def steadiness() -> None:
-    found, chosen = [], scenes(20)
-    for (photo, action, mask), (other, *_) in zip(chosen, chosen[1:] + chosen[:1], strict=True):
-        still = list(pan(photo, [OFFSETS[FRAMES // 2]] * FRAMES, noise=NOISE))
-        alone, followed = points(map(MODEL.ground, still), action), points(MODEL.stream(still), action)
-        jitters = [np.sqrt(np.square(np.diff(each, axis=0)).sum(axis=1).mean()) for each in (alone, followed)]
-        cut = points(MODEL.stream(chain(pan(other, OFFSETS[:7], noise=NOISE), still[:3])), action)[7:]
-        recovered = np.linalg.norm(cut[:, None] - alone, axis=2).min(axis=1) < 2
-
-        moving = list(pan(photo, OFFSETS, noise=NOISE))
-        follower, on_photo = Tracker(MODEL.predictor, [action], look_every=1), OFFSETS / DIAGONAL * 100
-        every = points((follower(each, window_of(each, None)) for each in map(read_photo, moving)), action)
-        followed, alone = points(MODEL.stream(moving), action), points(map(MODEL.ground, moving), action)
-        drifts = [
-            np.linalg.norm(each + on_photo - np.median(each + on_photo, axis=0), axis=1) for each in (alone, followed)
-        ]
-        gaps = [np.linalg.norm(followed - each, axis=1) for each in (every, alone)]
-        pixels = ((np.array([alone, followed]) + on_photo) * DIAGONAL / 100).round().astype(int)
-        found.append((jitters, recovered, mask[pixels[..., 1], pixels[..., 0]].mean(axis=1), *drifts, *gaps))
-
-    jitters, recovered, hits, *errors = map(np.array, zip(*found, strict=True))
+    """Of each object's *hold* point, where there is one in every frame."""
+    jitters, drifts, size = ([], []), ([], []), tuple((SIZE + OFFSETS[-1]).tolist())
+    for clip in CLIPS:
+        photo = Image.fromarray(next(enlarged(clip))).resize(size)
+        for offsets, found in ((0 * OFFSETS, jitters), (OFFSETS, drifts)):
+            frames = list(pan(photo, offsets, noise=NOISE))
+            for results, errors in zip((map(MODEL.ground, frames), MODEL.stream(frames)), found, strict=True):
+                errors += hold_paths(list(results), offsets)
+    steps = [np.mean([np.sqrt(np.square(np.diff(path, axis=0)).sum(1).mean()) for path in each]) for each in jitters]
+    gaps = [np.linalg.norm(each - np.median(each, axis=1, keepdims=True), axis=2) for each in drifts]
     rows = [
-        ("Still scene: jitter, frame by frame and followed", "{:.2f}% and {:.2f}%".format(*jitters.mean(axis=0))),
-        ("After a cut: back within three frames", f"{recovered[:, 2].sum()} of {len(found)} scenes"),
-        ("Pan: point on the part, frame by frame and followed", "{:.0%} and {:.0%}".format(*hits.mean(axis=0))),
+        ("Still scene: jitter", *(f"{each:.2f}%" for each in steps)),
+        ("Pan: from the known path", *(f"median {np.median(g):.2f}%; {np.mean(g < 2):.0%} within 2%" for g in gaps)),
     ]
-    titles = ("frame by frame, from the known path", "followed, from the known path")
-    titles += ("followed, from following with the network on every frame", "followed, from frame by frame")
-    for title, error in zip(titles, errors, strict=True):
-        rows.append((f"Pan: {title}", f"median {np.median(error):.2f}%; {np.mean(error < 2):.0%} of frames within 2%"))
-    print_table(("share of the diagonal", ""), rows)
+    print_table(("share of the diagonal", "frame by frame", "followed"), rows)
 
 
-def write_pans(path: Path, count: int) -> Path:
-    there_and_back = [*OFFSETS, *OFFSETS[::-1]]
-    shots = (pan(photo, there_and_back, noise=2) for photo, *_ in cycle(scenes(5)))
-    return write_video(path, islice(chain.from_iterable(shots), count))
+def hold_paths(results, offsets) -> list[np.ndarray]:
+    """Frames x 2 for each object, on the photo, in hundredths of the diagonal. Objects are told by their boxes."""
+    paths = []
+    for first in results[0].objects:
+        path = []
+        for result, offset in zip(results, offsets, strict=True):
+            offering = [each for each in result.objects if each["hold"].present]
+            overlaps = ious(first.box - np.tile(offset, 2), [each.box for each in offering])[0]
+            if overlaps.max(initial=0) > 0.5:
+                path.append((offering[overlaps.argmax()]["hold"].point + offset) / DIAGONAL * 100)
+        paths += [np.array(path)] * (len(path) == len(results))
+    return paths
 
 
 def speed() -> None:
     import timm
     import torch
 
-    vit, floats, count = timm.create_model("vit_small_patch16_224").eval(), torch.randn(1, 3, 224, 224), 288
-    with TemporaryDirectory() as scratch, torch.inference_mode():
-        path = write_pans(Path(scratch, "pans.mp4"), count)
-        jobs = {
-            "eager `vit_small_patch16_224`, no decoding": lambda: [vit(floats) for _ in range(count // 24)],
-            "`model.stream`, with records": lambda: [each.records() for each in MODEL.stream(path)],
-        }
-        peer, ours = (
-            1000 * frames / took
-            for frames, took in zip((count // 24, count), median_times(jobs, 2, 1).values(), strict=True)
-        )
-        rates = dict(zip(jobs, (peer, ours), strict=True))
-        for option in (["--json"], ["--out", scratch]):
-            seconds, _ = measure_command(*AFFORDANT, "ground", path, "--model", "fast", *option, runs=1)
-            rates[f"`ground {option[0]}`, start-up included"] = count / seconds
+    vit, floats = timm.create_model("vit_small_patch16_224").eval(), torch.randn(1, 3, 224, 224)
+    count, looks = 120 * len(CLIPS), {}
+
+    def follow(clip: str) -> None:
+        stream = MODEL.stream(in_720p(clip))
+        looks[clip] = sum(bool(each.records()) for each in stream), stream.looks
+
+    jobs = {"peer": lambda: [vit(floats) for _ in range(8)]} | {each: lambda each=each: follow(each) for each in CLIPS}
+    with torch.inference_mode():
+        times = median_times(jobs, 2, 1)
+    peer = 8000 / times.pop("peer")
+    rates = [("eager `vit_small_patch16_224`, no decoding", peer, 1)]
+    rates += [(f"`{clip}`", 1000 * frames / times[clip], ran / frames) for clip, (frames, ran) in looks.items()]
+    share = sum(ran for _, ran in looks.values()) / count
+    rates.append(("all four: `model.stream`, with records", 1000 * count / sum(times.values()), share))
+    for option in (["--json"], ["--out", SCRATCH.name]):
+        seconds, _ = measure_command(*AFFORDANT, "ground", in_720p(*CLIPS), "--model", "fast", *option, runs=1)
+        rates.append((f"all four: `ground {option[0]}`, start-up included", count / seconds, share))
     print_table(
-        ("720p H.264", "frames a second", "ratio"),
-        [(name, f"{rate:.0f}", f"{rate / peer:.1f}x") for name, rate in rates.items()],
+        ("720p H.264", "frames a second", "ratio", "the network ran on"),
+        [(name, f"{rate:.0f}", f"{rate / peer:.1f}x", f"{ran:.0%}") for name, rate, ran in rates],
     )
 
+
+def delay() -> None:
     def camera(frames):
         started = time.perf_counter()
-        for index, frame in enumerate(islice(cycle(frames), 300)):
+        for index, frame in enumerate(frames):
             time.sleep(max(0, started + index / 30 - time.perf_counter()))
             yield frame
 
-    rows, frames = [], list(pan(scenes(3)[0][0], [*OFFSETS, *OFFSETS[::-1]], noise=2))
+    rows, frames = [], list(enlarged(CLIPS[0], 200))
     for name in ("fast", "accurate"):
-        stream = affordant.load(name).stream(camera(frames), live=True)
-        rows.append((f"`{name}`", sum(1 for _ in stream), stream.dropped, f"{1000 * stream.delay(99):.0f} ms"))
-    print_table(("live at 30 frames a second", "done", "dropped", "99th-percentile delay"), rows)
+        model = affordant.load(name)
+        model.ground(frames[0])  # the first call at a size sets the encoder up
+        stream = model.stream(camera(frames), live=True)
+        done = sum(bool(each.records()) for each in stream)
+        rows.append((f"`{name}`", done, stream.dropped, *(f"{1000 * stream.delay(at):.0f} ms" for at in (50, 99))))
+    print_table(("`cups`, live at 30 frames a second", "done", "dropped", "median delay", "99th percentile"), rows)
 
 
 def memory() -> None:
     import av
 
-    rows = []
-    with TemporaryDirectory() as scratch:
-        short = write_pans(Path(scratch, "short.mp4"), 300)
-        for repeats in (3, 60):
-            with av.open(f"{scratch}/long.mp4", "w") as long:
-                for repeat in range(repeats):  # the same packets again, which is quicker than encoding
-                    with av.open(str(short)) as source:
-                        stream = (
-                            long.streams.video[0] if repeat else long.add_stream_from_template(source.streams.video[0])
-                        )
-                        for packet in (each for each in source.demux() if each.size):
-                            later = repeat * source.streams.video[0].duration
-                            packet.pts, packet.dts, packet.stream = packet.pts + later, packet.dts + later, stream
-                            long.mux(packet)
-            call = ("ground", f"{scratch}/long.mp4", "--model", "fast", "--json")
-            seconds, megabytes = measure_command(*AFFORDANT, *call, runs=1)
-            rows.append((f"{repeats / 6:g} minutes", f"{seconds:.0f} s", f"{megabytes:.0f} MB"))
+    rows, long = [], f"{SCRATCH.name}/long.mp4"
+    for repeats in (1, 6):
+        with av.open(long, "w") as video:
+            for repeat in range(repeats):  # the same packets again, which is quicker than encoding
+                with av.open(str(in_720p(*CLIPS))) as source:
+                    short = source.streams.video[0]
+                    stream = video.streams.video[0] if repeat else video.add_stream_from_template(short)
+                    for packet in (each for each in source.demux() if each.size):
+                        later = repeat * short.duration
+                        packet.pts, packet.dts, packet.stream = packet.pts + later, packet.dts + later, stream
+                        video.mux(packet)
+        seconds, megabytes = measure_command(*AFFORDANT, "ground", long, "--model", "fast", "--json", runs=1)
+        rows.append((f"{120 * len(CLIPS) * repeats:,} frames", f"{seconds:.0f} s", f"{megabytes:.0f} MB"))
     print_table(("720p, `--json`", "time", "peak memory"), rows)
 
 
 if __name__ == "__main__":
-    for part in [each for each in (steadiness, speed, memory) if each.__name__ in sys.argv] or (
-        steadiness,
-        speed,
-        memory,
-    ):
-        part()
+    parts = (ids, steadiness, speed, delay, memory)
+    with SCRATCH:
+        for part in [each for each in parts if each.__name__ in sys.argv] or parts:
+            part()

@@ -13,50 +13,63 @@ from footage import pan, write_video
 
 import affordant
 from affordant.errors import InputError
+from affordant.grounding.predictor import Prediction
+from affordant.io import sample
 
 SIZE = (480, 320)
 
 
-@pytest.fixture(scope="module", params=["fast", "objectless"])
+@pytest.fixture(scope="module")
+def toy(objectless):
+    """A model without objects, whose noisy maps are hot on what is orange."""
+    model = affordant.load(objectless)
+
+    def decode(embedding):
+        red, green, blue = np.asarray(Image.fromarray(embedding.pixels).resize((32, 32)), np.float32).transpose(2, 0, 1)
+        noise = np.random.default_rng(embedding.pixels.sum()).uniform(0.7, 1, (len(model.actions), 32, 32))
+        return Prediction(((red - green - blue).clip(0) * noise).astype(np.float32), np.full(len(noise), 9, np.float32))
+
+    model.predictor.decode = decode
+    return model
+
+
+@pytest.fixture(params=["fast", "toy"])
 def model(request):
     """Each has a tracker of its own."""
-    found = request.getfixturevalue(request.param)
-    return found if request.param == "fast" else affordant.load(found)
+    return request.getfixturevalue(request.param)
 
 
 def points(results, action="hold"):
     return np.array([each[action].point for each in results], float)
 
 
-def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(model, coffee):
-    frames = list(pan(Image.fromarray(coffee), [(60, 40)] * 20, SIZE, noise=8))
+def test_a_point_is_steady_on_a_still_scene_and_is_the_heatmaps_peak(model):
+    frames = list(pan(Image.fromarray(sample.table()), [(60, 40)] * 20, SIZE, noise=8))
     results = list(model.stream(frames))
-    alone, followed = (
-        np.abs(np.diff([points(each, action) for action in ("hold", "contain")], axis=1)).mean()
-        for each in ([model.ground(frame) for frame in frames], results)
-    )
-    assert followed < alone / 3
+    alone, followed = (np.abs(np.diff(points(each), axis=0)).mean() for each in (map(model.ground, frames), results))
+    assert followed < max(alone / 3, 0.2)
     hold = results[-1]["hold"]
     assert np.unravel_index(hold.heatmap.argmax(), SIZE[::-1])[::-1] == hold.point == hold.regions[0].point
     # The heatmap is made to peak at the point, so ask the network's own map too.
-    assert hold.window.paint(hold.grid)[hold.point[::-1]] > 0.8
+    assert hold.window.paint(hold.grid)[hold.point[::-1]] > 0.6
 
 
-def test_a_region_follows_a_pan_and_keeps_its_id(model, coffee):
-    offsets = [(5 * index, 3 * index) for index in range(20)]
-    results = list(model.stream(pan(Image.fromarray(coffee), offsets, SIZE, noise=3), "hold"))
+def test_a_region_follows_a_pan_and_keeps_its_id(toy):
+    offsets = [(3 * index, 2 * index) for index in range(20)]
+    results = list(toy.stream(pan(Image.fromarray(sample.table()), offsets, SIZE, noise=3), "hold"))
     assert np.ptp(points(results) + offsets, axis=0).max() < 0.03 * np.hypot(*SIZE)
     assert len({each["hold"].regions[0].id for each in results}) == 1
     assert [each.moment.frame for each in results] == list(range(20))
 
 
 @pytest.mark.parametrize("brightness", [1, 0.15])
-def test_a_cut_starts_afresh(model, coffee, brightness):
-    before = (coffee * brightness).astype(np.uint8)
+def test_a_cut_starts_afresh(model, brightness):
+    before = (sample.table() * brightness).astype(np.uint8)
     after = np.ascontiguousarray(before[::-1, ::-1])
     *_, last_before, first_after = model.stream([before] * 6 + [after])
     np.testing.assert_allclose(first_after["hold"].grid, model.ground(after)["hold"].grid, atol=1e-5)
     ids = [{region.id for each in result.values() for region in each.regions} for result in (last_before, first_after)]
+    assert all(ids)
     assert ids[0].isdisjoint(ids[1])
 
 

@@ -94,12 +94,12 @@ class Flow:
     _shift: NDArray[Any]
     _age: int
 
-    def __init__(self) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        # The preset's small, coarse patches let points slide along plain or thin parts.
-        self._flow.setFinestScale(0)
-        self._flow.setPatchSize(16)
-        self._flow.setPatchStride(8)
+    def __init__(self, is_fine: bool) -> None:
+        """Coarse flow moves whole objects in a third of the time, but lets points slide along thin parts."""
+        self._flow, scale = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST), 0 if is_fine else 1
+        self._flow.setFinestScale(scale)
+        self._flow.setPatchSize(16 >> scale)
+        self._flow.setPatchStride(8 >> scale)
         self._key: NDArray[Any] | None = None
 
     def __call__(self, photo: Photo, window: Window) -> Motion | None:

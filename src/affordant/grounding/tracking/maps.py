@@ -23,7 +23,7 @@ class MapTracker:
     _averaged: int  # of this many
 
     def __init__(self, model: Predictor, actions: list[str]) -> None:
-        self._model, self._actions, self._flow, ids = model, actions, Flow(), count(1)
+        self._model, self._actions, self._flow, ids = model, actions, Flow(is_fine=True), count(1)
         self._regions: dict[str, RegionTracker] = defaultdict(lambda: RegionTracker(ids))
         self.looks = 0
 

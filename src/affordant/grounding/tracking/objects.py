@@ -38,7 +38,7 @@ class ObjectTracker:
 
     def __init__(self, model: Predictor, actions: list[str], choice: Choice) -> None:
         self._model, self._actions, self._choice = model, actions, choice
-        self._flow, self._looker, self._ids, self._region_ids = Flow(), Looker(model), count(1), count(1)
+        self._flow, self._looker, self._ids, self._region_ids = Flow(is_fine=False), Looker(model), count(1), count(1)
         self._tracks: list[Track] = []
         self._leaders: dict[str, int] = {}  # for each action, the id of the object that has its point
         self._last_seen: dict[Track, Object] = {}  # the chosen ones
