@@ -13,9 +13,10 @@ from affordant.structures.boxes import ious
 # Likenesses: the least for a sighting where its track is expected, for one that needs more proof, and of look-alikes.
 _ALIKE, _VERY_ALIKE, _TWINS = 0.55, 0.65, 0.8
 _FAINT_SCORE = 0.3  # under this, a box is no sign of an object
-_REACH = 1.0  # in its own sizes: how far from where it is expected an object may be found,
+_JUST_HIDDEN = 15  # frames
+_REACH = 1.2  # in its own sizes: how far from where it is expected an object may be found,
 _ROAMING = 0.07  # how much further for each frame that it has been hidden,
-_TWIN_REACH = 2.0  # and the most, if it has a look-alike
+_TWIN_REACH = 2.5  # and the most, if it has a look-alike
 _SAME_SIZE = 4.0  # times the area
 
 
@@ -48,6 +49,12 @@ def is_repeat(sighting: Sighting, others: Iterable[Sighting]) -> bool:
     )
 
 
+def may_be_hidden_one(track: Track, others: Iterable[Track]) -> bool:
+    """Whether a new track is like one that has just been hidden, and that a better view may show it to be."""
+    hidden = (each.state.appearance for each in others if 0 < each.unseen < _JUST_HIDDEN and each.id is not None)
+    return any(track.state.appearance.likeness(each) > _ALIKE for each in hidden)
+
+
 def note_twins(tracks: Sequence[Track]) -> None:
     """Of tracks that are seen together."""
     for track in (each for each in tracks if not each.has_twin):
@@ -62,7 +69,7 @@ def _pair(
     if not (tracks and sightings):
         return {}
     expected, found = np.array([each.box for each in tracks]), np.array([each.box for each in sightings])
-    overlaps, distances = ious(expected.clip(0, 1), found), _distances(expected, found)
+    overlaps, distances = ious(expected.clip(0, 1), found), _distances(tracks, found)
     reaches = np.array([_reach(each) for each in tracks])
     options = [
         (affinity(tracks[row], sightings[column], overlaps[row, column], distances[row, column]), row, column)
@@ -75,28 +82,28 @@ def _pair(
     return pairs
 
 
-def _distances(expected: Floats, found: Floats) -> Floats:
-    """N x M, between middles, in sizes of the first. One that has left the picture would come back at its edge."""
+def _distances(tracks: Sequence[Track], found: Floats) -> Floats:
+    """N x M, between middles, in sizes of the tracks. One that has left the picture would come back at its edge."""
+    expected, extents = np.array([each.box for each in tracks]), np.array([each.extent for each in tracks])
     middles, others = ((each[:, :2] + each[:, 2:]) / 2 for each in (expected, found))
-    extents = np.array([sides(each) for each in expected])
     sizes = np.maximum(extents, np.sqrt(extents.prod(axis=1, keepdims=True)))
     return np.linalg.norm((middles.clip(0, 1)[:, None] - others) / sizes[:, None], axis=2)
 
 
 def _reach(track: Track) -> float:
-    return min(_REACH + _ROAMING * track.unseen, _TWIN_REACH if track.has_twin else np.inf)
+    return min(_REACH + track.doubt + _ROAMING * track.unseen, _TWIN_REACH if track.has_twin else np.inf)
 
 
 def _affinity(track: Track, sighting: Sighting, overlap: float, distance: float) -> float:
     likeness = track.state.appearance.likeness(sighting.appearance)
-    growth = sides(sighting.box).prod() / sides(track.box).prod()
+    growth = sides(sighting.box).prod() / track.extent.prod()
     is_in_place = overlap > 0.5
     if track.is_cut_off:
         is_possible = is_in_place and likeness > _TWINS
     elif overlap > 0.3 and not track.unseen:
         is_possible = likeness > _ALIKE
     else:
-        least = _VERY_ALIKE if distance < _REACH else _TWINS
+        least = _VERY_ALIKE if distance < _REACH or track.unseen < _JUST_HIDDEN else _TWINS
         is_possible = likeness > least and 1 / _SAME_SIZE < growth < _SAME_SIZE
     # One that was in view has the first claim, so that a hidden one doesn't take over what hides it.
     weight = 0.4 if track.unseen else 1.0

@@ -12,10 +12,10 @@ from affordant.grounding.predictor import Prediction, Predictor
 from affordant.grounding.tracking.carrying import carry
 from affordant.grounding.tracking.flow import Flow, Motion
 from affordant.grounding.tracking.looks import Look, Looker
-from affordant.grounding.tracking.matching import is_repeat, is_still_there, match, note_twins
+from affordant.grounding.tracking.matching import is_repeat, is_still_there, match, may_be_hidden_one, note_twins
 from affordant.grounding.tracking.regions import HOLD
 from affordant.grounding.tracking.sightings import Sighting
-from affordant.grounding.tracking.track import Track, View, as_candidates
+from affordant.grounding.tracking.track import KEEP_FRAMES, Track, View, as_candidates
 from affordant.structures.affordance import Affordance, Joined
 from affordant.structures.choice import Choice
 from affordant.structures.grounding import Grounding
@@ -28,7 +28,7 @@ _INTACT = 0.25  # of the picture's detail; with less left it is a cut, and not s
 _SURE_SCORE = 0.8  # a new object has an id at once,
 _NEW_SCORE, _NEW_SIGHTINGS = 0.5, 3  # or once it has averaged this over so many looks in a row
 _UNCONFIRMED_FRAMES = 32  # for which an object that was not chosen is followed without the detector
-_KEEP_FRAMES, _KEEP_AFTER_CUT = 300, 30  # for which a hidden object keeps its id, unless it was clicked
+_KEEP_AFTER_CUT = 30  # frames, for an object that was chosen by name
 
 
 class ObjectTracker:
@@ -99,7 +99,7 @@ class ObjectTracker:
         for track in self._tracks:
             track.miss(None)
             if not track.is_cut_off:
-                track.is_cut_off, track.unseen = True, max(track.unseen, _KEEP_FRAMES - _KEEP_AFTER_CUT)
+                track.is_cut_off, track.unseen = True, max(track.unseen, KEEP_FRAMES - _KEEP_AFTER_CUT)
 
     def _update(self, look: Look, motion: Motion | None) -> None:
         pairs = match(self._tracks, look.sightings)
@@ -119,11 +119,12 @@ class ObjectTracker:
 
         self._tracks += [Track(each, self._region_ids) for each in sorted(new, key=lambda each: -each.score)]
         for track in (each for each in self._tracks if each.id is None and not each.unseen):
-            least = _NEW_SCORE if track.sightings >= _NEW_SIGHTINGS else _SURE_SCORE
+            is_sure = track.state.score > _SURE_SCORE and not may_be_hidden_one(track, self._tracks)
+            is_lasting = track.state.score > _NEW_SCORE and track.sightings >= _NEW_SIGHTINGS
             known = (each.state for each in self._tracks if each.is_visible)
-            if motion is None or (track.state.score > least and not is_repeat(track.state, known)):
+            if motion is None or ((is_sure or is_lasting) and not is_repeat(track.state, known)):
                 track.id = next(self._ids)
-        kept = [each for each in self._tracks if each.is_clicked or each.unseen <= _KEEP_FRAMES * bool(each.id)]
+        kept = [each for each in self._tracks if each.is_clicked or each.unseen <= KEEP_FRAMES * bool(each.id)]
         kept.sort(key=lambda each: (not each.is_clicked, not each.is_chosen, each.id is None, each.unseen))
         seen, hidden = [each for each in kept if not each.unseen], [each for each in kept if each.unseen]
         self._tracks = seen[:MAX_OBJECTS] + hidden[:MAX_OBJECTS]

@@ -14,7 +14,6 @@ from affordant.structures.region import Region
 HOLD = 0.6  # a point stays on its spot, and a region stays first, until it falls under this share of the best
 _MEMORY = 0.88  # the share of the maps that one frame keeps
 _GLIDE = 0.02  # of the way to the middle of its peak, in a frame
-_KEEP_FRAMES = 30  # for which a region that has faded keeps its id
 _REACH = 0.06  # of the side: how far round itself a point looks for the middle of its peak
 
 Place: TypeAlias = NDArray[np.float64]  # (x, y), as fractions of a map
@@ -33,9 +32,9 @@ class _Track:
 
 
 class RegionTracker:
-    def __init__(self, ids: Iterator[int], stray: float = 0.0) -> None:
-        """A region that holds no earlier point takes the id of a free one within `stray`, a share of the map's side."""
-        self._ids, self._stray = ids, stray
+    def __init__(self, ids: Iterator[int], stray: float = 0.0, keep: int = 30) -> None:
+        """A faded region keeps its id for `keep` frames. A new one within `stray` of the map's side takes it over."""
+        self._ids, self._stray, self._keep = ids, stray, keep
         self._tracks: list[_Track] = []
 
     def move(self, to: Callable[[Place], Place]) -> None:
@@ -60,7 +59,7 @@ class RegionTracker:
             x, y = region.window.place(*place.tolist())
             found.append((_Track(id, place), replace(region, point=(int(x), int(y)), id=id)))
         found.sort(key=lambda pair: -pair[1].score * (1 / HOLD if pair[0].id == main else 1))
-        faded = [replace(each, unseen=each.unseen + frames) for each in waiting.values() if each.unseen < _KEEP_FRAMES]
+        faded = [replace(each, unseen=each.unseen + frames) for each in waiting.values() if each.unseen < self._keep]
         self._tracks = [track for track, _ in found] + faded
         return [(region, track.place) for track, region in found]
 

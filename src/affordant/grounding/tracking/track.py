@@ -18,12 +18,14 @@ from affordant.structures.arrays import Floats
 from affordant.structures.mask import bounds
 from affordant.structures.region import Region
 
-_SLOW_MEMORY = 0.98  # the share of the name and of the appearance that one frame keeps
+KEEP_FRAMES = 300  # for which a hidden object, unless it was clicked, or a faded region keeps its id
+_SLOW_MEMORY = 0.98  # the share of its name, size and appearance that one frame keeps
 _RENAME = 1.5  # times as likely as its name, which another must be
 _BOX_NOISE = 0.04  # of a side: a box that is this far from where flow put it has not moved,
 _BOX_JUMP = 0.2  # and one this far is taken as it is
 _STRAY = 0.5  # of the object's side: how far a region may go and keep its id
 _COASTING = 0.8  # the share of its own speed that a hidden object is thought to keep, each frame
+_DOUBT_FRAMES = 3  # of its own motion, by which it may be off
 _SQUEEZE = 0.25  # cells; a map that is no further out of the picture is not worth resampling
 
 
@@ -39,11 +41,13 @@ class Track:
     def __init__(self, sighting: Sighting, region_ids: Iterator[int]) -> None:
         self.state, self.sightings, self.name = sighting, 1, _name_number(sighting)
         self.unseen = 0  # frames from its last sighting to the last look
+        self.extent = sides(sighting.box)  # its width and height, which shrink only slowly as it is covered
+        self.doubt = 0.0  # in its sizes: how far it may be from where it is expected, since it was moving
         self.unconfirmed = 0  # likewise, from the last one that the detector found unasked
         self.shift, self.velocity = np.zeros((2, 2), np.float32)
         self._drift = np.zeros(2, np.float32)  # its own speed, without the camera's, up to the last look
         self.settled: Mapping[str, Sequence[tuple[Region, Place]]] = {}
-        self._regions: dict[str, RegionTracker] = defaultdict(lambda: RegionTracker(region_ids, _STRAY))
+        self._regions: dict[str, RegionTracker] = defaultdict(lambda: RegionTracker(region_ids, _STRAY, KEEP_FRAMES))
 
     @property
     def box(self) -> Floats:
@@ -87,6 +91,8 @@ class Track:
             self.name = likeliest
         self.velocity = (self.shift if self.unseen else shift) / frames
         self._drift = self.velocity - motion.pan / frames if motion else 0 * shift
+        self.extent = np.maximum(sides(self.state.box), self.extent * _SLOW_MEMORY**frames)
+        self.doubt = float(np.hypot(*self._drift / self.extent)) * _DOUBT_FRAMES
         self.unconfirmed = 0 if is_detected else self.unconfirmed + frames
         self.unseen, self.is_cut_off, self.shift = 0, False, np.zeros_like(shift)
 
