@@ -136,6 +136,13 @@ def test_ids_never_repeat_after_a_cut(fast, coffee):
     assert len(set.union(*scenes)) == sum(map(len, scenes))
 
 
+def test_a_click_on_something_that_was_missed_is_followed(fast):
+    wall = np.full((1440, 1920, 3), (200, 180, 150), np.uint8)
+    wall[:480, :640], wall[1000:1038, 1500:1540] = TABLE, TABLE[CUP[1] : CUP[3] : 3, CUP[0] : CUP[2] : 3]
+    first, *_, last = fast.stream((np.roll(wall, -4 * index, 1) for index in range(10)), "hold", at=(1516, 1024))
+    assert ids(last.chosen) == ids(first.chosen) == [last.at(1516 - 36, 1024).id]
+
+
 def test_a_name_is_chosen_in_whichever_frame_it_appears(fast):
     first, *_, last = fast.stream([covered(CUP)] + [TABLE] * 20, "hold", objects=["cup"])
     assert (first.chosen, first.lost, [each.name for each in last.chosen]) == ([], [], ["cup"])

@@ -66,6 +66,8 @@ class Assembly:
         scores, is_object = self._scores[:, row], np.zeros(len(self._scores), bool)
         is_object[list(self._ids)] = True
         offers = is_object & (action in self._config.zero_shot or scores > self._config.calibration.threshold)
+        if self._followed:  # a place may have left the picture since the last look
+            offers[offers] = [self._affordance(index, action).present for index in np.flatnonzero(offers).tolist()]
         weights = ranking.weights(self._prominence[:, row] * (scores + ranking.TINY), is_object, offers)
         if self._followed:
             leader = self._followed.leaders.get(action)

@@ -90,7 +90,7 @@ class Track:
         if likeliest and (not self.name or self.state.names[likeliest] > _RENAME * self.state.names[self.name]):
             self.name = likeliest
         self.velocity = (self.shift if self.unseen else shift) / frames
-        self._drift = self.velocity - motion.pan / frames if motion else 0 * shift
+        self._drift = (self.velocity - motion.pan / frames).astype(np.float32) if motion else 0 * self._drift
         self.extent = np.maximum(sides(self.state.box), self.extent * _SLOW_MEMORY**frames)
         self.doubt = float(np.hypot(*self._drift / self.extent)) * _DOUBT_FRAMES
         self.unconfirmed = 0 if is_detected else self.unconfirmed + frames
