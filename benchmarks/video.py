@@ -122,7 +122,7 @@ def speed() -> None:
 
     jobs = {"peer": lambda: [vit(floats) for _ in range(8)]} | {each: lambda each=each: follow(each) for each in CLIPS}
     with torch.inference_mode():
-        times = median_times(jobs, 2, 1)
+        times = median_times(jobs, 1, 2)
     peer = 8000 / times.pop("peer")
     rates = [("eager `vit_small_patch16_224`, no decoding", peer, 1)]
     rates += [(f"`{clip}`", 1000 * frames / times[clip], ran / frames) for clip, (frames, ran) in looks.items()]
@@ -144,7 +144,7 @@ def delay() -> None:
             time.sleep(max(0, started + index / 30 - time.perf_counter()))
             yield frame
 
-    rows, frames = [], list(enlarged(CLIPS[0], 200))
+    rows, frames = [], list(enlarged(CLIPS[0], 150))
     for name in ("fast", "accurate"):
         model = affordant.load(name)
         model.ground(frames[0])  # the first call at a size sets the encoder up
@@ -158,7 +158,7 @@ def memory() -> None:
     import av
 
     rows, long = [], f"{SCRATCH.name}/long.mp4"
-    for repeats in (1, 6):
+    for repeats in (1, 5):
         with av.open(long, "w") as video:
             for repeat in range(repeats):  # the same packets again, which is quicker than encoding
                 with av.open(str(in_720p(*CLIPS))) as source:
