@@ -11,7 +11,7 @@ from affordant.structures.arrays import Floats
 from affordant.structures.boxes import ious
 
 # Likenesses: the least for a sighting where its track is expected, for one that needs more proof, and of look-alikes.
-_ALIKE, _VERY_ALIKE, _TWINS = 0.55, 0.65, 0.8
+_ALIKE, _VERY_ALIKE, _TWINS = 0.5, 0.65, 0.8
 _FAINT_SCORE = 0.3  # under this, a box is no sign of an object
 _JUST_HIDDEN = 15  # frames
 _REACH = 1.2  # in its own sizes: how far from where it is expected an object may be found,

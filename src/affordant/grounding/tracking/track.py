@@ -89,9 +89,9 @@ class Track:
         likeliest = _name_number(self.state)
         if likeliest and (not self.name or self.state.names[likeliest] > _RENAME * self.state.names[self.name]):
             self.name = likeliest
-        self.velocity = (self.shift if self.unseen else shift) / frames
+        self.velocity = ((self.shift if self.unseen else shift) / frames).astype(np.float32)
         self._drift = (self.velocity - motion.pan / frames).astype(np.float32) if motion else 0 * self._drift
-        self.extent = np.maximum(sides(self.state.box), self.extent * _SLOW_MEMORY**frames)
+        self.extent = np.maximum(sides(self.state.box), self.extent * np.float32(_SLOW_MEMORY**frames))
         self.doubt = float(np.hypot(*self._drift / self.extent)) * _DOUBT_FRAMES
         self.unconfirmed = 0 if is_detected else self.unconfirmed + frames
         self.unseen, self.is_cut_off, self.shift = 0, False, np.zeros_like(shift)
