@@ -9,11 +9,20 @@ import onnx
 
 from affordant.grounding import heat
 from affordant.grounding.box_heat import Boxes
-from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, STEEPNESS, nearest, responses, with_taught
+from affordant.grounding.few_shot.graph import (
+    SHARPNESS,
+    SHOULDER,
+    STEEPNESS,
+    best_match,
+    nearest,
+    responses,
+    with_taught,
+)
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 
+AGREEMENT = 3.0  # see `with_taught`. The base's maps are finer than the patches.
 LEAST_RISE = 0.3  # where the part is all of the object, a smaller difference is noise
 
 
@@ -24,6 +33,7 @@ class Cues(NamedTuple):
     part: Value  # the cosine of what lies under that peak to the nearest prototype
     appearance: Value  # the cosine of the object's mean patch to that of the nearest example's object
     kind: Value  # the overlap of the base's probabilities of names with the nearest example's
+    known: Value  # the same without "no known kind", since two things that the base can't name need not be alike
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,8 @@ class BoxFitted:
     """The constants that depend on the model's features. `benchmarks/teaching.py refit` prints them."""
 
     # The logit that an object offers the action: a weight for each of `Cues`, and a constant.
-    weights: tuple[float, ...] = (3.0, 4.0, 4.0, 5.0)
-    prior: float = -10.0
+    weights: tuple[float, ...] = (1.5, 5.0, 3.0, 3.0, 3.0)
+    prior: float = -9.0
     # For an action that the base knew, its answer stays as it is below this logit, and below this `kind`.
     gate_opens: float = 0.5
     gate_width: float = 1.5
@@ -40,7 +50,7 @@ class BoxFitted:
     # A place on no object is found from this likeness: its `part` + `unboxed_peak_weight` * (`peak` - 1). The level is
     # higher by `unboxed_caution` times the share of the examples in which the detector did find the object.
     unboxed_peak_weight: float = 0.4
-    unboxed_level: float = 0.6
+    unboxed_level: float = 0.4
     unboxed_caution: float = 0.2
     # An object has a taught name from this likeness: its `appearance` + `name_kind_weight` * (`kind` - 1).
     name_kind_weight: float = 0.2
@@ -62,18 +72,20 @@ def box_graph(
     under_peak = op("Softmax", response * SHARPNESS + op("Log", boxes.cover)) @ last_tap
     shown = [[each for each in own.summaries if each.prototype.any()] for own in sets.values()]
     appearance, kind = describe(boxes, width)
+    kinds, is_named = [np.array([each.kind for each in own]) for own in shown], np.arange(len(shown[0][0].kind)) > 0
     cues = Cues(
         peak,
         nearest(under_peak, [each.prototypes for each in sets.values()], width),
         nearest(appearance, [np.array([each.scene for each in own]) for own in shown], width),
-        nearest(kind, [np.array([each.kind for each in own]) for own in shown], len(shown[0][0].kind)),
+        best_match(kind, kinds),
+        best_match(kind * is_named, kinds),
     )
     stacked = op("Concat", *cues, axis=3)
     logits = stacked @ np.reshape(fitted.weights, (-1, 1)) + fitted.prior
     gate = op("Clip", (logits - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
     gate *= op("Clip", (cues.kind - fitted.least_kind) * 10, 0.0, 1.0)
     boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(sets), len(cues)))
-    return with_taught(boxes.stage, list(sets), labels, base, maps, logits, gate)
+    return with_taught(boxes.stage, list(sets), labels, base, maps, logits, gate, AGREEMENT)
 
 
 def describe(boxes: Boxes, width: int) -> tuple[Value, Value]:

@@ -82,8 +82,12 @@ def with_taught(
     taught_maps: Value,
     logits: Value,
     gate: Value,
+    agreement: float = 0.0,
 ) -> onnx.ModelProto:
-    """Ends the stage. An action that the base knew takes the taught map as far as `gate` is open."""
+    """Ends the stage. An action that the base knew takes the taught map as far as `gate` is open.
+
+    `agreement` is the extra weight of places that both maps have.
+    """
     calibration, count = base.calibration, stage.maps.size(0)
     taught_logits = (logits - calibration.offset) / calibration.slope
     # A new action has no row in the base's outputs, so it reads the first, and `is_known` then drops what it read.
@@ -93,7 +97,7 @@ def with_taught(
     old_logits = op("Gather", stage.logits, places, axis=1).reshape(count, -1, 1, 1)
     chance = op("Sigmoid", old_logits * calibration.slope + calibration.offset)
     blend = heat.scaled_maps(old_maps) * chance * (1 - (1 - BASE_SHARE) * gate)
-    blend += gate * heat.scaled_maps(taught_maps)
+    blend += gate * heat.scaled_maps(taught_maps) * (1 + agreement * heat.scaled_maps(old_maps))
     maps = op("Where", is_known, op("Where", op("Greater", gate, 0.0), blend, old_maps), taught_maps)
     logits = op("Where", is_known, old_logits + gate * op("Relu", taught_logits - old_logits), taught_logits)
 
@@ -107,9 +111,13 @@ def with_taught(
 
 def nearest(queries: Value, known: Sequence[Floats], width: int) -> Value:
     """For each action, the highest cosine of its query to the last `width` channels of its `known` rows."""
-    most = max(map(len, known))
-    stacked = vocabulary.unit(np.stack([np.resize(each[:, -width:], (most, width)) for each in known]))
-    return (op("Unsqueeze", heat.unit(queries), [2]) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
+    return best_match(heat.unit(queries), [vocabulary.unit(each[:, -width:]) for each in known])
+
+
+def best_match(queries: Value, known: Sequence[Floats]) -> Value:
+    """The highest product of N x (1 or actions) x channels `queries` with each action's rows: N x actions x 1 x 1."""
+    stacked = np.stack([np.resize(each, (max(map(len, known)), each.shape[1])) for each in known])
+    return (op("Unsqueeze", queries, [2]) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
 
 
 def _by_action(values: Sequence[float]) -> Floats:
