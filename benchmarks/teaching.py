@@ -347,13 +347,13 @@ def naming(name: str, fitted: BoxFitted, source: str, splits: tuple[str, ...], c
             taught = [exemplars(name, Path(each.photo), boxes) for each, boxes in zip(chosen, marks, strict=True)]
             results = teacher_of(name, fitted).decode_names({"new": taught}, photos)
             for scene, photo, outputs in zip(scored, photos, results, strict=True):
-                own, found, takes = boxes_in(scene, kind), photo.candidates, outputs["names"][:, -1] > 0.5
+                own, found, takes = boxes_in(scene, kind), photo.candidates, outputs["names"][:, -1] == 1
                 meant = np.vstack([boxes_in(scene, each) for each in names_meant(kind, synonyms)])
                 matches = ious(large(own), found.boxes) > 0.5
-                named += (matches & takes & outputs["kept"]).any(axis=1).tolist()
+                named += ((ious(large(own), outputs["boxes"]) > 0.5) & takes & outputs["kept"]).any(axis=1).tolist()
                 base += (matches & found.kept & (name_numbers(found) == names.index(kind))).any(axis=1).tolist()
                 is_other = (ious(boxes_in(scene), found.boxes) > 0.5).any(0) & ~(ious(meant, found.boxes) > 0.3).any(0)
-                renamed += takes[is_other & found.kept].tolist()
+                renamed += takes[: len(is_other)][is_other & found.kept].tolist()
     return Naming(*(float(np.mean(each)) for each in (named, base, renamed)))
 
 

@@ -1,9 +1,12 @@
 """The shipped models and teaching, on real photos. Each floor is some way under what the benchmarks measure."""
 
+import json
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import CUPS_HELD_BY_THE_BODY
 
 from affordant import Marked
 from affordant.datasets import read_dataset
@@ -43,6 +46,10 @@ def clicks(examples, action):
         yield Marked(example.photo, action, points=[(place + 0.5) / SIDE * read_photo(example.photo, min_side=1).size])
 
 
+def cups_by_the_handle(select):
+    return [each for each in select("train", "hold", "cup") if each.photo.stem not in CUPS_HELD_BY_THE_BODY]
+
+
 def test_a_shipped_model_is_far_better_than_a_guess(shipped, select):
     """A Gaussian at the centre has a KLD of 3.2 and a hit of 0.21."""
     rows = []
@@ -72,3 +79,13 @@ def test_teaching_moves_a_known_action_on_objects_like_the_examples(fast, select
     model = fast.teach(clicks(select("train", "contain", "wine_glass"), "hold"))  # by the bowl, not the stem
     bowls = select("val", "contain", "wine_glass") + select("test", "contain", "wine_glass")
     assert hits(model, "hold", bowls).mean() >= 0.5 > 0.2 > hits(fast, "hold", bowls).mean()
+
+
+def test_a_taught_mug_handle_is_absent_from_scenes_with_no_cup(fast, select, shared):
+    model = fast.teach(clicks(cups_by_the_handle(select), "hang"))
+    assert np.mean([model.ground(each.photo)["hang"].present for each in select("val", "hold", "cup")]) > 0.6
+    coco = json.loads((shared / "objects/coco/val.json").read_text())
+    (cup,) = (each["id"] for each in coco["categories"] if each["name"] == "cup")
+    with_cups = {each["image_id"] for each in coco["annotations"] if each["category_id"] == cup}
+    names = [Path(each["file_name"]).name for each in coco["images"] if each["id"] not in with_cups]
+    assert np.mean([model.ground(shared / "objects/coco/images" / name)["hang"].present for name in names]) < 0.1

@@ -69,7 +69,7 @@ def heat(response, photo, steepness, shoulder):
 
 
 def test_few_shot(start, fast):
-    config = replace(fast.config, labels=("kept", "known"), calibration=Calibration(1.5, 0.3))
+    config = replace(fast.config, labels=("kept", "known"), objects=None, calibration=Calibration(1.5, 0.3))
     gains, width, fitted = channel_gains(config.encoder), config.encoder.width, few_shot.FITTED
     example, positive = random_photo(0, (5, 8), len(gains) + 7), np.zeros((5, 8), np.float32)
     positive[1, 6] = 1

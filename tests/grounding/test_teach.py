@@ -12,6 +12,7 @@ from toys import draw_toy, save
 import affordant
 from affordant import Marked
 from affordant.errors import InputError, ModelError, OutputError
+from affordant.io import sample
 from affordant.io.annotations.clicks import Click, write_clicks
 
 SIZE = (160, 120)
@@ -39,17 +40,28 @@ def write_labelme(folder, action="roll", count=3):
 
 
 @pytest.fixture(scope="module")
+def whole(objectless):
+    return affordant.load(objectless)
+
+
+@pytest.fixture(scope="module", params=["fast", "whole"])
+def base(request):
+    """A model that knows objects, and one that gives maps of the whole photo."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
 def taught(fast):
     return fast.teach([Marked(photo, "roll", mask=mask) for photo, mask in toys("hold", 3)])
 
 
 @pytest.mark.parametrize("kind", ["points", "boxes", "mask"])
-def test_each_kind_of_mark_teaches(fast, kind):
+def test_each_kind_of_mark_teaches(base, kind):
     def marks(mask):
         return {"points": [middle(mask)], "boxes": [Image.fromarray(mask).getbbox()], "mask": mask}[kind]
 
-    model = fast.teach(Marked(photo, "Roll It", **{kind: marks(mask)}) for photo, mask in toys("hold", 3))
-    assert model.actions == (*fast.actions, "roll_it")
+    model = base.teach(Marked(photo, "Roll It", **{kind: marks(mask)}) for photo, mask in toys("hold", 3))
+    assert model.actions == (*base.actions, "roll_it")
     assert finds(model, "roll it", "hold")
     assert model.taught["roll_it"].hit == 1
 
@@ -71,12 +83,12 @@ def test_models_taught_from_one_base_stay_apart(fast, coffee):
     assert [model.actions[-1] for model in (fast, first, second)] == [fast.actions[-1], "one", "two"]
 
 
-def test_a_known_action_improves_on_the_examples_and_stays_on_other_objects(fast, coffee):
-    model = fast.teach([Marked(photo, "HOLD", mask=mask) for photo, mask in toys("sit_on", 3)])
-    assert model.actions == fast.actions
+def test_a_known_action_improves_on_the_examples_and_stays_on_other_objects(base, coffee):
+    model = base.teach([Marked(photo, "HOLD", mask=mask) for photo, mask in toys("sit_on", 3)])
+    assert model.actions == base.actions
     assert finds(model, "hold", "sit_on")
-    assert not finds(fast, "hold", "sit_on")
-    assert model.ground(coffee)["hold"].record() == fast.ground(coffee)["hold"].record()
+    assert not finds(base, "hold", "sit_on")
+    assert model.ground(coffee)["hold"].record() == base.ground(coffee)["hold"].record()
 
 
 def test_a_saved_model_is_taught_again(fast, taught, tmp_path, coffee):
@@ -107,9 +119,9 @@ def same_answers(one, other, photo, within=0):
     return np.abs(one.grid - other.grid).max() <= within and abs(one.score - other.score) <= within
 
 
-def test_the_same_examples_again_change_neither_the_model_nor_its_report(fast, coffee, tmp_path):
+def test_the_same_examples_again_change_neither_the_model_nor_its_report(base, coffee, tmp_path):
     examples = clicked(wrong=2)
-    once = fast.teach(examples)
+    once = base.teach(examples)
     once.save(tmp_path / "once")
     copies = [
         replace(each, image=save(each.image, tmp_path / f"{n}.jpg", quality=90, subsampling=0))
@@ -119,7 +131,7 @@ def test_the_same_examples_again_change_neither_the_model_nor_its_report(fast, c
     for again in (
         once.teach(examples),
         affordant.load(tmp_path / "once").teach(copies[:1:-1]),
-        fast.teach(examples + copies),
+        base.teach(examples + copies),
     ):
         assert again.taught == once.taught
         assert same_answers(again, once, coffee)
@@ -130,26 +142,26 @@ def test_known_examples_among_new_ones_are_still_left_out_of_their_own_score(fas
     assert fast.teach(examples[:4]).teach(examples).taught == fast.teach(examples).taught
 
 
-def test_a_corrected_annotation_replaces_the_earlier_one(fast, coffee, tmp_path):
-    fast.teach(clicked(wrong=2)).save(tmp_path / "wrong")
+def test_a_corrected_annotation_replaces_the_earlier_one(base, coffee, tmp_path):
+    base.teach(clicked(wrong=2)).save(tmp_path / "wrong")
     corrected = affordant.load(tmp_path / "wrong").teach(clicked()[:2])
     assert (corrected.taught["roll"].examples, corrected.taught["roll"].hit) == (5, 1)
-    assert same_answers(corrected, fast.teach(clicked()), coffee, within=1e-3)
+    assert same_answers(corrected, base.teach(clicked()), coffee, within=1e-3)
 
 
-def test_annotations_of_one_photo_that_come_together_are_joined(fast, coffee):
-    places = [(225, 275), (360, 275)]
-    model = fast.teach([Marked(coffee, "roll", points=[place]) for place in places])
+def test_annotations_of_one_photo_that_come_together_are_joined(fast):
+    places, table = [(465, 225), (560, 385)], sample.table()  # the mug's handle, and the screwdriver's
+    model = fast.teach([Marked(table, "roll", points=[place]) for place in places])
     assert model.taught["roll"].examples == 1
-    assert all(model.ground(coffee)["roll"].heatmap[y, x] > 0.5 for x, y in places)
+    assert {each.name for each in model.ground(table).objects if each["roll"].present} >= {"cup", "screwdriver"}
 
 
-def test_the_page_knows_the_examples_of_the_model_that_it_serves(fast, tmp_path):
+def test_the_page_knows_the_examples_of_the_model_that_it_serves(base, tmp_path):
     pytest.importorskip("fastapi")
     from affordant.web.workspace import Workspace
 
     write_labelme(tmp_path / "examples")
-    page = Workspace(fast, tmp_path)
+    page = Workspace(base, tmp_path)
     before, (_, once) = page.view("roll")["photos"], page.save("once", overwrite=False)
     page = Workspace(once, tmp_path)
     assert page.view("roll")["photos"] == before
@@ -170,22 +182,22 @@ def in_format_1(model, folder, copies=1):
 
 
 @pytest.mark.parametrize("copies", [1, 2])
-def test_examples_in_format_1_are_known_again_and_can_then_be_corrected(fast, coffee, tmp_path, copies):
+def test_examples_in_format_1_are_known_again_and_can_then_be_corrected(whole, coffee, tmp_path, copies):
     examples = [replace(each, avoid=[(2, 2)]) for each in clicked(wrong=2)]
-    once = fast.teach(examples)
+    once = whole.teach(examples)
     again = in_format_1(once, tmp_path / "old", copies).teach(examples)
     assert (again.taught["roll"].examples, again.taught["roll"].hit) == (5, once.taught["roll"].hit)
     assert same_answers(again, once, coffee, within=1e-3)
-    assert same_answers(again.teach(clicked()), fast.teach(clicked()), coffee, within=1e-3)
+    assert same_answers(again.teach(clicked()), whole.teach(clicked()), coffee, within=1e-3)
 
 
-def test_a_model_in_format_1_takes_new_photos_and_new_negative_clicks(fast, coffee, tmp_path):
-    old, examples = in_format_1(fast.teach(clicked(3)), tmp_path / "old"), clicked()
+def test_a_model_in_format_1_takes_new_photos_and_new_negative_clicks(whole, coffee, tmp_path):
+    old, examples = in_format_1(whole.teach(clicked(3)), tmp_path / "old"), clicked()
     examples[2] = replace(examples[2], avoid=[(2, 2)])
     old.teach(examples[2:4]).save(tmp_path / "mixed")
     mixed = affordant.load(tmp_path / "mixed").teach(examples)
     assert mixed.taught["roll"].examples == 5
-    assert same_answers(mixed, fast.teach(examples), coffee, within=0.01)
+    assert same_answers(mixed, whole.teach(examples), coffee, within=0.01)
 
 
 @pytest.mark.parametrize(
@@ -204,22 +216,22 @@ def test_support_sets_that_cannot_be_read_are_refused(taught, tmp_path, change, 
         affordant.load(tmp_path).teach(clicked(1))
 
 
-def test_the_wrong_example_fits_worst(fast):
+def test_the_wrong_example_fits_worst(base):
     examples = [Marked(photo, "roll", points=[middle(mask)]) for photo, mask in toys("hold", 5)]
     x, y = examples[2].points[0]
     examples[2] = Marked(examples[2].image, "roll", points=[((x + 80) % 160, (y + 60) % 120)])
-    report = fast.teach(examples).taught["roll"]
+    report = base.teach(examples).taught["roll"]
     assert (report.worst, report.hit) == ("example 3", 0.8)
 
 
-def test_a_negative_click_cools_its_place(fast, coffee):
-    handle, spoon = (225, 275), (360, 275)
+def test_a_negative_click_cools_its_place(fast):
+    table, one, other = sample.table(), (110, 383), (128, 420)  # the two rings of the scissors
     before, after = (
-        fast.teach([Marked(coffee, "grab", points=[handle], avoid=avoid)]).ground(coffee)["grab"].heatmap
-        for avoid in ([], [spoon])
+        fast.teach([Marked(table, "roll", points=[one], avoid=avoid)]).ground(table)["roll"].heatmap
+        for avoid in ([], [other])
     )
-    assert after[spoon[::-1]] < before[spoon[::-1]] / 2
-    assert after[handle[::-1]] > 0.7
+    assert after[other[::-1]] < before[other[::-1]] / 2
+    assert after[one[::-1]] > after[other[::-1]]
 
 
 @pytest.mark.parametrize(

@@ -9,20 +9,13 @@ import onnx
 
 from affordant.grounding import heat
 from affordant.grounding.box_heat import Boxes
-from affordant.grounding.few_shot.graph import (
-    SHARPNESS,
-    SHOULDER,
-    STEEPNESS,
-    best_match,
-    nearest,
-    responses,
-    with_taught,
-)
+from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, best_match, nearest, responses, with_taught
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 
 AGREEMENT = 3.0  # see `with_taught`. The base's maps are finer than the patches.
+STEEPNESS = 6.0  # see `Boxes.heat`
 LEAST_RISE = 0.3  # where the part is all of the object, a smaller difference is noise
 
 
@@ -70,13 +63,13 @@ def box_graph(
     response, last_tap = responses(patches, sets, base.encoder), patches.slice(2, -width)
     maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
     under_peak = op("Softmax", response * SHARPNESS + op("Log", boxes.cover)) @ last_tap
-    shown = [[each for each in own.summaries if each.prototype.any()] for own in sets.values()]
-    appearance, kind = describe(boxes, width)
-    kinds, is_named = [np.array([each.kind for each in own]) for own in shown], np.arange(len(shown[0][0].kind)) > 0
+    owners = [np.vstack([each.owners for each in own.summaries if each.prototype.any()]) for own in sets.values()]
+    parts, appearances, kinds = zip(*(np.split(each, [width, 2 * width], axis=1) for each in owners), strict=True)
+    (appearance, kind), is_named = describe(boxes, width), np.arange(kinds[0].shape[1]) > 0
     cues = Cues(
         peak,
-        nearest(under_peak, [each.prototypes for each in sets.values()], width),
-        nearest(appearance, [np.array([each.scene for each in own]) for own in shown], width),
+        nearest(under_peak, parts, width),
+        best_match(appearance, appearances),
         best_match(kind, kinds),
         best_match(kind * is_named, kinds),
     )

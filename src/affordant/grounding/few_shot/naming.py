@@ -21,9 +21,9 @@ from affordant.structures.arrays import Floats
 from affordant.structures.vocabulary import names_meant
 
 SAME_OBJECT = 0.5  # the IoU of two boxes
-_SURE = NAME_LEVEL + 0.05  # the least score of an object with a taught name
+SURE = NAME_LEVEL + 0.05  # the least score of an object with a taught name
 _LEAST_SCORE = 0.15  # of a box that becomes an object because it has a taught name
-_SLACK, _MOST_LEVEL = 0.2, 0.8  # see `_level`
+_SLACK, _MOST_LEVEL = 0.2, 0.8  # see `name_level`
 
 
 class Exemplars(NamedTuple):
@@ -34,6 +34,7 @@ class Exemplars(NamedTuple):
     appearances: Floats  # rows x channels, and
     kinds: Floats  # rows x (1 + the base's names), as `describe` gives them
     has_name: NDArray[np.bool_]  # rows; the others are the photo's other objects
+    is_missed: NDArray[np.bool_]  # rows: the base does not find that object in the photo
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def with_names(known: Mapping[str, tuple[str, ...]], taught: Iterable[str]) -> d
 
 
 def naming_graph(sets: Mapping[str, Sequence[Exemplars]], base: ModelConfig, fitted: BoxFitted) -> onnx.ModelProto:
-    """Extends `names` as `with_names` does. It also gives `margins`, K x taught names, above 0 where one fits."""
+    """Extends `names` as `with_names` does. A box that a taught name fits has a probability of 1 for it."""
     assert base.encoder
     assert base.objects
     boxes, names = Boxes.begin("naming"), list(with_names(base.objects.names, sets))
@@ -79,7 +80,7 @@ def naming_graph(sets: Mapping[str, Sequence[Exemplars]], base: ModelConfig, fit
     for photos in sets.values():
         rows, has_name = _rows(photos, fitted.name_kind_weight), np.hstack([each.has_name for each in photos])
         likeness = query @ rows.T - fitted.name_kind_weight
-        rival = op("Where", has_name, _level(photos, fitted), likeness).reduce("Max", 1)
+        rival = op("Where", has_name, name_level(photos, fitted), likeness).reduce("Max", 1)
         columns.append(op("Where", has_name, likeness, -1.0).reduce("Max", 1) - rival)
     margins = op("Concat", *columns, axis=1)
     best = margins.reduce("Max", 1)
@@ -97,9 +98,8 @@ def naming_graph(sets: Mapping[str, Sequence[Exemplars]], base: ModelConfig, fit
     taught = op("Gather", graph.constant(certain), op("ArgMax", margins, axis=1, keepdims=False))
     padded = op("Pad", boxes.names, [0, 0, 0, len(names) - len(base.objects.names)])
     graph.output("new_names", op("Where", fits, taught, padded), (None, None))
-    graph.output("new_scores", op("Where", is_named.reshape(-1), op("Max", scores, _SURE), scores), (None,))
+    graph.output("new_scores", op("Where", is_named.reshape(-1), op("Max", scores, SURE), scores), (None,))
     graph.output("new_kept", op("Or", kept, is_named.reshape(-1)), (None,))
-    graph.output("margins", margins, (None, len(sets)))
     return graph.model()
 
 
@@ -107,7 +107,7 @@ def _rows(photos: Sequence[Exemplars], kind_weight: float) -> Floats:
     return np.vstack([np.hstack([each.appearances, kind_weight * each.kinds]) for each in photos])
 
 
-def _level(photos: Sequence[Exemplars], fitted: BoxFitted) -> float:
+def name_level(photos: Sequence[Exemplars], fitted: BoxFitted) -> float:
     """Examples that are all alike are of one thing rather than of a kind, so a namesake must be more like them."""
     named = [_rows([each], fitted.name_kind_weight**0.5)[each.has_name] for each in photos[-50:]]
     nearest = [

@@ -16,7 +16,7 @@ from safetensors.numpy import load, save
 from affordant.errors import ModelError
 from affordant.grounding.few_shot import fingerprint
 from affordant.grounding.few_shot.naming import Exemplars
-from affordant.grounding.few_shot.support import RANK, Summary, SupportSet, channel_gains
+from affordant.grounding.few_shot.support import OWNERS, RANK, Summary, SupportSet, channel_gains, owner_length
 from affordant.runtime.folder import ModelConfig
 
 FORMAT_VERSION = 3
@@ -53,25 +53,25 @@ def read_support(
         if not all(np.isfinite(each).all() for each in arrays.values()):
             raise ValueError("values that are not finite")
         return (
-            [_read_set(arrays, f"{index}/", channels, kinds) for index in range(actions)],
+            [_read_set(arrays, f"{index}/", channels, owner_length(base)) for index in range(actions)],
             [_read_name(arrays, f"names/{index}/", base.encoder.width, kinds) for index in range(names)],
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{file} is damaged ({error})") from error
 
 
-def _read_set(arrays: Arrays, prefix: str, channels: int, kinds: int) -> SupportSet:
+def _read_set(arrays: Arrays, prefix: str, channels: int, owner: int) -> SupportSet:
     shapes = [
         (fingerprint.LENGTH,),
         (_DIGEST_LENGTH,),
         (channels,),
         (channels,),
         (1 + RANK, channels + 1),
-        (kinds,),
+        (OWNERS, owner),
         (),
     ]
     moments, parts, count = arrays[f"{prefix}moments"], arrays[f"{prefix}parts"], len(arrays.get(f"{prefix}digest", ()))
-    unstored = {} if kinds else {"kind": np.zeros((count, 0), np.float32), "is_missed": np.zeros(count, bool)}
+    unstored = {} if owner else {"owners": np.zeros((count, OWNERS, 0)), "is_missed": np.zeros(count, bool)}
     fields = (arrays.get(prefix + field, unstored.get(field, ())) for field in Summary._fields)
     summaries = tuple(Summary(*each) for each in zip(*fields, strict=True))
     unnamed = len(parts) - sum(each.prototype.any() for each in summaries)
@@ -79,7 +79,7 @@ def _read_set(arrays: Arrays, prefix: str, channels: int, kinds: int) -> Support
         (moments.shape, parts.shape[1:]) != ((channels + 1,) * 2, (channels,))
         or any([field.shape for field in each] != shapes for each in summaries)
         or unnamed < 0
-        or (kinds and unnamed)
+        or (owner and unnamed)
     ):
         raise ValueError("wrong shapes")
     return SupportSet(moments, parts[:unnamed], summaries)
@@ -88,7 +88,9 @@ def _read_set(arrays: Arrays, prefix: str, channels: int, kinds: int) -> Support
 def _read_name(arrays: Arrays, prefix: str, channels: int, kinds: int) -> list[Exemplars]:
     counts, (photos, digests, *rows) = arrays[f"{prefix}row_counts"], (arrays[prefix + x] for x in Exemplars._fields)
     total = counts.sum()
-    if [each.shape for each in rows] != [(total, channels), (total, kinds), (total,)] or rows[-1].dtype != bool:
+    if [each.shape for each in rows] != [(total, channels), (total, kinds), (total,), (total,)] or rows[
+        2
+    ].dtype != bool:
         raise ValueError("wrong shapes")
     by_photo = photos.reshape(len(counts), fingerprint.LENGTH), digests.reshape(len(counts), _DIGEST_LENGTH)
     pieces = (np.split(each, counts.cumsum()[:-1]) for each in rows)

@@ -12,10 +12,12 @@ from affordant.grounding.few_shot.targets import Targets, shares
 from affordant.grounding.objects.candidates import Candidates
 from affordant.grounding.vocabulary import unit
 from affordant.runtime.encoder import EncoderSpec
+from affordant.runtime.folder import ModelConfig
 from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
 from affordant.structures.arrays import Floats
 
 RANK = 8  # directions kept of the scatter within one example's annotated patches
+OWNERS = 4  # objects of one photo that are kept
 _TAP_GAINS = (0.7, 1.0)  # of the last two taps; earlier ones follow texture more than parts
 _RIDGE = 6.0
 # Cosines between prototypes: of one example under another precision or back end, and of two stored copies of it.
@@ -25,6 +27,11 @@ _SAME_PROTOTYPE, _COPY = 0.992, 0.9999
 def channel_gains(encoder: EncoderSpec) -> Floats:
     """One for each of the tokens' last channels, which are those that few-shot learning reads."""
     return np.repeat(np.array(_TAP_GAINS[-len(encoder.taps) :], np.float32), encoder.width)
+
+
+def owner_length(config: ModelConfig) -> int:
+    """Of a row of `SupportExample.owners`."""
+    return 2 * config.encoder.width + 1 + len(config.objects.names) if config.encoder and config.objects else 0
 
 
 class Encoded(NamedTuple):
@@ -59,10 +66,10 @@ class Summary(NamedTuple):
 
     fingerprint: Floats  # of the photo
     digest: NDArray[np.uint8]  # of the annotation
-    scene: Floats  # the photo's class token, or the appearance of the object that the part is on
+    scene: Floats  # the photo's class token
     prototype: Floats  # the mean patch on the part; zeros if the annotation is all negative
     factor: Floats  # (1 + RANK) x (channels + 1), whose Gram matrix is the annotation's share of the sums
-    kind: Floats  # of that object, as `box_graph.describe` gives it; empty if the model knows no objects
+    owners: Floats  # `OWNERS` rows, with repeats, as in `SupportExample`; empty if the model knows no objects
     is_missed: NDArray[np.bool_]  # a scalar, as in `SupportExample`
 
     @property
@@ -93,14 +100,19 @@ class SupportExample:
     gains: Floats
     # The rest are for a model that knows objects.
     views: tuple[View, ...] = ()
-    appearance: Floats | None = None
-    kind: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
-    is_missed: bool = False  # the part is on none of the objects that the model finds in the photo
+    # For each object that the part is on: the part's last tap, then the object's appearance and kind. Each has length 1.
+    owners: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    is_missed: bool = False  # a part is on none of the objects that the model finds in the photo
 
     def __or__(self, other: "SupportExample") -> "SupportExample":
         """Two annotations of one photo."""
-        first = self if self.views else other
-        return replace(first, name=self.name, targets=self.targets | other.targets, views=self.views + other.views)
+        return replace(
+            self,
+            targets=self.targets | other.targets,
+            views=self.views + other.views,
+            owners=np.vstack([self.owners, other.owners]),
+            is_missed=self.is_missed or other.is_missed,
+        )
 
     @property
     def digest(self) -> NDArray[np.uint8]:
@@ -124,9 +136,9 @@ class SupportExample:
         factor = np.zeros((1 + RANK, len(mean)), np.float32)
         factor[0], factor[1 : 1 + len(directions), :-1] = mean * weights.sum() ** 0.5, directions[:, :-1]
         scene = self.encoded.tokens[0, -len(self.gains) :].astype(np.float32)
-        scene = scene if self.appearance is None else self.appearance
+        owners = np.resize(self.owners, (OWNERS, self.owners.shape[1]))
         prototype, is_missed = positive @ patches[:, :-1], np.array(self.is_missed)
-        return Summary(self.encoded.fingerprint, self.digest, scene, prototype, factor, self.kind, is_missed)
+        return Summary(self.encoded.fingerprint, self.digest, scene, prototype, factor, owners, is_missed)
 
     def _patches(self) -> Floats:
         return _with_ones(self.encoded.patches(len(self.gains)).reshape(-1, len(self.gains)) * self.gains)

@@ -19,7 +19,7 @@ from affordant.grounding.few_shot.naming import SAME_OBJECT, Exemplars, NameExam
 from affordant.grounding.few_shot.storage import Arrays, read_support, write_support
 from affordant.grounding.few_shot.support import Encoded, SupportExample, SupportSet, channel_gains
 from affordant.grounding.few_shot.targets import Targets
-from affordant.grounding.few_shot.unboxed import unboxed_graph
+from affordant.grounding.few_shot.unboxed import unboxed_places, unboxed_things
 from affordant.grounding.few_shot.views import Viewer, encode
 from affordant.grounding.metrics import score_map
 from affordant.grounding.objects.assembly import Assembly
@@ -96,10 +96,7 @@ class Teacher:
         """A model that knows no objects reads only the photo's name and size."""
         targets = Targets.of(photo, encoded.patches(), annotations)
         example = SupportExample(photo.name, self.spell(action), encoded, targets, self._gains)
-        if not (self._viewer and encoded.candidates):
-            return example
-        no_kind = np.zeros_like(encoded.candidates.names[0])
-        return self._viewer.with_views(replace(example, kind=no_kind), photo, annotations)
+        return self._viewer.with_views(example, photo, annotations) if self._viewer else example
 
     def name_example(self, photo: Photo, encoded: Encoded, name: str, annotations: Sequence[Annotation]) -> NameExample:
         if not (self._viewer and self._model.config.objects):
@@ -156,7 +153,7 @@ class Teacher:
         return self._run(stages.values(), photos, self.base.actions.index(action) if is_known else 0)
 
     def decode_names(self, sets: Mapping[str, Sequence[Exemplars]], photos: Sequence[Encoded]) -> Iterator[Arrays]:
-        return self._run([naming_graph(sets, self.base.config, self._fitted)], photos, 0)
+        return self._run(self._name_stages(sets).values(), photos, 0)
 
     def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
         """Each photo's heatmap, at a small size, and its score, as the taught model would give them."""
@@ -186,7 +183,7 @@ class Teacher:
         stages = {"base": from_bytes(untaught, self._model.name), **(self._stages(sets, labels, base) if sets else {})}
         teaching = Teaching(base.labels, actions, names)
         if base.objects and exemplars:
-            stages["naming"] = naming_graph(exemplars, base, self._fitted)
+            stages |= self._name_stages(exemplars)
             config = replace(config, objects=replace(base.objects, names=with_names(base.objects.names, exemplars)))
             teaching = replace(teaching, new_names=tuple(name for name in exemplars if name not in base.objects.names))
         return self._model.derived(
@@ -233,8 +230,8 @@ class Teacher:
                 records[name] = TaughtName(name, len(photos), *report)
             if missed := [each.photo for each in own if self._named_share(each, photos, leave_out=False) < 1]:
                 log.warning(
-                    "%s: the model finds no box for a marked object in %s. Such an object gets its name only when it "
-                    "is pointed out, with --at, at() or your own boxes.",
+                    "%s: even now, the model doesn't find each marked object in %s. Such an object can be pointed out "
+                    "with --at, at() or your own boxes.",
                     name,
                     _some(missed),
                 )
@@ -245,7 +242,9 @@ class Teacher:
         index = find_photo(example.exemplars.fingerprint, [each.fingerprint for each in photos])
         others = [each for at, each in enumerate(photos) if (at != index) == leave_out]
         (outputs,) = self.decode_names({example.name: others}, [example.encoded])
-        found = outputs["boxes"][outputs["kept"] & (outputs["margins"][:, 0] > 0)]
+        assert self.base.config.objects
+        number = 1 + list(with_names(self.base.config.objects.names, [example.name])).index(example.name)
+        found = outputs["boxes"][outputs["kept"] & (outputs["names"][:, number] == 1)]
         return float((ious(example.boxes, found) > SAME_OBJECT).any(axis=1).mean())
 
     def _start(self, action: str) -> SupportSet:
@@ -258,7 +257,16 @@ class Teacher:
             return {"taught": few_shot_graph(sets, labels, base)}
         stages = {"taught": box_graph(sets, labels, base, self._fitted)}
         if missed := {action: support for action, support in sets.items() if support.missed_share}:
-            stages["unboxed"] = unboxed_graph(missed, labels, base, self._fitted)
+            stages["unboxed places"] = unboxed_places(missed, labels, base, self._fitted)
+        return stages
+
+    def _name_stages(self, sets: Mapping[str, Sequence[Exemplars]]) -> dict[str, ModelProto]:
+        base = self.base.config
+        assert base.objects
+        stages = {"naming": naming_graph(sets, base, self._fitted)}
+        if missed := {name: own for name, own in sets.items() if any(each.is_missed.any() for each in own)}:
+            names = list(with_names(base.objects.names, sets))
+            stages["unboxed things"] = unboxed_things(missed, names, base, self._fitted)
         return stages
 
     def _run(self, stages: Iterable[ModelProto], photos: Sequence[Encoded], label: int) -> Iterator[Arrays]:

@@ -10,7 +10,7 @@ from affordant.errors import InputError
 from affordant.grounding.few_shot.box_graph import description_graph
 from affordant.grounding.few_shot.fingerprint import fingerprint
 from affordant.grounding.few_shot.naming import SAME_OBJECT, Exemplars, NameExample
-from affordant.grounding.few_shot.support import Encoded, SupportExample, View
+from affordant.grounding.few_shot.support import Encoded, SupportExample, View, owner_length
 from affordant.grounding.few_shot.targets import WHOLE, Targets, regrid, shares
 from affordant.grounding.objects.candidates import Candidates
 from affordant.grounding.predictor import Embedding, Predictor
@@ -45,10 +45,8 @@ class Spot(NamedTuple):
 class Viewer:
     def __init__(self, base: Predictor) -> None:
         assert base.config.encoder
-        self._base = base
-        self._describer = Session(
-            description_graph(base.config.encoder.width).SerializeToString(), base.name, ONE_THREAD
-        )
+        self._base, self._width = base, base.config.encoder.width
+        self._describer = Session(description_graph(self._width).SerializeToString(), base.name, ONE_THREAD)
 
     def look(self, photo: Photo, extent: Extent, patches: int, box: Floats | None = None) -> Encoded:
         """`extent` of the photo, with the detector's boxes or else this one. Both are fractions of the photo."""
@@ -84,11 +82,9 @@ class Viewer:
     def with_views(self, example: SupportExample, photo: Photo, annotations: Sequence[Annotation]) -> SupportExample:
         """A click spreads in the view that shows its object best, and every view then has the same part."""
         encoded, found, channels = example.encoded, spots(photo, annotations), len(example.gains)
-        if not found:
-            return example
         unclicked = [replace(each, points=()) if isinstance(each, Shapes) else each for each in annotations]
         positive = Targets.within(photo, encoded.patches(), unclicked).positive
-        views, descriptions, seen = [], [], set()
+        views, owners, seen = [], [], set()
         for spot in found:
             box = self.object_at(photo, encoded, spot)
             if (key := box.tobytes()) in seen:
@@ -98,6 +94,7 @@ class Viewer:
             focus, best = (WHOLE, encoded) if areas(np.array(extent)) > _CLOSE_UP else (extent, looks[0])
             part = Targets.within(photo, best.patches(), annotations, focus).positive
             positive = np.maximum(positive, _peaked(regrid(part, focus, WHOLE, encoded.grid)))
+            descriptions = [self.describe(each) for each in looks]
             for each in looks:
                 assert each.candidates
                 on_part = regrid(part, focus, extent, each.grid)
@@ -107,18 +104,17 @@ class Viewer:
                 weight = REST_WEIGHT * min(1.0, 2 * rest.sum() / max(on_object.sum(), 1e-9))
                 patches = each.patches(channels).reshape(-1, channels) * example.gains
                 views.append(View(patches, shares(_peaked(on_part) ** 2).ravel(), weight * shares(rest).ravel()))
-                descriptions.append(self.describe(each))
             if (index := owner(encoded, spot)) is not None:
                 descriptions.append(self.describe(encoded, index))
-        appearance, kind = (unit(np.sum(each, axis=0)) for each in zip(*descriptions, strict=True))
+            prototypes = [each.positive @ each.patches[:, -self._width :] for each in views[-len(looks) :]]
+            owners.append(np.hstack([unit(np.sum(x, axis=0)) for x in (prototypes, *zip(*descriptions, strict=True))]))
         negative = example.targets.negative * (1 - positive)
         return replace(
             example,
             targets=replace(example.targets, positive=positive, negative=negative),
             views=tuple(views),
-            appearance=np.resize(appearance, channels),
-            kind=kind,
-            is_missed=all(owner(encoded, spot) is None for spot in found),
+            owners=np.array(owners, np.float32).reshape(-1, owner_length(self._base.config)),
+            is_missed=any(owner(encoded, spot) is None for spot in found),
         )
 
     def named(self, photo: Photo, encoded: Encoded, name: str, annotations: Sequence[Annotation]) -> NameExample:
@@ -141,7 +137,9 @@ class Viewer:
             for own, everyone in zip(zip(*rows, strict=True), self.describe(encoded, slice(None)), strict=True)
         )
         has_name = np.arange(len(kinds)) < len(kinds) - is_other.sum()
-        exemplars = Exemplars(encoded.fingerprint, digest, appearances, kinds, has_name)
+        is_missed = np.zeros_like(has_name)
+        is_missed[: len(rows)] = np.repeat(~(is_same & candidates.kept).any(axis=1)[:_MOST_AREAS], len(LOOKS))
+        exemplars = Exemplars(encoded.fingerprint, digest, appearances, kinds, has_name, is_missed)
         return NameExample(photo.name, name, encoded, boxes, exemplars)
 
 
