@@ -49,6 +49,8 @@ def files(tmp_path_factory, coffee):
         if "examples" in name:
             write_clicks(path, (600, 400), [Click("stir", 360, 275)])
     shutil.copy(sample.TABLE, root / "table.jpg")
+    (root / "boxes").mkdir()
+    write_clicks(Path(shutil.copy(sample.TABLE, root / "boxes")), (640, 480), [Click("my driver", 160, 110)])
     for name in ("depth.png", "depth/0.png"):
         save(Image.fromarray(depth), root / name)
     (root / "camera.json").write_text(json.dumps({"fx": 615, "fy": 615, "cx": 300, "cy": 200}))

@@ -56,7 +56,9 @@ def test_a_shipped_model_is_far_better_than_a_guess(shipped, select):
     for example in select("val")[::2]:
         result = shipped.ground(example.photo)
         found = result[example.action]
-        rows.append((score_map(found.grid, truth(example)).kld, is_on(result, example.action, example), found.present))
+        rows.append(
+            (score_map(found.heatmap, truth(example)).kld, is_on(result, example.action, example), found.present)
+        )
     kld, hit, present = np.mean(rows, axis=0)
     assert kld < 1.5
     assert hit > 0.65

@@ -68,11 +68,14 @@ def zero_shot_graph(translator: Floats, directions: Floats, calibration: Calibra
 
 
 def box_graph(translator: Floats, directions: Floats, calibration: Calibration) -> onnx.ModelProto:
-    """The same for each of K boxes, whose logit is how far its own peak stands out of the picture."""
+    """The same for each of K boxes, whose logit falls with its peak from that of the best box."""
     boxes = Boxes.begin("zero_shot")
     response = _responses(boxes.stage, translator, directions)
     maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
-    return _appended(boxes.stage, maps, peak - op("Unsqueeze", response.reduce("Mean", 2), [3]), calibration)
+    rise = peak - op("Unsqueeze", response.reduce("Mean", 2), [3])
+    best = rise.reduce("Max", 0)
+    behind = (best - rise) / op("Max", best, LEAST_RISE) * STEEPNESS  # as far as its heat would be in one map
+    return _appended(boxes.stage, maps, best - behind / LOGITS_PER_COSINE, calibration)
 
 
 def _responses(stage: heat.Stage, translator: Floats, directions: Floats) -> Value:

@@ -100,7 +100,7 @@ class SupportExample:
     gains: Floats
     # The rest are for a model that knows objects.
     views: tuple[View, ...] = ()
-    # For each object that the part is on: the part's last tap, then the object's appearance and kind. Each has length 1.
+    # For each object that the part is on: the part's last tap, and the object's appearance and kind, as unit vectors.
     owners: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     is_missed: bool = False  # a part is on none of the objects that the model finds in the photo
 
