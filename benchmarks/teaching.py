@@ -144,7 +144,9 @@ def accuracy() -> None:
                 pool, own, found = select(("train",), action), select(splits, action), []
                 others = [each for each in select(splits) if action in impossible.get(each.object, ())][::4]
                 for support, _ in draws(name, pool, OPTIONS.draws, kind == "clicks"):
-                    answers = teacher_of(name).preview("new", support, [encode(name, e.photo) for e in own + others])
+                    answers = teacher_of(name).stages.preview(
+                        "new", support, [encode(name, e.photo) for e in own + others]
+                    )
                     scores = [score_map(grid, truth(each)) for each, (grid, _) in zip(own, answers, strict=False)]
                     offered = [score > 0.5 for _, score in answers]
                     found.append([*np.mean(scores, 0), np.mean(offered[: len(own)]), np.mean(offered[len(own) :])])
@@ -165,7 +167,7 @@ def kinds() -> list[tuple[str, str]]:
 @cache
 def base_hits(name: str, action: str, example: Example) -> bool:
     inputs = encode(name, example.photo).inputs(predictor_of(name).actions.index(action))
-    return hits(teacher_of(name).answer(inputs)[0], example)
+    return hits(teacher_of(name).stages.answer(inputs)[0], example)
 
 
 def before_and_after(
@@ -176,13 +178,17 @@ def before_and_after(
     for support, seen in draws(name, pool, count):
         unseen = [each for each in scored if each.photo.name not in seen]
         photos = [encode(name, each.photo) for each in unseen]
-        for each, photo, outputs in zip(unseen, photos, teacher.decode(action, support, photos), strict=True):
+        for each, photo, outputs in zip(unseen, photos, teacher.stages.decode(action, support, photos), strict=True):
             before, is_same = (
                 base_hits(name, action, each),
                 np.array_equal(photo.inputs(label)["maps"], outputs["maps"]),
             )
             rows.append(
-                (each.object == pool[0].object, before, before if is_same else hits(teacher.answer(outputs)[0], each))
+                (
+                    each.object == pool[0].object,
+                    before,
+                    before if is_same else hits(teacher.stages.answer(outputs)[0], each),
+                )
             )
     return np.array(rows, int).reshape(-1, 3)
 
@@ -261,7 +267,7 @@ def holds(boxes: np.ndarray, points: np.ndarray, slack: float = 0.005) -> np.nda
 
 
 def decoded(name: str, fitted: BoxFitted, support: SupportSet, photos: Sequence[Scene | Example]) -> Iterator[dict]:
-    return teacher_of(name, fitted).decode("new", support, [encode(name, Path(each.photo)) for each in photos])
+    return teacher_of(name, fitted).stages.decode("new", support, [encode(name, Path(each.photo)) for each in photos])
 
 
 def mug_handles(name: str, fitted: BoxFitted, splits: tuple[str, ...], count: int) -> dict[str, object]:
@@ -308,7 +314,7 @@ def small_parts(name: str, fitted: BoxFitted, splits: tuple[str, ...], count: in
         scored, best, found, right = [x for x in within(source, splits) if len(small_boxes(x, part))], [], [], []
         for support in small_draws(name, source, part, count):
             for scene, outputs in zip(scored, decoded(name, fitted, support, scored), strict=True):
-                boxes, (heatmap, _) = small_boxes(scene, part), teacher_of(name).answer(outputs)
+                boxes, (heatmap, _) = small_boxes(scene, part), teacher_of(name).stages.answer(outputs)
                 point = (np.add(np.unravel_index(heatmap.argmax(), heatmap.shape), 0.5) / heatmap.shape)[::-1]
                 best.append(holds(boxes, point[None]).any())
                 found.append((is_on := holds(boxes, points_of(outputs))).any(axis=1).mean())
@@ -345,9 +351,9 @@ def naming(name: str, fitted: BoxFitted, source: str, splits: tuple[str, ...], c
         for chosen in choices([each for each in within(source, ["train"]) if len(large(boxes_in(each, kind)))], count):
             marks = (Shapes(boxes=tuple(map(tuple, boxes_in(each, kind).tolist()))) for each in chosen)
             taught = [exemplars(name, Path(each.photo), boxes) for each, boxes in zip(chosen, marks, strict=True)]
-            results = teacher_of(name, fitted).decode_names({"new": taught}, photos)
+            results = teacher_of(name, fitted).stages.decode_name("new", taught, photos)
             for scene, photo, outputs in zip(scored, photos, results, strict=True):
-                own, found, takes = boxes_in(scene, kind), photo.candidates, outputs["names"][:, -1] == 1
+                own, found, takes = boxes_in(scene, kind), photo.candidates, outputs["has_name"]
                 meant = np.vstack([boxes_in(scene, each) for each in names_meant(kind, synonyms)])
                 matches = ious(large(own), found.boxes) > 0.5
                 named += ((ious(large(own), outputs["boxes"]) > 0.5) & takes & outputs["kept"]).any(axis=1).tolist()

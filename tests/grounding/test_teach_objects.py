@@ -105,7 +105,7 @@ def test_a_taught_action_serves_given_boxes_and_streams(uncapping):
 def test_a_place_on_a_missed_thing_is_said_and_becomes_an_object(fast, caplog, coffee):
     base = blind(fast)
     model = base.teach([Marked(TABLE, "uncap", points=[CAP])])
-    assert "finds no object under the marks in example 1" in caplog.text
+    assert "finds no object under a mark in example 1" in caplog.text
     result = model.ground(MIRRORED)
     (place,) = result.objects
     assert (place.name, [each.action for each in place.offered]) == (None, ["uncap"])

@@ -65,7 +65,7 @@ def teach(
         track=track,
     )
     if json:
-        print_json(*map(asdict, [*outcome.taught, *outcome.named]))
+        print_json(*map(asdict, outcome.taught), *map(asdict, outcome.named))
     elif names:
         named = [(x.name, x.examples, *((f"{x.hit:.0%}", x.worst) if x.worst else "--")) for x in outcome.named]
         print_table("Each photo, as taught by the others", ("name", "examples", "hit", "fits worst"), named)

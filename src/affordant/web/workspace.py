@@ -111,7 +111,7 @@ class Workspace:
         annotations = [self._annotations(each, problems) for each in examples]
         pairs = list(zip(examples, annotations, strict=True))
         support = self._support(label, [(each, own[label]) for each, own in pairs if label in own])
-        answers = self._teacher.preview(label, support, [each.encoded for each in examples]) if support else []
+        answers = self._teacher.stages.preview(label, support, [each.encoded for each in examples]) if support else []
         photos = []
         for index, (photo_id, example) in enumerate(self._examples.items()):
             shapes, (width, height) = annotations[index].get(label, Shapes()), example.photo.size

@@ -15,6 +15,7 @@ from affordant.grounding.few_shot.box_graph import BoxFitted, describe
 from affordant.grounding.few_shot.fingerprint import find_photo
 from affordant.grounding.few_shot.support import Encoded
 from affordant.grounding.objects.ranking import NAME_LEVEL
+from affordant.io.annotations.shapes import Annotation
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 from affordant.structures.arrays import Floats
@@ -42,6 +43,7 @@ class NameExample:
     photo: str
     name: str
     encoded: Encoded
+    annotations: Sequence[Annotation]
     boxes: Floats  # the named objects', as fractions of the photo
     exemplars: Exemplars
 

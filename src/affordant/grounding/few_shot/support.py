@@ -84,7 +84,7 @@ class Summary(NamedTuple):
 class View(NamedTuple):
     """An example's object at another scale."""
 
-    patches: Floats  # patches x channels, with their gains
+    patches: Floats  # those on the object x channels, with their gains
     positive: Floats  # each one's share of the part
     negative: Floats  # and its weight as the rest of the object
 
@@ -132,7 +132,11 @@ class SupportExample:
         mean = shares(weights) @ patches
         counted = weights > 1e-3 * weights.max()
         scatter = (patches[counted] - mean) * np.sqrt(weights[counted, None])
-        directions = np.linalg.eigh(scatter @ scatter.T)[1][:, -RANK:].T @ scatter
+        if len(scatter) <= len(mean):
+            directions = np.linalg.eigh(scatter @ scatter.T)[1][:, -RANK:].T @ scatter
+        else:  # the same, from the smaller matrix
+            variances, axes = np.linalg.eigh(scatter.T @ scatter)
+            directions = (axes * variances.clip(0) ** 0.5)[:, -RANK:].T
         factor = np.zeros((1 + RANK, len(mean)), np.float32)
         factor[0], factor[1 : 1 + len(directions), :-1] = mean * weights.sum() ** 0.5, directions[:, :-1]
         scene = self.encoded.tokens[0, -len(self.gains) :].astype(np.float32)

@@ -21,6 +21,7 @@ from affordant.runtime.graphs import Value, op
 
 _NEAR = 4.0  # patches: the standard deviation of how far round the peak its place is sought
 _BOX, _WINDOW = (1.7, 0.3), (2.4, 1.5)  # half their sides: so many standard deviations of the place, plus patches
+_MOST_SOUGHT = 64  # views of missed things that each patch is compared with
 _NEVER = -40.0  # the logit of an action that the box doesn't offer
 _LOGITS_PER_LIKENESS = 15.0
 _OUTPUTS = {"maps": 4, "evidence": 2, "boxes": 2, "windows": 2, "scores": 1, "names": 2, "masks": 3, "kept": 1}  # ranks
@@ -123,7 +124,8 @@ def unboxed_things(
     logits = 0 * rows.boxes.stage.logits.slice(0, 0, 1) + (_NEVER - calibration.offset) / calibration.slope
     for name, photos in sets.items():
         number, named = 1 + names.index(name), np.vstack([each.appearances[each.has_name] for each in photos])
-        cosines = (patches @ named.T).reduce("Max", 2).transpose(0, 2, 1)
+        missed = np.vstack([each.appearances[each.is_missed] for each in photos])[-_MOST_SOUGHT:]
+        cosines = (patches @ missed.T).reduce("Max", 2).transpose(0, 2, 1)
         lifted = cosines - cosines.reduce("Mean", 2)
         has_name = op("Greater", rows.boxes.names.slice(1, number, number + 1), 0.5)
         place = rows.find(lifted / op("Max", lifted.reduce("Max", 2), heat.TINY), has_name)

@@ -102,8 +102,10 @@ class Viewer:
                 rest = on_object * (1 - _peaked(on_part))
                 # What is left of an object that is all marked is only its edge.
                 weight = REST_WEIGHT * min(1.0, 2 * rest.sum() / max(on_object.sum(), 1e-9))
-                patches = each.patches(channels).reshape(-1, channels) * example.gains
-                views.append(View(patches, shares(_peaked(on_part) ** 2).ravel(), weight * shares(rest).ravel()))
+                positive_shares, rest_shares = shares(_peaked(on_part) ** 2).ravel(), weight * shares(rest).ravel()
+                counts = positive_shares + rest_shares > 1e-4
+                patches = each.patches(channels).reshape(-1, channels)[counts] * example.gains
+                views.append(View(patches, positive_shares[counts], rest_shares[counts]))
             if (index := owner(encoded, spot)) is not None:
                 descriptions.append(self.describe(encoded, index))
             prototypes = [each.positive @ each.patches[:, -self._width :] for each in views[-len(looks) :]]
@@ -140,7 +142,7 @@ class Viewer:
         is_missed = np.zeros_like(has_name)
         is_missed[: len(rows)] = np.repeat(~(is_same & candidates.kept).any(axis=1)[:_MOST_AREAS], len(LOOKS))
         exemplars = Exemplars(encoded.fingerprint, digest, appearances, kinds, has_name, is_missed)
-        return NameExample(photo.name, name, encoded, boxes, exemplars)
+        return NameExample(photo.name, name, encoded, annotations, boxes, exemplars)
 
 
 def encode(base: Predictor, embedding: Embedding, boxes: Floats | None = None) -> Encoded:
@@ -165,7 +167,8 @@ def spots(photo: Photo, annotations: Sequence[Annotation], most_areas: int = _MO
         else:
             mask = each.render(size)
             pieces, count = label_components(mask > mask.max() / 2)
-            for places in (_places(pieces == piece) for piece in range(1, count + 1)):
+            largest = 1 + np.argsort(-np.bincount(pieces.ravel(), minlength=count + 1)[1:])[:most_areas]
+            for places in (_places(pieces == piece) for piece in largest):
                 edges = np.hstack(
                     [places.min(axis=0) - np.divide(0.5, size), places.max(axis=0) + np.divide(0.5, size)]
                 )

@@ -1,0 +1,93 @@
+"""Which stages follow a base network once it is taught, and running those alone on photos that are encoded already."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from onnx import ModelProto
+
+from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph
+from affordant.grounding.few_shot.graph import few_shot_graph
+from affordant.grounding.few_shot.naming import Exemplars, naming_graph, with_names
+from affordant.grounding.few_shot.storage import Arrays
+from affordant.grounding.few_shot.support import Encoded, SupportSet
+from affordant.grounding.few_shot.unboxed import unboxed_places, unboxed_things
+from affordant.grounding.objects.assembly import Assembly
+from affordant.grounding.objects.candidates import Candidates
+from affordant.grounding.predictor import Prediction
+from affordant.runtime.backends.onnx_runtime import Session
+from affordant.runtime.compute import ONE_THREAD
+from affordant.runtime.folder import ModelConfig
+from affordant.structures.arrays import Floats, fit_within
+from affordant.structures.peak import as_heatmap
+from affordant.structures.window import Window
+
+_PREVIEW_SIDE = 224
+
+
+@dataclass(frozen=True)
+class Stages:
+    base: ModelConfig
+    fitted: BoxFitted = BOX_FITTED
+
+    def for_actions(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, ModelProto]:
+        if not sets:
+            return {}
+        if not self.base.objects:
+            return {"taught": few_shot_graph(sets, labels, self.base)}
+        stages = {"taught": box_graph(sets, labels, self.base, self.fitted)}
+        if missed := {action: support for action, support in sets.items() if support.missed_share}:
+            stages["unboxed places"] = unboxed_places(missed, labels, self.base, self.fitted)
+        return stages
+
+    def for_names(self, sets: Mapping[str, Sequence[Exemplars]]) -> dict[str, ModelProto]:
+        if not sets:
+            return {}
+        stages = {"naming": naming_graph(sets, self.base, self.fitted)}
+        if missed := {name: own for name, own in sets.items() if any(each.is_missed.any() for each in own)}:
+            stages["unboxed things"] = unboxed_things(missed, self._names(sets), self.base, self.fitted)
+        return stages
+
+    def decode(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> Iterator[Arrays]:
+        """What the taught network would give for each photo, with this action as its only label."""
+        is_known = action in self.base.labels
+        alone = replace(self, base=replace(self.base, labels=(action if is_known else "",)))
+        label = self.base.labels.index(action) if is_known else 0
+        return _run(alone.for_actions({action: support}, [action]).values(), photos, label)
+
+    def decode_name(self, name: str, exemplars: Sequence[Exemplars], photos: Sequence[Encoded]) -> Iterator[Arrays]:
+        """The same for a name. `has_name` says which of the boxes get it."""
+        number = 1 + self._names([name]).index(name)
+        for outputs in _run(self.for_names({name: exemplars}).values(), photos, 0):
+            yield {**outputs, "has_name": outputs["names"][:, number] == 1}
+
+    def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
+        """Each photo's heatmap, at a small size, and its score, as the taught model would give them."""
+        return [self.answer(outputs) for outputs in self.decode(action, support, photos)]
+
+    def answer(self, outputs: Arrays) -> tuple[Floats, float]:
+        """The heatmap and score of outputs with one label."""
+        config, maps, logits = replace(self.base, labels=("",)), outputs["maps"], outputs["evidence"]
+        if not config.objects:
+            (grid,), (score,) = Prediction(maps[0], logits[0]).scaled_maps(), config.calibration.score(logits[0])
+            return as_heatmap(grid), float(score)
+        candidates = Candidates._make(outputs[name] for name in Candidates._fields)
+        size = fit_within((outputs["image"].shape[2], outputs["image"].shape[1]), _PREVIEW_SIDE)
+        assembly = Assembly(config, Window(size, (0, 0, *size)), candidates, maps, logits)
+        for index in np.flatnonzero(candidates.kept).tolist():
+            assembly.object(index, index + 1, config.labels)
+        joined = assembly.joined("")
+        return joined.heatmap, joined.score
+
+    def _names(self, taught: Iterable[str]) -> list[str]:
+        assert self.base.objects
+        return list(with_names(self.base.objects.names, taught))
+
+
+def _run(stages: Iterable[ModelProto], photos: Sequence[Encoded], label: int) -> Iterator[Arrays]:
+    sessions = [Session(each.SerializeToString(), "the taught model", ONE_THREAD) for each in stages]
+    for photo in photos:
+        values = photo.inputs(label)
+        for session in sessions:
+            values |= {name.removeprefix("new_"): each for name, each in session.run(**values).items()}
+        yield values
