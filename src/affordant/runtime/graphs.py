@@ -235,7 +235,8 @@ def chain(stages: Mapping[str, onnx.ModelProto], outputs: Sequence[str] | None =
             graph.node.append(helper.make_node("Identity", [latest[plain.name][0]], [prefixed.name]))
         graph.node.extend(part.node)
         graph.initializer.extend(part.initializer)
-        graph.value_info.extend(part.value_info)  # with fewer shapes known, a runtime fuses and rounds otherwise
+        # Without its shapes a taught base is fused, and so rounds, otherwise. Later stages' names for sizes may clash.
+        graph.value_info.extend(part.value_info if stage == next(iter(stages)) else ())
         for plain, prefixed in zip(model.graph.output, part.output, strict=True):
             latest[plain.name.removeprefix("new_")] = prefixed.name, plain.type
         opsets |= {opset.domain: opset for opset in model.opset_import}
