@@ -70,9 +70,8 @@ def test_the_graph_picks_the_librarys_point(objectless, start, pixels):
     blobs = [np.exp(-(np.hypot(rows - y, columns - x) ** 2) / 20) for x, y in [(0, 0), (56, 40), (13.3, 29.1)]]
     maps = np.float32([ring, *blobs, np.maximum(0.7 * blobs[2] ** 0.1, blobs[1]), np.zeros_like(ring)]) * 3 - 1
     logits, labels = np.linspace(-3, 3, len(maps), dtype=np.float32), list("abcdef")
-    model = objectless.predictor.derived(
-        replace(objectless.config, labels=tuple(labels)), objectless.predictor.bundle.files
-    )
+    base = affordant.load(objectless).predictor
+    model = base.derived(replace(base.config, labels=tuple(labels)), base.bundle.files)
     run = start(results_graph(model.config, labels).SerializeToString())
     found = run(maps=maps[None], evidence=logits[None], photo_size=np.array([1280, 720]))
     window = Window((1280, 720), (0, 0, 1280, 720))

@@ -100,10 +100,13 @@ class SceneNetwork(Trainable):
         rasters = list(track(in_processes(write, scenes, None), "Drawing labels", len(scenes)))
         known = sum((each.objects.places != UNKNOWN).sum(axis=0) for each in rasters)
         self.emphasis = torch.tensor(np.maximum(known, 30) / 1000.0, dtype=torch.float32) ** -0.2
+        # A photo with no label, and not known to be empty, most likely shows something that was missed.
         # A large source, such as many shots of one bench, counts for less than its size. A full photo counts for more.
         sizes = Counter(each.source for each in scenes)
         weights = [
-            sizes[scene.source] ** -0.5 * (1 + min(len(raster.objects), 15)) ** 0.5 * (1 + scene.is_complete)
+            sizes[scene.source] ** -0.5
+            * (1 + min(len(raster.objects), 15)) ** 0.5
+            * (2 if scene.is_complete else bool(raster.objects))
             for scene, raster in zip(scenes, rasters, strict=True)
         ]
         held = {number for number, kind in enumerate(self.kinds.named) if next(iter(kind.actions)) == "hold"}

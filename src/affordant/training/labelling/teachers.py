@@ -17,12 +17,14 @@ from affordant.runtime.backbones import repository_folder
 from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.structures.arrays import Box, Size
 from affordant.structures.boxes import areas
+from affordant.structures.mask import Bitmap, label_components
 from affordant.training.pretrained import standardise
 
 _DETR_SIZE = 896, 736  # between wide and tall, so that photos can share a batch
 _DETR_LEVELS = (0.3, 0.88, 1.0), (0.3, SURE, 0.99)  # its scores run high: from its own to ours
 _SAM_SIZE = 1024
 _BOXES_AT_ONCE = 48
+_PINHOLE = 0.006  # of a mask's area
 
 
 class _Teacher:
@@ -120,6 +122,12 @@ class Outliner(_Teacher):
         rows = torch.arange(len(boxes), device=self._device)
         masks = (functional.interpolate(logits[rows, best][None], size[::-1], mode="bilinear")[0] > 0).cpu().numpy()
         return [
-            (Area.of(mask[top:bottom, left:right], (left, top)), fit)
+            (Area.of(without_pinholes(mask[top:bottom, left:right]), (left, top)), fit)
             for mask, (left, top, right, bottom), fit in zip(masks, boxes, fits[rows, best].tolist(), strict=True)
         ]
+
+
+def without_pinholes(mask: Bitmap) -> Bitmap:
+    """SAM speckles plain surfaces. The hole in a handle is larger than its specks."""
+    holes, _ = label_components(~mask)
+    return mask | (np.bincount(holes.ravel())[holes] < _PINHOLE * mask.sum())
