@@ -1,11 +1,12 @@
-"""Accuracy and speed of the two shipped models, through the public API and the command line.
+"""The speed of the two shipped models, through the public API and the command line.
 
-    python benchmarks/shipped_models.py [accuracy] [speed] [commands]
+    python benchmarks/shipped_models.py [encoder] [speed] [commands]
 
 Run the timings on an idle machine.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,91 +15,63 @@ from common import AFFORDANT, DATA, measure_command, median_times, print_table
 from PIL import Image
 
 import affordant
-from affordant.datasets import read_dataset
-from affordant.datasets.impossible import read_impossible
-from affordant.evaluation.photos import evaluate
-from affordant.io.sample import coffee
+from affordant.grounding.vocabulary import unit
+from affordant.io.images import read_photo
+from affordant.io.sample import TABLE, coffee
+from affordant.runtime.backbones import repository_folder
+from affordant.runtime.backends import BACKENDS
+from affordant.runtime.compute import Compute
+from affordant.runtime.encoder import Encoder, EncoderSpec, patch_tokens
 
 MODELS = ("fast", "accurate")
 
 
-def accuracy() -> None:
-    models = [
-        affordant.load(name, precision=precision).predictor for precision in ("int8", "float32") for name in MODELS
-    ]
-    objects, handles = (
-        [
-            each.summary()
-            for each in evaluate([*models, None], read_dataset(DATA / name).annotated("test"), read_impossible())
-        ]
-        for name in ("grounding", "handles")
-    )
-
-    def interval(summary: dict, metric: str) -> str:
-        return "{mean:.3f} ({low:.2f} to {high:.2f})".format(**summary[metric])
-
-    rows = []
-    for title, summaries, part, metrics in (
-        ("Test split", objects, "overall", ("kld", "sim", "nss", "hit")),
-        ("Test split, mean over actions", objects, "mean_over_actions", ("kld", "hit")),
-        ("Door handles", handles, "overall", ("kld", "hit")),
-    ):
-        shown = [summaries[index][part] for index in (0, 1, 4)]
-        rows += [(f"{title}, {metric}", *(interval(each, metric) for each in shown)) for metric in metrics]
-    for title, summaries in (("Test split", objects), ("Door handles", handles)):
-        hits = (f"{each['overall']['hit']['mean']:.3f}" for each in summaries[2:4])
-        rows.append((f"{title}, hit on float features", *hits, ""))
-    print_table(("", *MODELS, "centre Gaussian"), rows)
-
-    def by_action(summary: dict, action: str) -> list[str]:
-        scores = (summary["by_action"] | {"all": summary["overall"]}).get(action)
-        offers = (summary["presence"]["by_action"] | {"all": summary["presence"]["overall"]})[action].values()
-        return [
-            f"{scores['kld']['mean']:.2f} / {scores['hit']['mean']:.2f}" if scores else "-",
-            *(
-                f"{round(each['offered'] * each['count'])} of {each['count']}" if each["count"] else "-"
-                for each in offers
-            ),
-        ]
-
-    columns = [f"{name}: {what}" for name in MODELS for what in ("KLD / hit", "offered if marked", "if impossible")]
-    rows = [(action, *by_action(objects[0], action), *by_action(objects[1], action)) for action in models[0].actions]
-    rows.append(("all", *by_action(objects[0], "all"), *by_action(objects[1], "all")))
-    rows.append(("open, door handles", *by_action(handles[0], "open"), *by_action(handles[1], "open")))
-    print_table(("action", *columns), rows)
+def encoder() -> None:
+    spec, photo, rows = EncoderSpec.of("dinov2-small", (6, 8, 10, 12)), read_photo(coffee()), []
+    encoders = {name: Encoder(spec, Compute(backend=name)) for name in BACKENDS}
+    exact = Encoder(spec, Compute(precision="float32"))
+    for size in ((238, 238), (518, 392)):
+        pixels = photo.resized(size)
+        times = median_times({name: partial(each, pixels) for name, each in encoders.items()})
+        wanted = unit(patch_tokens(exact(pixels)))
+        cosines = {name: (unit(patch_tokens(each(pixels))) * wanted).sum(1).mean() for name, each in encoders.items()}
+        rows.append(("{} x {}".format(*size), *(f"{times[name]:.1f} ms, {cosines[name]:.3f}" for name in BACKENDS)))
+    print_table(("int8 DINOv2-S: time, cosine to float", *BACKENDS), rows)
 
 
 def speed() -> None:
     import timm
     import torch
+    import transformers
 
-    from affordant.methods.grounding_paper.cross_view.ag_plus import CrossViewAGPlus
-
-    array = np.asarray(Image.fromarray(coffee()).resize((640, 480)))
-    fast, accurate = map(affordant.load, MODELS)
+    close_up, scene = np.asarray(Image.fromarray(coffee()).resize((640, 480))), np.asarray(Image.open(TABLE))
+    transformers.logging.set_verbosity_error()
+    models = {name: affordant.load(name) for name in MODELS}
     vit = timm.create_model("vit_small_patch16_224").eval()
-    # Channels last, like its input, is the faster layout for it.
-    cross_view = CrossViewAGPlus(CrossViewAGPlus.presets["authors"], 36).eval().to(memory_format=torch.channels_last)
-    floats, pixels = torch.randn(1, 3, 224, 224), torch.tensor(array[None, :224, :224])
+    detr = transformers.DetrForObjectDetection.from_pretrained(repository_folder("detr")).eval()
+    small, large = torch.randn(1, 3, 224, 224), torch.randn(1, 3, 480, 640)
 
     def points_and_a_heatmap(model: affordant.GroundingModel) -> object:
-        result = model.ground(array)
+        result = model.ground(close_up)
         return [each.point for each in result.values()], result["hold"].heatmap
 
-    with torch.inference_mode():
-        times = median_times(
-            {
-                "fast": lambda: points_and_a_heatmap(fast),
-                "vit_small_patch16_224": lambda: vit(floats),
-                "accurate": lambda: points_and_a_heatmap(accurate),
-                "Cross-view-AG+": lambda: cross_view(pixels),
-            }
-        )
-    rows = [
-        (ours, f"{times[ours]:.1f} ms", peer, f"{times[peer]:.1f} ms", f"{times[peer] / times[ours]:.1f}x")
-        for ours, peer in zip(MODELS, ("vit_small_patch16_224", "Cross-view-AG+"), strict=True)
-    ]
-    print_table(("model", "time", "peer, eager PyTorch", "time", "speed-up"), rows)
+    def objects_and_their_points(model: affordant.GroundingModel) -> object:
+        return [(each.name, each.box, [own.point for own in each.offered]) for each in model.ground(scene).objects]
+
+    rows = []
+    for title, job, peer, run_peer in (
+        ("A close-up", points_and_a_heatmap, "ViT-S/16", lambda: vit(small)),
+        ("The sample table", objects_and_their_points, "DETR-R50", lambda: detr(pixel_values=large)),
+    ):
+        jobs = {name: partial(job, model) for name, model in models.items()} | {peer: run_peer}
+        with torch.inference_mode():
+            runs = [median_times(jobs, rounds=1) for _ in range(5)]
+        for name in MODELS:
+            low, middle, high = np.percentile([run[peer] / run[name] for run in runs], (0, 50, 100))
+            own, other = (f"{np.median([run[each] for run in runs]):.1f} ms" for each in (name, peer))
+            rows.append((title, f"`{name}`", own, peer, other, f"{middle:.1f}x ({low:.1f} to {high:.1f})"))
+    print_table(("", "model", "time", "peer, eager PyTorch", "time", "speed-up"), rows)
+    print("Objects on the table:", {name: len(model.ground(scene).objects) for name, model in models.items()})
 
 
 def commands() -> None:
@@ -132,6 +105,6 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, speed, commands)}
+    parts = {part.__name__: part for part in (encoder, speed, commands)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -16,7 +16,7 @@ from affordant.structures.window import Window
 
 MAX_JOINED_REGIONS = 128
 # The place may be on something that was missed: most likely near the best object, within this share of the photo.
-_MISSED, _MISSED_REACH = np.float32(3e-3), 0.35
+_MISSED, _MISSED_REACH = np.float32(1e-3), 0.35
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -114,14 +114,17 @@ class Joined(Affordance):
 
     def _paint_others(self, heatmap: Floats) -> None:
         size = heatmap.shape[1], heatmap.shape[0]
-        (start, end), centre = np.reshape(self.whole.box, (2, 2)), np.reshape(self.window.box, (2, 2)).mean(axis=0)
-        offsets = ((np.arange(32)[:, None] + 0.5) / 32 - (centre - start) / (end - start)) / _MISSED_REACH
-        across, down = np.exp(-np.square(offsets) / 2, dtype=np.float32).T
-        others = ((each.window, weight * each.grid) for weight, each in self.members[1:])
-        for window, grid in ((self.whole, _MISSED * np.outer(down, across)), *others):
-            left, top, right, bottom = window.scaled(size).box
-            area = heatmap[top:bottom, left:right]
-            np.maximum(area, resize_map(grid, (right - left, bottom - top)), out=area)
+        left, top, right, bottom = self.whole.scaled(size).box
+        centre = np.reshape(self.window.scaled(size).box, (2, 2)).mean(axis=0)
+        across, down = (
+            np.exp(-np.square((np.arange(start, end) - middle) / (_MISSED_REACH * (end - start))) / 2, dtype=np.float32)
+            for start, end, middle in zip((left, top), (right, bottom), centre, strict=True)
+        )
+        np.maximum(area := heatmap[top:bottom, left:right], _MISSED * down[:, None] * across, out=area)
+        for weight, each in self.members[1:]:
+            left, top, right, bottom = each.window.scaled(size).box
+            painted = resize_map(weight * each.grid, (right - left, bottom - top))
+            np.maximum(area := heatmap[top:bottom, left:right], painted, out=area)
 
 
 def as_grey(heatmap: Floats) -> NDArray[np.uint8]:

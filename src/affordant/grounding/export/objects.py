@@ -7,9 +7,9 @@ from affordant.grounding import heat
 from affordant.grounding.export.resizing import resize
 from affordant.grounding.export.results import find_peaks
 from affordant.grounding.objects import ranking
-from affordant.grounding.objects.candidates import CLEAR_PRIOR, CLOSE_UP_SIDES, longest_side
+from affordant.grounding.objects.candidates import CLEAR_PRIOR, CLOSE_UP_BOXES, CLOSE_UP_SIDE, longest_side
 from affordant.runtime.folder import ModelConfig
-from affordant.runtime.graphs import Graph, Value, op
+from affordant.runtime.graphs import Graph, Shape, Value, op
 from affordant.runtime.preprocessing import PATCH
 
 OBJECT_OUTPUTS = tuple(
@@ -29,10 +29,11 @@ def look_graph(patches: int, glance: int | None = None) -> onnx.ModelProto:
             (boxes.slice(1, 2) - boxes.slice(1, 0, 2)).reduce("Max", 1, keepdims=False),
             op("Greater", priors, CLEAR_PRIOR),
         )
-        shortest, longest = (
-            op("Where", is_clear, sides, far).reduce(kind, 0) for kind, far in (("Min", 1.0), ("Max", 0.0))
+        longest, clear = (
+            op("Where", is_clear, sides, 0.0).reduce("Max", 0),
+            is_clear.astype(np.float32).reduce("Sum", 0),
         )
-        is_close_up = op("And", op("Greater", shortest, CLOSE_UP_SIDES[0]), op("Greater", longest, CLOSE_UP_SIDES[1]))
+        is_close_up = op("And", op("Less", clear, CLOSE_UP_BOXES + 0.5), op("Greater", longest, CLOSE_UP_SIDE))
         count, most = (
             op("Where", is_close_up, float(glance), count),
             op("Where", is_close_up, float(longest_side(glance)), most),
@@ -58,18 +59,19 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     image, size = graph.input("image", np.uint8, (1, None, None, 3)), graph.input("photo_size", np.int64, (2,))
     boxes, windows, names, masks = floats("boxes", 2), floats("windows", 2), floats("names", 2), floats("masks", 3)
     maps, sureness, is_kept = floats("maps", 4), floats("scores", 1).reshape(-1, 1), graph.input("kept", bool, (None,))
-    maps, is_object = maps / op("Max", maps.reduce("Max", 2, 3), 1e-30), is_kept.reshape(-1, 1)
+    heights = op("Max", maps.reduce("Max", 2, 3), ranking.TINY)
+    maps, is_object = maps / heights, is_kept.reshape(-1, 1)
     scores = op("Sigmoid", floats("evidence", 2) * calibration.slope + calibration.offset)
     thresholds = [-1.0 if label in config.zero_shot else calibration.threshold for label in config.labels]
     offers = op("And", is_object, op("Greater", scores, thresholds))
 
     starts, ends = boxes.slice(1, 0, 2), boxes.slice(1, 2)
     centres, area = (starts + ends) / 2 - 0.5, op("Relu", ends - starts).reduce("Prod", 1)
-    ranks = (sureness + ranking.TINY) * op("Pow", area + ranking.TINY, ranking.SIZE_POWER)
+    ranks = op("Pow", sureness + ranking.TINY, 2.0) * op("Pow", area + ranking.TINY, ranking.SIZE_POWER)
     ranks *= op("Exp", -ranking.CENTRE_PULL * (centres * centres).reduce("Sum", 1))
     spread = maps.reduce("Mean", 2, 3, keepdims=False) / (masks.reduce("Mean", 1, 2).reshape(-1, 1) + 1e-3)
     ranks *= (1 - ranking.UNNAMED_COST * names.slice(1, 0, 1)) * (1 - ranking.SPREAD_COST * op("Min", spread, 1.0))
-    ranks *= scores + ranking.TINY
+    ranks *= heights.reshape(0, 0) * (scores + ranking.TINY)
     best_offer = op("Where", offers, ranks, 0.0).reduce("Max", 0)
     present = op("Greater", best_offer, 0.0)
     others = op(
@@ -101,19 +103,16 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     numbers = op("ArgMax", names, axis=1) * is_named.astype(np.int64) - 1
     scale = op("Concat", size, size, axis=0).astype(np.float32)
     peaks = find_peaks(own_maps.reshape(-1, side, side)).reshape(-1, count, 2)
-    for name, (values, shape) in zip(
-        OBJECT_OUTPUTS,
-        (
-            (op("Gather", boxes, order) * scale, (4,)),
-            (op("Gather", sureness.reshape(-1), order), ()),
-            (op("Gather", numbers.reshape(-1), order), ()),
-            (in_pixels(peaks, own_windows.reshape(-1, 1, 4)), ("actions", 2)),
-            (op("Gather", scores, order), ("actions",)),
-            (op("Gather", masks, order), (None, None)),
-            (own_windows * scale, (4,)),
-        ),
-        strict=True,
-    ):
+    outputs: list[tuple[Value, Shape]] = [
+        (op("Gather", boxes, order) * scale, (4,)),
+        (op("Gather", sureness.reshape(-1), order), ()),
+        (op("Gather", numbers.reshape(-1), order), ()),
+        (in_pixels(peaks, own_windows.reshape(-1, 1, 4)), ("actions", 2)),
+        (op("Gather", scores, order), ("actions",)),
+        (op("Gather", masks, order), (None, None)),
+        (own_windows * scale, (4,)),
+    ]
+    for name, (values, shape) in zip(OBJECT_OUTPUTS, outputs, strict=True):
         graph.output(name, values.slice(0, 0, found), ("objects", *shape))
     return graph.model()
 

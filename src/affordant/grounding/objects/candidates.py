@@ -9,8 +9,8 @@ from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH
 from affordant.structures.arrays import Box, Floats, Size
 
 MAX_OBJECTS = 64
-CLEAR_PRIOR = 0.3  # a glance's boxes above this decide whether the photo is a close-up:
-CLOSE_UP_SIDES = 0.22, 0.45  # each must be this long, and one that long, as shares of the picture
+# A close-up has at most this many boxes over this prior, and one of them is this long, as a share of the picture.
+CLOSE_UP_BOXES, CLEAR_PRIOR, CLOSE_UP_SIDE = 3, 0.6, 0.45
 
 
 class Candidates(NamedTuple):
@@ -40,4 +40,4 @@ def longest_side(patches: int) -> int:
 def is_close_up(boxes: Floats, priors: Floats) -> bool:
     """Whether a finer look would find nothing more than this one's K x 4 boxes."""
     sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)[priors > CLEAR_PRIOR]
-    return bool(len(sides)) and bool(sides.min() > CLOSE_UP_SIDES[0] and sides.max() > CLOSE_UP_SIDES[1])
+    return len(sides) <= CLOSE_UP_BOXES and bool(sides.max(initial=0) > CLOSE_UP_SIDE)

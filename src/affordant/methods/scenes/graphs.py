@@ -18,11 +18,11 @@ from affordant.training.export import export_onnx
 LEAST_PRIOR = 0.3  # of the detector's boxes that the decoder is given,
 PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
 _VOTING_OVERLAP, _VOTING_REACH = 0.5, 0.02
-LEAST_SCORE = 0.4  # of an object
+LEAST_SCORE = 0.35  # of an object
 _SAME_BOX = 0.75  # from this IoU, two boxes are one object
 _SAME_MASK = 0.6  # likewise, the share of the smaller mask that lies in the larger
 _COMMON_GRID = 96
-_TEMPERATURE, _PLATEAU = 1.0, 0.55
+_PLATEAU = 0.55  # of the highest density
 
 
 @torch.no_grad()
@@ -117,8 +117,10 @@ class _Decoding(nn.Module):
         masks = logits[:, 0].sigmoid()
         # A place is on its own object, even where the box holds others too.
         places = logits[:, 1:] + (masks[:, None] / 0.4).clamp(1e-3, 1.0).log()
-        density = ((places - places.amax((2, 3), keepdim=True)) / _TEMPERATURE).clamp(min=-20).exp()
-        maps = (density / _PLATEAU).clamp(max=1)  # across a part the density is a noisy plateau
+        peaks = places.amax((2, 3), keepdim=True)
+        density = (places - peaks).clamp(min=-20).exp()
+        # Across a part the density is a noisy plateau. Its height says how plainly the part is seen.
+        maps = (density / _PLATEAU).clamp(max=1) * peaks.clamp(min=-8).sigmoid()
 
         names, corrected, windows = judged.names[0].softmax(1).roll(1, 1), judged.boxes[0], judged.windows[0]
         scores = (priors * judged.objectness[0].sigmoid()).sqrt()

@@ -53,10 +53,10 @@ _LEAST_SIDE = 13  # pixels
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(LoopSettings):
-    looks: tuple[int, ...] = (1036,)  # patches in the picture. With two, the second is only for what is not a close-up.
+    looks: tuple[int, ...] = (940,)  # patches in the picture. With two, the second is only for what is not a close-up.
     taps: tuple[int, ...] = (3, 6, 10, 12)
     rank: Count = 32  # of the encoder's update
-    encoder_rate: Weight = 0.4  # as a share of the learning rate; 0 trains the heads alone, which a CPU can do
+    encoder_rate: Weight = 0.5  # as a share of the learning rate; 0 trains the heads alone, which a CPU can do
     distillation: Weight = 1.0  # the pull of the last two taps towards DINOv2's
     distilled_share: Positive = 0.25  # of each batch
     width: Count = 192
@@ -64,16 +64,16 @@ class Settings(LoopSettings):
     fine_width: Count = 32
     grid: Count = 14  # the decoder's tokens along a box's side; its maps have four times as many cells
     pictures_per_epoch: Count = 50_000
-    start: str = ""  # the folder of a model that this method trained, to go on from
+    start: str = ""  # "accurate", or the folder of a model that this method trained, to go on from
     batch_size: Count = 32
-    epochs: Count = 8
+    epochs: Count = 4
     learning_rate: Positive = 1.5e-3
 
 
 class SceneNetwork(Trainable):
     presets: ClassVar = {
         "accurate": Settings(),
-        "fast": Settings(looks=(165, 330), grid=10, batch_size=48, epochs=2, learning_rate=6e-4),
+        "fast": Settings(looks=(130, 280), grid=10, batch_size=48, epochs=1, learning_rate=6e-4, start="accurate"),
     }
     gradient_limit = 5.0
     emphasis: Tensor

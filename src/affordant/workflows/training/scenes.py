@@ -19,7 +19,7 @@ from affordant.grounding.predictor import Predictor
 from affordant.methods.scenes.network import SceneNetwork
 from affordant.progress import Track, silent
 from affordant.runtime.bundle import Bundle
-from affordant.runtime.folder import ModelConfig, write_model
+from affordant.runtime.folder import ModelConfig, locate, write_model
 from affordant.training.loop import fit, start
 from affordant.training.settings import choose_settings
 from affordant.training.workspace import Workspace
@@ -55,7 +55,7 @@ def train(
         torch.manual_seed(settings.seed)
         network = SceneNetwork(settings, kinds)
         if settings.start:
-            network.restore(Path(settings.start))
+            network.restore(locate(settings.start))
         samples = network.samples(training, workspace.folder, track)
     described = (settings, kinds.named, [(each.key, each.is_complete, each.objects) for each in training])
     fit(
