@@ -453,8 +453,8 @@ def refit() -> None:
         return np.mean([each.renamed for each in found]), found
 
     fitted = tightened("prior", np.arange(prior, prior - 4, -0.4), false_scenes, 0.6 * ALLOWED_FALSE_SCENES)
-    fitted = tightened("gate_opens", np.arange(0, 6, 0.75), loss, ALLOWED_LOSS / 2)
-    fitted = tightened("name_level", np.arange(0.58, 0.8, 0.03), renamed, ALLOWED_LOSS)
+    fitted = tightened("gate_opens", BOX_FITTED.gate_opens + np.arange(-0.5, 4, 0.5), loss, ALLOWED_LOSS / 2)
+    fitted = tightened("name_level", np.arange(BOX_FITTED.name_level - 0.03, 0.8, 0.03), renamed, ALLOWED_LOSS)
     print(fitted)
 
 

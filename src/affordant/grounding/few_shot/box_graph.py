@@ -34,20 +34,20 @@ class BoxFitted:
     """The constants that depend on the model's features. `benchmarks/teaching.py refit` prints them."""
 
     # The logit that an object offers the action: a weight for each of `Cues`, and a constant.
-    weights: tuple[float, ...] = (1.5, 5.0, 3.0, 3.0, 3.0)
-    prior: float = -9.0
+    weights: tuple[float, ...] = (0.9, 8.1, 5.0, 3.5, 3.5)
+    prior: float = -11.1
     # For an action that the base knew, its answer stays as it is below this logit, and below this `kind`.
-    gate_opens: float = 0.5
+    gate_opens: float = 1.5
     gate_width: float = 1.5
     least_kind: float = 0.5
     # A place on no object is found from this likeness: its `part` + `unboxed_peak_weight` * (`peak` - 1). The level is
     # higher by `unboxed_caution` times the share of the examples in which the detector did find the object.
     unboxed_peak_weight: float = 0.4
-    unboxed_level: float = 0.4
+    unboxed_level: float = 0.38
     unboxed_caution: float = 0.2
     # An object has a taught name from this likeness: its `appearance` + `name_kind_weight` * (`kind` - 1).
     name_kind_weight: float = 0.2
-    name_level: float = 0.65
+    name_level: float = 0.7
 
 
 BOX_FITTED = BoxFitted()
