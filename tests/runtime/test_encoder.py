@@ -172,3 +172,18 @@ def test_two_first_runs_at_once_agree_and_import_no_torch(empty_cache):
     assert [run.returncode for run in runs] == [0, 0]
     assert first == second
     assert len(list((empty_cache / "encoders").iterdir())) == 1
+
+
+def test_threads_that_all_make_the_first_call_do_not_hang():
+    script = f"""
+import sys, threading
+import numpy as np
+from affordant.runtime.compute import ONE_THREAD
+from affordant.runtime.encoder import Encoder, EncoderSpec
+encoder, together = Encoder(EncoderSpec.of({SMALL!r}, (1,)), ONE_THREAD), threading.Barrier(8)
+sys.setswitchinterval(1e-6)
+for _ in range(8):
+    threading.Thread(target=lambda: (together.wait(), encoder(np.zeros((28, 28, 3), np.uint8)))).start()
+"""
+    for _ in range(5):
+        subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

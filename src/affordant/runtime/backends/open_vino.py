@@ -3,11 +3,11 @@
 import os
 import platform
 import sys
-from contextlib import suppress
+import threading
 from functools import cache
 from importlib import import_module
 from io import BytesIO
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 from affordant.errors import ModelError, UsageError, has_modules
@@ -16,6 +16,12 @@ from affordant.parallel import usable_cores
 from affordant.runtime.compute import Compute
 
 _CONVERTER = "openvino.tools.ovc"
+
+# The binding fills its tables on first use, and lets go of the interpreter lock meanwhile. A second thread that comes
+# then holds that lock while it waits for the table, and both hang.
+_binding = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_binding.acquire, after_in_parent=_binding.release, after_in_child=_binding.release)
 
 
 class OpenVino:
@@ -47,7 +53,8 @@ class OpenVino:
         return compiled.getvalue()
 
     def load(self, compiled: bytes, name: str) -> "_Compiled":
-        return _Compiled(_core().import_model(compiled, "CPU", self._options), name)
+        with _binding:
+            return _Compiled(_core().import_model(compiled, "CPU", self._options), name)
 
 
 class _Compiled:
@@ -57,19 +64,18 @@ class _Compiled:
         keep_in_forks(self)
 
     def run(self, **inputs: Any) -> dict[str, Any]:
-        request = None
-        with suppress(Empty):
-            request = self._idle.get_nowait()
-        request = request or self._model.create_infer_request()
         try:
-            if os.getpid() == _core().process_id:
-                request.start_async(inputs)  # unlike `infer`, this goes to whichever stream is free
+            with _binding:
+                request = self._model.create_infer_request() if self._idle.empty() else self._idle.get()
+                # Unlike `infer`, `start_async` goes to whichever stream is free. A forked child has no streams' threads.
+                is_parent = os.getpid() == _core().process_id
+                (request.start_async if is_parent else request.infer)(inputs)
+            if is_parent:
                 request.wait()
-            else:  # a forked child has none of the streams' threads
-                request.infer(inputs)
         except RuntimeError as error:
             raise ModelError(f"{self._name}: the graph failed to run ({error})") from error
-        outputs = {port.any_name: request.get_tensor(port).data.copy() for port in self._model.outputs}
+        with _binding:
+            outputs = {port.any_name: request.get_tensor(port).data.copy() for port in self._model.outputs}
         self._idle.put(request)
         return outputs
 
