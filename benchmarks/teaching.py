@@ -3,6 +3,8 @@
     python benchmarks/teaching.py [accuracy] [known] [scenes] [small] [names] [speed] [refit]
         [--split val] [--model NAME]... [--draws N]
 
+By default, all but `speed` and `refit`.
+
 `accuracy` teaches each action under a new name, and scores close-ups. A new action reads none of the base's maps, but
 the base has been trained on these kinds of object, and finds and outlines them better than it would others. `known`
 teaches actions that the base has, on one kind of object. `scenes` teaches a mug's handle from close-ups, and looks for
@@ -55,7 +57,7 @@ SMALL = {"door handles": ("rooms", "handle"), "lift buttons": ("buttons", "butto
 DATASET = read_dataset(DATA / "grounding")
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("parts", nargs="*", default=["accuracy", "known", "scenes", "small", "names", "speed"])
+parser.add_argument("parts", nargs="*", default=["accuracy", "known", "scenes", "small", "names"])
 parser.add_argument("--split", default="test")
 parser.add_argument("--model", action="append", dest="models")
 parser.add_argument("--draws", type=int, default=2)
@@ -452,7 +454,7 @@ def refit() -> None:
         found = [naming(name, fitted, source, ("val",), 1) for source in NAMED]
         return np.mean([each.renamed for each in found]), found
 
-    fitted = tightened("prior", np.arange(prior, prior - 4, -0.4), false_scenes, 0.6 * ALLOWED_FALSE_SCENES)
+    fitted = tightened("prior", np.arange(prior, prior - 4, -0.4), false_scenes, 0.3 * ALLOWED_FALSE_SCENES)
     fitted = tightened("gate_opens", BOX_FITTED.gate_opens + np.arange(-0.5, 4, 0.5), loss, ALLOWED_LOSS / 2)
     fitted = tightened("name_level", np.arange(BOX_FITTED.name_level - 0.03, 0.8, 0.03), renamed, ALLOWED_LOSS)
     print(fitted)

@@ -225,7 +225,7 @@ def test_the_wrong_example_fits_worst(base):
 
 
 def test_a_negative_click_cools_its_place(fast):
-    table, one, other = sample.table(), (110, 383), (128, 420)  # the two rings of the scissors
+    table, one, other = sample.table(), (92, 377), (150, 412)  # the two rings of the scissors
     before, after = (
         fast.teach([Marked(table, "roll", points=[one], avoid=avoid)]).ground(table)["roll"].heatmap
         for avoid in ([], [other])

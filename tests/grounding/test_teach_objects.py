@@ -1,7 +1,6 @@
 """Teaching a model that knows objects: each object's own answer, small parts, missed things, and names."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -159,9 +158,9 @@ def test_names_and_actions_are_stored_and_taught_again(named, tmp_path, caplog):
 
 def test_the_report_shows_a_wrongly_named_example(fast):
     examples = [Marked(photo, name="driver", boxes=[box]) for photo, box in takes(DRILL)]
-    examples[1] = replace(examples[1], boxes=[list(takes(CAN))[1][1]])
+    examples.insert(1, Marked(sample.coffee(), name="driver", boxes=[(172, 18, 415, 290)]))
     (report,) = fast.teach(examples).config.teaching.names
-    assert (report.hit < 0.7, report.worst) == (True, "example 2")
+    assert (report.hit, report.worst) == (0.75, "example 2")
 
 
 def test_the_command_teaches_names_from_a_folder_of_boxes(cli, tmp_path):

@@ -16,6 +16,7 @@ from affordant.runtime.graphs import Value, op
 
 AGREEMENT = 3.0  # see `with_taught`. The base's maps are finer than the patches.
 STEEPNESS = 6.0  # see `Boxes.heat`
+KNOWN_LOGIT = 1.0  # the most that a known action's is raised to, or the taught object would outrank all beside it
 LEAST_RISE = 0.3  # where the part is all of the object, a smaller difference is noise
 
 
@@ -35,11 +36,11 @@ class BoxFitted:
 
     # The logit that an object offers the action: a weight for each of `Cues`, and a constant.
     weights: tuple[float, ...] = (0.9, 8.1, 5.0, 3.5, 3.5)
-    prior: float = -11.1
+    prior: float = -11.8
     # For an action that the base knew, its answer stays as it is below this logit, and below this `kind`.
-    gate_opens: float = 1.5
+    gate_opens: float = 0.8
     gate_width: float = 1.5
-    least_kind: float = 0.5
+    least_kind: float = 0.7
     # A place on no object is found from this likeness: its `part` + `unboxed_peak_weight` * (`peak` - 1). The level is
     # higher by `unboxed_caution` times the share of the examples in which the detector did find the object.
     unboxed_peak_weight: float = 0.4
@@ -77,6 +78,7 @@ def box_graph(
     logits = stacked @ np.reshape(fitted.weights, (-1, 1)) + fitted.prior
     gate = op("Clip", (logits - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
     gate *= op("Clip", (cues.kind - fitted.least_kind) * 10, 0.0, 1.0)
+    logits = op("Min", logits, np.reshape([KNOWN_LOGIT if x in base.labels else 99.0 for x in sets], (-1, 1, 1)))
     boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(sets), len(cues)))
     return with_taught(boxes.stage, list(sets), labels, base, maps, logits, gate, AGREEMENT)
 

@@ -36,7 +36,8 @@ class Stages:
         if not self.base.objects:
             return {"taught": few_shot_graph(sets, labels, self.base)}
         stages = {"taught": box_graph(sets, labels, self.base, self.fitted)}
-        if missed := {action: support for action, support in sets.items() if support.missed_share}:
+        # A known action has its own answer on other objects to lose, so most of its examples must have been missed.
+        if missed := {x: own for x, own in sets.items() if own.missed_share > 0.5 * (x in self.base.labels)}:
             stages["unboxed places"] = unboxed_places(missed, labels, self.base, self.fitted)
         return stages
 
