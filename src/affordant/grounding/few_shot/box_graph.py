@@ -14,7 +14,7 @@ from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 
-AGREEMENT = 3.0  # see `with_taught`. The base's maps are finer than the patches.
+AGREEMENT = 0.7  # see `with_taught`. The base's maps are finer than the patches.
 STEEPNESS = 6.0  # see `Boxes.heat`
 KNOWN_LOGIT = 1.0  # the most that a known action's is raised to, or the taught object would outrank all beside it
 LEAST_RISE = 0.3  # where the part is all of the object, a smaller difference is noise
@@ -36,16 +36,16 @@ class BoxFitted:
 
     # The logit that an object offers the action: a weight for each of `Cues`, and a constant.
     weights: tuple[float, ...] = (0.9, 8.1, 5.0, 3.5, 3.5)
-    prior: float = -11.8
+    prior: float = -13.0
     # For an action that the base knew, its answer stays as it is below this logit, and below this `kind`.
-    gate_opens: float = 0.8
+    gate_opens: float = -0.4
     gate_width: float = 1.5
-    least_kind: float = 0.7
+    least_kind: float = 0.76
     # A place on no object is found from this likeness: its `part` + `unboxed_peak_weight` * (`peak` - 1). The level is
     # higher by `unboxed_caution` times the share of the examples in which the detector did find the object.
     unboxed_peak_weight: float = 0.4
     unboxed_level: float = 0.38
-    unboxed_caution: float = 0.2
+    unboxed_caution: float = 0.45
     # An object has a taught name from this likeness: its `appearance` + `name_kind_weight` * (`kind` - 1).
     name_kind_weight: float = 0.2
     name_level: float = 0.7

@@ -82,11 +82,11 @@ def with_taught(
     taught_maps: Value,
     logits: Value,
     gate: Value,
-    agreement: float = 0.0,
+    agreement: float = 2.0,
 ) -> onnx.ModelProto:
     """Ends the stage. An action that the base knew takes the taught map as far as `gate` is open.
 
-    `agreement` is the extra weight of places that both maps have.
+    It keeps the base's map if the product of the two, each with a peak of 1, is over `agreement` somewhere.
     """
     calibration, count = base.calibration, stage.maps.size(0)
     taught_logits = (logits - calibration.offset) / calibration.slope
@@ -97,8 +97,10 @@ def with_taught(
     old_logits = op("Gather", stage.logits, places, axis=1).reshape(count, -1, 1, 1)
     chance = op("Sigmoid", old_logits * calibration.slope + calibration.offset)
     blend = heat.scaled_maps(old_maps) * chance * (1 - (1 - BASE_SHARE) * gate)
-    blend += gate * heat.scaled_maps(taught_maps) * (1 + agreement * heat.scaled_maps(old_maps))
-    maps = op("Where", is_known, op("Where", op("Greater", gate, 0.0), blend, old_maps), taught_maps)
+    blend += gate * heat.scaled_maps(taught_maps)
+    shared = (heat.scaled_maps(old_maps) * heat.scaled_maps(taught_maps)).reduce("Max", 2, 3)
+    moves = op("And", op("Greater", gate, 0.0), op("Less", shared, agreement))
+    maps = op("Where", is_known, op("Where", moves, blend, old_maps), taught_maps)
     logits = op("Where", is_known, old_logits + gate * op("Relu", taught_logits - old_logits), taught_logits)
 
     rows = {label: row for row, label in enumerate([*base.labels, *taught])}  # a taught row replaces the base's
