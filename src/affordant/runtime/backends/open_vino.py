@@ -67,7 +67,7 @@ class _Compiled:
         try:
             with _binding:
                 request = self._model.create_infer_request() if self._idle.empty() else self._idle.get()
-                # Unlike `infer`, `start_async` goes to whichever stream is free. A forked child has no streams' threads.
+                # Unlike `infer`, `start_async` goes to any free stream. A forked child has no streams' threads.
                 is_parent = os.getpid() == _core().process_id
                 (request.start_async if is_parent else request.infer)(inputs)
             if is_parent:
