@@ -100,7 +100,7 @@ def main() -> None:
     folders = {name: [DATA / "objects" / name] for name in BOXED}
     folders |= {name: [DATA / name] for name in ("things", "people", "grips")}
     folders["tabletops"] = sorted((DATA / "tabletops").glob("*/color"))
-    if arguments.split == "val":  # these two are kept out of all training and tuning
+    if arguments.split == "val":  # these two are kept out of training and of choosing thresholds
         del folders["apartment"], folders["tabletops"]
     labels = read_labels(arguments.labels)
     sources = {

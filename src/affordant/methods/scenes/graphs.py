@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional
 
+from affordant.datasets.kinds import UNNAMED, Kinds
 from affordant.grounding.objects.candidates import MAX_OBJECTS
+from affordant.grounding.objects.ranking import NAME_LEVEL, NAME_POWER
 from affordant.methods.scenes.heads import Decoder, Detector
 from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE
 from affordant.runtime.graphs import Graph, Value, chain, op, ops
@@ -26,7 +28,7 @@ _PLATEAU = 0.55  # of the highest density
 
 
 @torch.no_grad()
-def head_graphs(detector: Detector, decoder: Decoder) -> dict[str, bytes]:
+def head_graphs(detector: Detector, decoder: Decoder, kinds: Kinds) -> dict[str, bytes]:
     """By file name. Both take a picture of any size in whole patches, and any number of boxes."""
     rows, columns = (Dim(name, min=2, max=MAX_INPUT_SIZE // PATCH) for name in ("rows", "columns"))
     image, in_pixels = torch.zeros(1, 5 * PATCH, 7 * PATCH, 3, dtype=torch.uint8), {1: PATCH * rows, 2: PATCH * columns}
@@ -44,7 +46,7 @@ def head_graphs(detector: Detector, decoder: Decoder) -> dict[str, bytes]:
     count = Dim("boxes")
     shapes = [in_pixels, {1: rows, 2: columns}, {1: 2 * rows, 2: 2 * columns}, {0: count}, {0: count}]
     names = ("maps", "evidence", "new_boxes", "windows", "scores", "names", "masks", "kept")
-    second = export_onnx(_Decoding(decoder), inputs, names, dynamic_shapes=shapes)
+    second = export_onnx(_Decoding(decoder, kinds), inputs, names, dynamic_shapes=shapes)
     return {DETECTOR_FILE: _halved(first), NETWORK_FILE: _halved(second)}
 
 
@@ -107,9 +109,11 @@ class _Detecting(nn.Module):
 
 
 class _Decoding(nn.Module):
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: Decoder, kinds: Kinds) -> None:
         super().__init__()
         self.decoder = decoder
+        doubtful = [[kind.actions.get(action) == () for action in kinds.actions] for kind in (UNNAMED, *kinds.named)]
+        self.doubtful = nn.Buffer(torch.tensor(doubtful).float())
 
     def forward(self, image: Tensor, hidden: Tensor, fine: Tensor, boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
         judged = self.decoder(hidden, boxes[None])
@@ -124,8 +128,12 @@ class _Decoding(nn.Module):
 
         names, corrected, windows = judged.names[0].softmax(1).roll(1, 1), judged.boxes[0], judged.windows[0]
         scores = (priors * judged.objectness[0].sigmoid()).sqrt()
-        kept = _kept(corrected, scores, _pasted(masks, windows), names)
-        return maps, judged.offers[0], corrected, windows, scores, names, masks, kept
+        # What is doubtful for a kind was never taught, so neither its logit nor its map means anything.
+        offers = (judged.offers[0].sigmoid() * (1 - names @ self.doubtful)).clamp(1e-5, 1 - 1e-5)
+        # With no name and no use, it is a piece of table or wall.
+        matters = (scores * names[:, 1:].amax(1) ** NAME_POWER > NAME_LEVEL) | (offers.amax(1) > 0.5)
+        kept = _kept(corrected, scores * matters.float(), _pasted(masks, windows), names)
+        return maps, offers.log() - (1 - offers).log(), corrected, windows, scores, names, masks, kept
 
 
 def _pasted(masks: Tensor, windows: Tensor) -> Tensor:

@@ -160,7 +160,7 @@ class SceneNetwork(Trainable):
             objects=ObjectSettings(self.settings.looks, {kind.name: kind.synonyms for kind in self.kinds.named}),
             provenance=provenance,
         )
-        return config, {**weights, **head_graphs(self.detector, self.decoder)}
+        return config, {**weights, **head_graphs(self.detector, self.decoder, self.kinds)}
 
     def restore(self, folder: Path) -> None:
         """From the files of `weights`."""
