@@ -53,10 +53,10 @@ def head_graphs(detector: Detector, decoder: Decoder, kinds: Kinds) -> dict[str,
 def _tokens_graph(channels: int) -> onnx.ModelProto:
     graph = Graph("tokens")
     image = graph.input("image", np.uint8, (1, "height", "width", 3))
-    tokens = graph.input("features", np.int8, (1, "tokens", channels))
+    tokens = graph.input("features", np.int8, (1, "tokens", channels)).astype(np.float32) * TOKEN_STEP
     patches = tokens.slice(1, WHOLE_PHOTO_TOKENS).reshape(1, image.size(1) / PATCH, -1, channels)
-    graph.output("patches", op("DequantizeLinear", patches, TOKEN_STEP), (1, None, None, channels))
-    graph.output("whole", op("DequantizeLinear", tokens.slice(1, 0, 1), TOKEN_STEP).reshape(1, -1), (1, channels))
+    graph.output("patches", patches, (1, None, None, channels))
+    graph.output("whole", tokens.slice(1, 0, 1).reshape(1, -1), (1, channels))
     return graph.model()
 
 
