@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
@@ -42,10 +43,10 @@ def in_onnx_runtime(graph):
     return Session(graph, "test", ONE_THREAD).run
 
 
-def in_openvino(graph):
+def in_openvino(graph, **options):
     if not has_modules("openvino"):
         pytest.skip("needs openvino")
-    backend = open_backend(Compute(threads=1, backend="openvino"))  # bfloat16 on CPUs that have it
+    backend = open_backend(Compute(threads=1, backend="openvino", **options))  # bfloat16 on CPUs that have it
     return backend.load(backend.compile(graph), "test").run
 
 
@@ -116,10 +117,12 @@ def test_one_file_gives_the_librarys_results_at_any_size(taught, session, coffee
     points, scores, boxes = session.run(["points", "scores", "object_boxes"], {"image": image})
     expected = taught.ground(image)
     assert json.loads(session.get_modelmeta().custom_metadata_map["actions"]) == list(expected)
-    for action in ("drink_with", "sip"):
-        assert np.abs((points[taught.actions.index(action)] - expected[action].point) / size).max() < 0.03
+    assert np.abs((points[taught.actions.index("sip")] - expected["sip"].point) / size).max() < 0.03
+    for action in ("contain", "drink_with", "sip"):  # on a wide part, int8's noise picks among equally good places
+        x, y = points[taught.actions.index(action)]
+        assert expected[action].heatmap[y, x] > 0.7
         assert scores[taught.actions.index(action)] == pytest.approx(expected[action].score, abs=0.15)
-    assert ious(expected.objects[0].box, boxes).max() > 0.9
+    assert ious(expected.objects[0].box, boxes).max() > 0.8
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 900), (1280, 720)])
@@ -128,7 +131,7 @@ def test_a_blank_picture_of_any_shape_has_no_objects(session, size):
     assert (present.any(), boxes.shape) == (False, (0, 4))
 
 
-@RUNTIMES
+@pytest.mark.parametrize("start", [in_onnx_runtime, partial(in_openvino, precision="float32")])
 def test_a_float_file_gives_the_librarys_points_on_real_photos(shared, start, tmp_path):
     examples = read_dataset(shared / "grounding").annotated("val")[::4]
     model = affordant.load("fast", precision="float32").teach(

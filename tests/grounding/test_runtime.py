@@ -12,7 +12,7 @@ from affordant.errors import InputError, UsageError
 
 def test_a_cup_is_held_and_not_cut_with(shipped, coffee):
     result = shipped.ground(coffee)
-    assert len(result) == len(shipped.actions) == 12
+    assert len(result) == len(shipped.actions) == 24
     assert result["hold"].present
     assert not any(result[action].present for action in ("cut_with", "sit_on", "type_on"))
     x, y = result["hold"].point

@@ -1,6 +1,7 @@
 """Which of a look's sightings is which tracked object."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from affordant.structures.boxes import ious
 _ALIKE, _VERY_ALIKE, _TWINS = 0.5, 0.65, 0.8
 _FAINT_SCORE = 0.3  # under this, a box is no sign of an object
 _JUST_HIDDEN = 15  # frames
+_HIDDEN_CLAIM = 0.4  # of its affinity
 _REACH = 1.2  # in its own sizes: how far from where it is expected an object may be found,
 _ROAMING = 0.07  # how much further for each frame that it has been hidden,
 _TWIN_REACH = 2.5  # and the most, if it has a look-alike
@@ -71,15 +73,24 @@ def _pair(
     expected, found = np.array([each.box for each in tracks]), np.array([each.box for each in sightings])
     overlaps, distances = ious(expected.clip(0, 1), found), _distances(tracks, found)
     reaches = np.array([_reach(each) for each in tracks])
-    options = [
-        (affinity(tracks[row], sightings[column], overlaps[row, column], distances[row, column]), row, column)
+    values = {
+        (row, column): affinity(tracks[row], sightings[column], overlaps[row, column], distances[row, column])
         for row, column in np.argwhere(distances < reaches[:, None]).tolist()
-    ]
-    pairs: dict[Track, Sighting] = {}
-    for value, row, column in sorted(options, reverse=True):
-        if value > 0 and tracks[row] not in pairs and sightings[column] not in pairs.values():
-            pairs[tracks[row]] = sightings[column]
-    return pairs
+    }
+    # One that was in view has the first claim, so that a hidden one doesn't take over what hides it.
+    weights = [_HIDDEN_CLAIM if each.unseen else 1 for each in tracks]
+    claims = {pair: value * weights[pair[0]] for pair, value in values.items() if value > 0}
+    columns: dict[int, int] = {}
+    for row, column in sorted(claims, key=claims.__getitem__, reverse=True):
+        if row not in columns and column not in columns.values():
+            columns[row] = column
+    # Once both are in view again, it needs no such favour.
+    for hidden, other in product([row for row in columns if tracks[row].unseen], columns):
+        crossed = (hidden, columns[other]), (other, columns[hidden])
+        straight = values[hidden, columns[hidden]] + values[other, columns[other]]
+        if all(pair in claims for pair in crossed) and sum(values[pair] for pair in crossed) > straight:
+            columns.update(crossed)
+    return {tracks[row]: sightings[column] for row, column in columns.items()}
 
 
 def _distances(tracks: Sequence[Track], found: Floats) -> Floats:
@@ -105,9 +116,7 @@ def _affinity(track: Track, sighting: Sighting, overlap: float, distance: float)
     else:
         least = _VERY_ALIKE if distance < _REACH or track.unseen < _JUST_HIDDEN else _TWINS
         is_possible = likeness > least and 1 / _SAME_SIZE < growth < _SAME_SIZE
-    # One that was in view has the first claim, so that a hidden one doesn't take over what hides it.
-    weight = 0.4 if track.unseen else 1.0
-    return is_possible * weight * likeness * (overlap + 1 / (1 + distance))
+    return is_possible * likeness * (overlap + 1 / (1 + distance))
 
 
 def _faint_affinity(track: Track, sighting: Sighting, overlap: float, distance: float) -> float:
