@@ -73,7 +73,7 @@ def test_watch_is_the_default_without_masks_and_learns_the_same_with_them(toy_da
     train([read_dataset(toy_dataset)], tmp_path / "b", "watch", overrides=SMALL, cache=cache)
     without, beside_masks = (affordant.load(tmp_path / name) for name in "ab")
     assert without.config.method == "watch"
-    assert without.file("network.onnx") == beside_masks.file("network.onnx")
+    assert (tmp_path / "a/network.onnx").read_bytes() == (tmp_path / "b/network.onnx").read_bytes()
     assert without.config.calibration == beside_masks.config.calibration
 
 

@@ -41,6 +41,8 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = compute.threads or _default_threads()
         options.log_severity_level = 4  # failures come back as exceptions
+        # Plans for memory suit one shape. With pictures and counts of boxes that vary, they only hold more of it.
+        options.enable_mem_pattern = options.enable_mem_reuse = False
         # Idle workers would spin on the cores that the next session, or the caller, needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if isinstance(graph, bytes):  # it could name files as its weights, which would be sought in the working folder
