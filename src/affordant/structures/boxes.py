@@ -20,3 +20,9 @@ def ious(these: ArrayLike, those: ArrayLike) -> NDArray[np.float64]:
     """N x M intersections over unions."""
     shared = intersections(these, those)
     return shared / np.maximum(areas(these)[:, None] + areas(those) - shared, 1e-9)
+
+
+def fractions_of(boxes: ArrayLike, frame: ArrayLike) -> NDArray[np.float32]:
+    """N x 4 -> N x 4, as fractions of the box `frame`."""
+    start, end = np.reshape(frame, (2, 2))
+    return ((np.reshape(boxes, (-1, 2, 2)) - start) / (end - start)).reshape(-1, 4).astype(np.float32)

@@ -1,6 +1,7 @@
 """The names that a model gives objects, and the other words that people use for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 
 from affordant.errors import UnknownNameError
@@ -19,3 +20,14 @@ def names_meant(word: str, synonyms: Mapping[str, Sequence[str]]) -> set[str]:
             return by_word[form]
     nearest = ", ".join(each.replace("_", " ") for each in get_close_matches(asked, by_word, n=5, cutoff=0))
     raise UnknownNameError(f"{word!r} is not a kind of object that this model knows. The nearest are: {nearest}")
+
+
+def with_names(known: Mapping[str, Sequence[str]], added: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """New names come last. One that was a word for a known kind takes its other words: "cup" finds an added "mug"."""
+    names = {name: tuple(words) for name, words in known.items()}
+    for name in (each for each in added if each not in known):
+        names[name] = ()
+        with suppress(UnknownNameError):
+            meant = sorted(names_meant(name, known))
+            names[name] = tuple(dict.fromkeys(x for each in meant for x in (each, *known[each]) if x != name))
+    return names

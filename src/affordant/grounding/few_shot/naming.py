@@ -1,7 +1,6 @@
 """Taught names of objects: their examples, and the ONNX stage that gives a name to what looks like those."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +8,6 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from affordant.errors import UnknownNameError
 from affordant.grounding.box_heat import Boxes
 from affordant.grounding.few_shot.box_graph import BoxFitted, describe
 from affordant.grounding.few_shot.fingerprint import find_photo
@@ -19,7 +17,7 @@ from affordant.io.annotations.shapes import Annotation
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
 from affordant.structures.arrays import Floats
-from affordant.structures.vocabulary import names_meant
+from affordant.structures.vocabulary import with_names
 
 SAME_OBJECT = 0.5  # the IoU of two boxes
 SURE = NAME_LEVEL + 0.05  # the least score of an object with a taught name
@@ -58,17 +56,6 @@ def including(known: Sequence[Exemplars], photos: Iterable[Exemplars]) -> list[E
         elif not np.array_equal(joined[index].digest, each.digest):
             joined[index] = each
     return joined
-
-
-def with_names(known: Mapping[str, tuple[str, ...]], taught: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """New names come last. One that was a word for a known kind takes its other words: "cup" finds a taught "mug"."""
-    names = dict(known)
-    for name in (each for each in taught if each not in known):
-        names[name] = ()
-        with suppress(UnknownNameError):
-            meant = sorted(names_meant(name, known))
-            names[name] = tuple(dict.fromkeys(x for each in meant for x in (each, *known[each]) if x != name))
-    return names
 
 
 def naming_graph(sets: Mapping[str, Sequence[Exemplars]], base: ModelConfig, fitted: BoxFitted) -> onnx.ModelProto:

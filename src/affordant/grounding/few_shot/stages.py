@@ -8,7 +8,7 @@ from onnx import ModelProto
 
 from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph
 from affordant.grounding.few_shot.graph import few_shot_graph
-from affordant.grounding.few_shot.naming import Exemplars, naming_graph, with_names
+from affordant.grounding.few_shot.naming import Exemplars, naming_graph
 from affordant.grounding.few_shot.storage import Arrays
 from affordant.grounding.few_shot.support import Encoded, SupportSet
 from affordant.grounding.few_shot.unboxed import unboxed_places, unboxed_things
@@ -20,6 +20,7 @@ from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.folder import ModelConfig
 from affordant.structures.arrays import Floats, fit_within
 from affordant.structures.peak import as_heatmap
+from affordant.structures.vocabulary import with_names
 from affordant.structures.window import Window
 
 _PREVIEW_SIDE = 224

@@ -11,7 +11,7 @@ from affordant.datasets.marked import Marked
 from affordant.errors import InputError, MissingExtraError, UsageError
 from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted
 from affordant.grounding.few_shot.fingerprint import find_photo
-from affordant.grounding.few_shot.naming import Exemplars, NameExample, including, with_names
+from affordant.grounding.few_shot.naming import Exemplars, NameExample, including
 from affordant.grounding.few_shot.report import is_news, report_action, report_name
 from affordant.grounding.few_shot.stages import Stages
 from affordant.grounding.few_shot.storage import read_support, write_support
@@ -34,6 +34,7 @@ from affordant.runtime.graphs import chain, from_bytes
 from affordant.structures.grounding import KNOWS_NO_OBJECTS
 from affordant.structures.names import normalise
 from affordant.structures.photo import Photo
+from affordant.structures.vocabulary import with_names
 
 MAX_EXAMPLES = 2000
 MAX_NAME_LENGTH = 200

@@ -20,7 +20,7 @@ from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats, fit_within
-from affordant.structures.boxes import areas, intersections, ious
+from affordant.structures.boxes import areas, fractions_of, intersections, ious
 from affordant.structures.mask import label_components
 from affordant.structures.photo import Photo
 
@@ -51,9 +51,7 @@ class Viewer:
     def look(self, photo: Photo, extent: Extent, patches: int, box: Floats | None = None) -> Encoded:
         """`extent` of the photo, with the detector's boxes or else this one. Both are fractions of the photo."""
         embedding = self._base.embed(photo, _in_pixels(extent, photo), [patches])
-        start, end = np.reshape(extent, (2, 2))
-        given = None if box is None else ((box.reshape(2, 2) - start) / (end - start)).clip(0, 1).reshape(1, 4)
-        return encode(self._base, embedding, None if given is None else given.astype(np.float32))
+        return encode(self._base, embedding, None if box is None else fractions_of(box, extent).clip(0, 1))
 
     def describe(self, encoded: Encoded, index: int | slice = 0) -> tuple[Floats, Floats]:
         """A box's appearance and kind."""

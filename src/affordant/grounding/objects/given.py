@@ -1,22 +1,21 @@
 """Grounding on objects that the caller has found already."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
-from affordant.errors import UnknownNameError
 from affordant.grounding.objects.assembly import in_pixels
 from affordant.grounding.objects.candidates import is_close_up
 from affordant.grounding.objects.detections import Detection
 from affordant.grounding.predictor import Predictor
 from affordant.structures.arrays import Box, Floats
+from affordant.structures.boxes import fractions_of
 from affordant.structures.grounding import Grounding
 from affordant.structures.mask import Mask
 from affordant.structures.photo import Photo
-from affordant.structures.vocabulary import names_meant
+from affordant.structures.vocabulary import with_names
 from affordant.structures.window import Window
 
 
@@ -25,13 +24,12 @@ def ground_given(
 ) -> Grounding:
     """Each detection is an object, with its own id, box, mask, score and name, and its places on that mask."""
     assert predictor.config.objects
-    looks, (start, end) = predictor.config.objects.looks, np.reshape(window.box, (2, 2))
+    looks = predictor.config.objects.looks
     if not detections:
         return predictor.result(
             photo, window, predictor.decode(predictor.embed(photo, window.box, looks[:1])), actions, {}
         )
-    boxes = ((np.reshape([each.box for each in detections], (-1, 2, 2)) - start) / (end - start)).reshape(-1, 4)
-    boxes = boxes.astype(np.float32)
+    boxes = fractions_of([each.box for each in detections], window.box)
     embedding = predictor.embed(
         photo, window.box, looks if is_close_up(boxes, np.ones_like(boxes[:, 0])) else looks[-1:]
     )
@@ -55,7 +53,8 @@ def ground_given(
     for each, detection, score in zip(result.objects, detections, scores.tolist(), strict=True):
         each.name, each.score = detection.name or each.name, score
     assert result.scene
-    result.scene = replace(result.scene, synonyms=_with_names(result.scene.synonyms, detections))
+    names = (each.name for each in detections if each.name)
+    result.scene = replace(result.scene, synonyms=with_names(result.scene.synonyms, names))
     return result
 
 
@@ -70,13 +69,3 @@ def _coverage(mask: Mask, covers: Box, shape: tuple[int, ...]) -> Floats:
     )
     cells = np.asarray(shares, np.float32)
     return cells / cells.max() if cells.any() else np.ones_like(cells)
-
-
-def _with_names(synonyms: Mapping[str, Sequence[str]], detections: Sequence[Detection]) -> dict[str, Sequence[str]]:
-    """The caller's names too. One that the model has a word for takes its other words: "cup" finds their "mug"."""
-    added: dict[str, Sequence[str]] = {}
-    for name in (each.name for each in detections if each.name and each.name not in synonyms):
-        added[name] = []
-        with suppress(UnknownNameError):
-            added[name] = [word for meant in names_meant(name, synonyms) for word in (meant, *synonyms[meant])]
-    return {**synonyms, **added}

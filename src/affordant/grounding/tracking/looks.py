@@ -11,7 +11,7 @@ from affordant.grounding.objects.parting import part_by_depth
 from affordant.grounding.predictor import Embedding, Prediction, Predictor
 from affordant.grounding.tracking.sightings import Sighting, read_sightings
 from affordant.structures.arrays import Floats
-from affordant.structures.boxes import ious
+from affordant.structures.boxes import fractions_of, ious
 from affordant.structures.object import Object
 from affordant.structures.photo import Photo
 from affordant.structures.window import Window
@@ -32,8 +32,7 @@ class Look:
 
     def of(self, found: Object) -> Sighting:
         """Of an object that a closer look has found."""
-        start, end = np.reshape(self._window.box, (2, 2))
-        box = ((np.reshape(found.box, (2, 2)) - start) / (end - start)).ravel().astype(np.float32)
+        (box,) = fractions_of(found.box, self._window.box)
         return replace(self.at([box])[0], box=box)
 
     def _read(self, prediction: Prediction) -> list[Sighting]:

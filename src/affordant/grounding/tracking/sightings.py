@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from affordant.grounding.predictor import Embedding, Prediction
 from affordant.grounding.tracking.grids import sample, sides
+from affordant.grounding.vocabulary import unit
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Floats
 
@@ -26,7 +27,7 @@ class Appearance(NamedTuple):
         return max(float(self.tokens @ other.tokens), 0.0) * float(self.colours @ other.colours)
 
     def blended(self, other: "Appearance", kept: float) -> "Appearance":
-        return Appearance(*(_unit(kept * old + (1 - kept) * new) for old, new in zip(self, other, strict=True)))
+        return Appearance(*(unit(kept * old + (1 - kept) * new) for old, new in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def read_sightings(embedding: Embedding, prediction: Prediction) -> list[Sightin
     for index, (box, window, score, names, mask, is_kept) in enumerate(zip(*found, strict=True)):
         samples = window[:2] + _spread(mask) * sides(window)
         tokens = sample(patches, samples).mean(axis=0, dtype=np.float32)
-        appearance = Appearance(_unit(tokens), _unit(np.sqrt(_histogram(sample(embedding.pixels, samples)))))
+        appearance = Appearance(unit(tokens), unit(np.sqrt(_histogram(sample(embedding.pixels, samples)))))
         maps, logits = prediction.maps[index], prediction.logits[index]
         sightings.append(
             Sighting(box, window, float(score), names, mask, maps, logits, bool(is_kept), samples, appearance)
@@ -84,7 +85,3 @@ def _histogram(colours: NDArray[Any]) -> Floats:
     levels = colours[:, :, None] * np.float32((_COLOUR_LEVELS - 1) / 255)
     red, green, blue = np.maximum(1 - np.abs(levels - np.arange(_COLOUR_LEVELS, dtype=np.float32)), 0).swapaxes(0, 1)
     return (red.T @ (green[:, :, None] * blue[:, None]).reshape(len(colours), -1)).ravel()
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
