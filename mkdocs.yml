@@ -19,6 +19,13 @@ plugins:
 nav:
   - index.md
   - Guides: [grounding.md, teaching.md, video.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
-  - Reference: [commands.md, api.md, limits.md, model-card.md, figures.md]
+  - Reference: [commands.md, api.md, limits.md, model-card.md]
+  - Figures:
+      - figures.md
+      - figures/models.md
+      - figures/teaching.md
+      - figures/grounding-paper.md
+      - figures/clips.md
+      - figures/recognition.md
   - Papers: [grounding-paper.md, recognition-paper.md]
   - architecture.md
