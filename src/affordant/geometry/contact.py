@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from affordant.structures.arrays import Box, Floats
 from affordant.structures.camera import Array, Camera
-from affordant.structures.contact import Contact, Vector
+from affordant.structures.contact import Contact, as_vector
 from affordant.structures.mask import label_components
 
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.
@@ -52,7 +52,7 @@ def find_contact(
     across = np.sort(part @ np.cross(normal, axis))
     trim = len(across) // 100
     width = across[-1 - trim] - across[trim] + spacing * distance / camera.fx
-    return Contact(_vector(ray * distance), _vector(normal), _vector(axis), float(width))
+    return Contact(as_vector(ray * distance), as_vector(normal), as_vector(axis), float(width))
 
 
 def depth_step(distance: _Metres) -> _Metres:
@@ -139,8 +139,3 @@ def _principal_axes(points: Array) -> tuple[Array, Array, Array]:
 
 def _unit(vector: Array) -> Array:
     return vector / np.linalg.norm(vector)
-
-
-def _vector(values: Array) -> Vector:
-    x, y, z = values.tolist()
-    return x, y, z

@@ -1,7 +1,7 @@
 """Lifts a photo's heatmaps into 3D with its depth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from affordant.structures.camera_fit import fit_camera
 from affordant.structures.contact import Contact
 from affordant.structures.frame import DepthSource
 from affordant.structures.photo import Photo
+from affordant.structures.pose import CAMERA_FRAME, CameraPose, Pose, PoseSource
 
 _REACH_CELLS = 2  # how far from its part a heatmap's peak may fall
 
@@ -29,6 +30,8 @@ class AlignedDepth:
     camera: Camera
     photo_size: Size
     unit: float  # what the input's values were read as, in metres
+    pose: Pose | None = None  # from the camera's frame to the robot's, which contacts and grasps are then in
+    frame_id: str = CAMERA_FRAME  # the name of the frame that they are in
 
     @classmethod
     def read(cls, photo: Photo, depth: DepthSource, camera: Camera | None, unit: Unit | None) -> "AlignedDepth":
@@ -43,11 +46,19 @@ class AlignedDepth:
             camera = camera.resized(photo.size, size)
         return cls(metres, camera, photo.size, used)
 
+    def placed(self, camera_pose: PoseSource | None, camera_frame: str | None = None) -> "AlignedDepth":
+        """With results in the robot's frame, or without a pose in the camera's, which may have a name."""
+        if camera_pose is None:
+            return replace(self, frame_id=camera_frame or CAMERA_FRAME)
+        pose = CameraPose.of(camera_pose)
+        return replace(self, pose=pose.matrix, frame_id=pose.frame_id)
+
     @property
     def size(self) -> Size:
         return self.metres.shape[1], self.metres.shape[0]
 
     def points(self) -> Floats:
+        """Height x width x 3 in the camera's frame, whatever its `pose`."""
         return self.camera.ray_grid(self.size) * self.metres[..., None]
 
     def contact(self, heat: Floats, covers: Box, point: tuple[int, int], box: Box) -> Contact:
@@ -67,4 +78,5 @@ class AlignedDepth:
         x, y = ((np.array(point) + 0.5) * scale).astype(int).tolist()
         left, top, right, bottom = (np.reshape(box, (2, 2)) * scale).astype(int).ravel().tolist()
         reach = max(4, math.ceil(_REACH_CELLS * cell.max()))
-        return find_contact(self.metres, self.camera, (x, y), (left, top, right, bottom), weights, reach)
+        contact = find_contact(self.metres, self.camera, (x, y), (left, top, right, bottom), weights, reach)
+        return contact if self.pose is None else contact.seen_from(self.pose)

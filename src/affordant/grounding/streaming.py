@@ -25,6 +25,7 @@ from affordant.structures.choice import Choice
 from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
+from affordant.structures.pose import CameraPose, PoseSource
 from affordant.structures.window import Window, parse_box
 
 if TYPE_CHECKING:
@@ -51,11 +52,13 @@ class Stream(Iterator[Grounding]):
         depth: str | os.PathLike[str] | None,
         camera: Camera | None,
         depth_unit: Unit | None,
+        camera_pose: PoseSource | None,
         topics: Topics,
     ) -> None:
         choice.check(model.config.objects.names if model.config.objects else None)
         self._choice = choice
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
+        self._pose = None if camera_pose is None else CameraPose.of(camera_pose)
         self._box = None if box is None else parse_box(box)
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
@@ -151,7 +154,9 @@ class Stream(Iterator[Grounding]):
         model, camera, window = self._model, frame.camera or self._camera, Window.of(photo, self._box)
         # Cameras drop depth frames, and give empty ones while they start up.
         if frame.depth is not None and (not isinstance(frame.depth, np.ndarray) or (frame.depth > 0).any()):
-            window = replace(window, depth=AlignedDepth.read(photo, frame.depth, camera, self._unit))
+            pose = self._pose if frame.camera_pose is None else frame.camera_pose
+            depth = AlignedDepth.read(photo, frame.depth, camera, self._unit).placed(pose, frame.frame_id)
+            window = replace(window, depth=depth)
             self._has_read_depth = True
         elif camera or frame.depth_reason:
             window = replace(window, depth_reason=frame.depth_reason or "this frame has no depth")

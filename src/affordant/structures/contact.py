@@ -1,9 +1,13 @@
-"""Where a part is in 3D. Metres in the colour camera's frame: x right, y down, z forward."""
+"""Where a part is in 3D. Metres in the robot's frame if the camera's pose is known, else in the colour camera's."""
 
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from affordant.structures.arrays import Box, Floats, Point, Size
+from affordant.structures.pose import Pose, moved, turned
 from affordant.structures.records import ContactRecord
 
 Vector: TypeAlias = tuple[float, float, float]
@@ -19,6 +23,15 @@ class Contact:
     width: float | None = None  # across the part
     reason: str | None = None
 
+    def seen_from(self, pose: Pose) -> "Contact":
+        """The same in the outer frame of `pose`."""
+        return replace(
+            self,
+            point_3d=self.point_3d and as_vector(moved(pose, np.array(self.point_3d))),
+            normal=self.normal and as_vector(turned(pose, np.array(self.normal))),
+            axis=self.axis and as_vector(turned(pose, np.array(self.axis))),
+        )
+
     def record(self) -> ContactRecord:
         point, normal, axis = (
             None if vector is None else [round(value, 5) for value in vector]
@@ -28,6 +41,11 @@ class Contact:
         if self.reason:
             record["reason"] = self.reason
         return record
+
+
+def as_vector(values: NDArray[Any]) -> Vector:
+    x, y, z = values.tolist()
+    return x, y, z
 
 
 class Depth(Protocol):
@@ -41,8 +59,16 @@ class Depth(Protocol):
     def size(self) -> Size:
         """It may be smaller than the photo's."""
 
+    @property
+    def pose(self) -> Pose | None:
+        """From the camera's frame to the robot's, if that is known. Results are then in the robot's."""
+
+    @property
+    def frame_id(self) -> str:
+        """The name of the frame that results are in."""
+
     def points(self) -> Floats:
-        """Height x width x 3, with NaN for holes."""
+        """Height x width x 3 in the camera's frame, with NaN for holes."""
 
     def contact(self, heat: Floats, covers: Box, point: Point, box: Box) -> Contact:
         """`heat` is a map of the photo's `covers`, zero outside the part; `box` encloses the part."""
@@ -57,7 +83,7 @@ class HasContact:
 
     @property
     def point_3d(self) -> Vector | None:
-        """Metres in the colour camera's frame: x right, y down, z forward."""
+        """Metres in the robot's frame, or without a camera pose in the camera's: x right, y down, z forward."""
         return self.contact.point_3d
 
     @property

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from affordant.structures.camera import Camera
 from affordant.structures.photo import ImageSource, Photo
+from affordant.structures.pose import PoseSource
 
 DepthSource: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any]
 
@@ -20,6 +21,7 @@ class Frame:
         time: Seconds from the start.
         stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
         depth_reason: Why it has no depth, where its source should give some. Results pass it on as `reason`.
+        camera_pose: Where the camera was for this frame, as for `ground`. For a camera on a wrist.
     """
 
     image: ImageSource | Photo
@@ -29,3 +31,4 @@ class Frame:
     stamp: int | None = None
     frame_id: str | None = None
     depth_reason: str | None = None
+    camera_pose: PoseSource | None = None

@@ -16,6 +16,7 @@ from affordant.structures.layers import object_layers, outlines, photo_layers
 from affordant.structures.names import match_action
 from affordant.structures.object import Affordances, Object
 from affordant.structures.photo import Photo
+from affordant.structures.pose import moved
 from affordant.structures.records import MomentRecord, Record
 from affordant.structures.vocabulary import names_meant
 from affordant.structures.window import Window
@@ -170,7 +171,7 @@ class Grounding(Affordances):
             raise UsageError("a cloud needs depth: pass depth= and camera= to ground()")
         picture = self._canvas(depth.size)
         draw_heat(picture, self._layers(actions, self._shown(objects), depth.size))
-        return depth.points(), np.asarray(picture)
+        return depth.points() if depth.pose is None else moved(depth.pose, depth.points()), np.asarray(picture)
 
     def _canvas(self, size: Size) -> Image.Image:
         return self.photo.full().copy() if size == self.size else Image.fromarray(self.photo.resized(size))

@@ -23,6 +23,7 @@ from affordant.structures.frame import DepthSource
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding
 from affordant.structures.names import listed
 from affordant.structures.photo import ImageSource, Photo
+from affordant.structures.pose import PoseSource
 from affordant.structures.window import Window, parse_box
 
 
@@ -57,6 +58,7 @@ class GroundingModel:
         depth: DepthSource | None = None,
         camera: Camera | None = None,
         depth_unit: Unit | None = None,
+        camera_pose: PoseSource | None = None,
     ) -> Grounding:
         """Find the objects, and where each action happens on them.
 
@@ -68,13 +70,14 @@ class GroundingModel:
             box: Look only at (left, top, right, bottom), in the upright photo's pixels.
             depth: A depth file or array, which adds 3D contacts. It needs `camera`.
             depth_unit: Such as "mm" or "0.125mm". By default the camera's; else integers are mm and floats m.
+            camera_pose: The 4 x 4 matrix from the camera's frame to the robot's, which all 3D results are then in.
         """
         wanted = self.predictor.match_actions(actions)
         if objects is not None and not self.config.objects:
             raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
         corners = None if box is None else parse_box(box)
         photo = self.predictor.read(image)
-        aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit)
+        aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit).placed(camera_pose)
         window = replace(Window.of(photo, corners), depth=aligned)
         if objects is None:
             return self.predictor.ground(photo, window, wanted)
@@ -93,6 +96,7 @@ class GroundingModel:
         depth: str | os.PathLike[str] | None = None,
         camera: Camera | None = None,
         depth_unit: Unit | None = None,
+        camera_pose: PoseSource | None = None,
         topics: Topics = ANY_TOPICS,
     ) -> Stream:
         """Ground frame after frame. Each result has a `moment`. A file that is cut short raises after its last frame.
@@ -107,6 +111,7 @@ class GroundingModel:
             follow: Keep ids and steady points. By default on, except for a bag in which nothing is chosen.
             depth: For a video or a folder of frames, the folder of their depth files. It needs `camera`.
             camera: For frames with depth, or in place of a bag's `camera_info`.
+            camera_pose: As for `ground`. A `Frame` may bring its own.
             topics: Which of a bag's topics to read.
         """
         wanted = self.predictor.match_actions(actions)
@@ -121,6 +126,7 @@ class GroundingModel:
             depth=depth,
             camera=camera,
             depth_unit=depth_unit,
+            camera_pose=camera_pose,
             topics=topics,
         )
 
