@@ -5,7 +5,7 @@ torch = pytest.importorskip("torch")
 
 from affordant.errors import TrainingError, UsageError
 from affordant.training.features import FeatureCache
-from affordant.training.loop import Trainable, fit, start
+from affordant.training.loop import Trainable, fit, loader_workers, start
 from affordant.training.settings import LoopSettings, choose_settings
 
 
@@ -65,6 +65,56 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, optimiser):
     assert resumed.steps == 8
     assert same_weights(unbroken, resumed)
     assert history.losses[-1] < history.losses[0]
+
+
+class Plain(Line):
+    """No layer of it looks across a batch or draws at random."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers[1], self.layers[2], self.sizes = torch.nn.Tanh(), torch.nn.Identity(), set()
+
+    def loss(self, batch):
+        self.sizes.add(len(batch["x"]))
+        with torch.autocast("cpu", enabled=False):
+            return super().loss(batch)
+
+
+@pytest.mark.parametrize(("micro_batch", "sizes"), [(1, {1}), (3, {2, 3}), (4, {4}), (99, {8})])
+def test_accumulated_steps_equal_those_of_the_whole_batch(tmp_path, micro_batch, sizes):
+    whole, parted = Plain(), Plain()
+    expected = run(whole, tmp_path / "a", optimiser="sgd").losses
+    assert run(parted, tmp_path / "b", optimiser="sgd", micro_batch=micro_batch).losses == pytest.approx(expected, 1e-5)
+    torch.testing.assert_close(parted.state_dict(), whole.state_dict())
+    assert parted.sizes == sizes
+
+
+def test_workers_change_no_weight_and_do_not_follow_the_threads(tmp_path, monkeypatch):
+    alone, helped = Line(), Line()
+    run(alone, tmp_path / "a")
+    run(helped, tmp_path / "b", workers=1)
+    assert same_weights(alone, helped)
+    assert LoopSettings(workers=3).identity() == LoopSettings().identity()
+    monkeypatch.setattr("affordant.training.loop.usable_cores", lambda: 6)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    chosen = [loader_workers(LoopSettings(workers=count), on_gpu) for count in (None, 12) for on_gpu in (False, True)]
+    assert chosen == [0, 6, 12, 12]
+
+
+@pytest.mark.parametrize("decay_all", [False, True])
+def test_the_step_schedule_drops_the_rate_and_decay_may_reach_biases(tmp_path, decay_all):
+    class Idle(Trainable):
+        def __init__(self):
+            super().__init__()
+            self.bias = torch.nn.Parameter(torch.ones(1))
+
+        def loss(self, batch):
+            return 0 * self.bias.sum()
+
+    network, seen = Idle(), []
+    options = {"schedule": "step", "rate_drop": 0, "drop_every": 3, "optimiser": "sgd", "decay_all": decay_all}
+    run(network, tmp_path / "a", lambda: seen.append(network.bias.item()), **options)
+    assert (np.diff([1, *seen]) < 0).tolist() == [decay_all] * 3 + [False]
 
 
 def test_the_best_validation_epoch_is_kept(tmp_path):

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from affordant.errors import TrainingError, UsageError
+from affordant.parallel import usable_cores
 from affordant.progress import Track, silent
 from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.training.checkpoint import History, Tensors, load_checkpoint, save_checkpoint, snapshot
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 Batch: TypeAlias = dict[str, Tensor]
 _WARM_UP = 0.05  # share of the steps, under the cosine schedule
 _PLATEAU_EPOCHS = 3
+_MOST_WORKERS = 8
 
 
 class Samples(Protocol):
@@ -103,11 +105,9 @@ def fit(
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
             for group in optimiser.param_groups:
                 group["lr"] = group["factor"] * _rate(settings, done, history)
-            loss = objective({name: value.to(accelerator.device, non_blocking=True) for name, value in batch.items()})
-            total += accelerator.reduce(loss.detach(), "mean").item()
+            total += _accumulate(objective, batch, settings.micro_batch, accelerator)
             if not math.isfinite(total):
                 raise _diverged(epoch, checkpoint)
-            accelerator.backward(loss)
             if network.gradient_limit:
                 accelerator.clip_grad_norm_(network.parameters(), network.gradient_limit)
             stepper.step()
@@ -138,6 +138,22 @@ def fit(
     return history
 
 
+def _accumulate(objective: nn.Module, batch: Batch, micro_batch: int, accelerator: Accelerator) -> float:
+    """Add up the gradient of the batch's mean loss in passes of equal size, and give that loss.
+
+    Batch norm sees one pass at a time. Without it, the gradient is that of a single pass.
+    """
+    size = len(next(iter(batch.values())))
+    passes, total = math.ceil(size / (micro_batch or size)), torch.zeros((), device=accelerator.device)
+    for index, values in enumerate(zip(*(value.tensor_split(passes) for value in batch.values()), strict=True)):
+        part = {name: each.to(accelerator.device, non_blocking=True) for name, each in zip(batch, values, strict=True)}
+        with accelerator.no_sync(objective) if index + 1 < passes else nullcontext():
+            loss = objective(part) * (len(values[0]) / size)
+            accelerator.backward(loss)
+        total += loss.detach()
+    return accelerator.reduce(total, "mean").item()
+
+
 class _Objective(nn.Module):
     """Mixed precision and DistributedDataParallel both act on `forward`, so the loss has to be called that way."""
 
@@ -163,21 +179,31 @@ def _batches(samples: Samples, settings: LoopSettings, epoch: int, accelerator: 
     size = max(min(settings.batch_size, len(samples)), accelerator.num_processes)
     rows = np.resize(order, (math.ceil(len(order) / size), size))
     share = rows[:, accelerator.process_index :: accelerator.num_processes].tolist()
-    workers = 0 if accelerator.device.type == "cpu" else min(8, torch.get_num_threads())
+    on_gpu = accelerator.device.type != "cpu"
     return DataLoader(
-        _Epoch(samples, settings.seed, epoch), batch_sampler=share, num_workers=workers, pin_memory=bool(workers)
+        _Epoch(samples, settings.seed, epoch),
+        batch_sampler=share,
+        num_workers=loader_workers(settings, on_gpu),
+        pin_memory=on_gpu,
     )
+
+
+def loader_workers(settings: LoopSettings, on_gpu: bool) -> int:
+    """By cores, not by threads: launchers set OMP_NUM_THREADS=1, and one worker would leave a GPU waiting."""
+    if settings.workers is not None:
+        return settings.workers
+    return min(_MOST_WORKERS, usable_cores()) if on_gpu else 0
 
 
 def _optimiser(network: Trainable, settings: LoopSettings) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            decay = settings.weight_decay if parameter.ndim > 1 or settings.decay_all else 0.0
             groups.setdefault((network.rate_factor(name), decay), []).append(parameter)
     listed = [{"params": group, "factor": factor, "weight_decay": decay} for (factor, decay), group in groups.items()]
-    if settings.optimiser == "adamw":
-        return torch.optim.AdamW(listed, fused=True)
+    if settings.optimiser in ("adamw", "adam"):
+        return (torch.optim.AdamW if settings.optimiser == "adamw" else torch.optim.Adam)(listed, fused=True)
     return torch.optim.SGD(listed, momentum=0.9, nesterov=settings.optimiser == "nesterov")
 
 
@@ -185,12 +211,14 @@ def _rate(settings: LoopSettings, done: float, history: History) -> float:
     if settings.schedule == "cosine":
         return settings.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
     rate = settings.learning_rate
+    if settings.schedule == "step":
+        return rate * settings.rate_drop ** (len(history.losses) // settings.drop_every)
     if settings.schedule == "plateau":
         best, stalled = math.inf, 0
         for score in history.validation:
             best, stalled = (score, 0) if score is not None and score < best else (best, stalled + 1)
             if score is not None and stalled == _PLATEAU_EPOCHS:
-                rate, stalled = rate / 2, 0
+                rate, stalled = rate * settings.rate_drop, 0
     return rate
 
 

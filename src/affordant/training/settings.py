@@ -3,8 +3,8 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -14,20 +14,36 @@ Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
 Share: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Whole: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
+Optimiser: TypeAlias = Literal["adamw", "adam", "sgd", "nesterov"]  # both kinds of SGD have momentum 0.9
+Schedule: TypeAlias = Literal["cosine", "constant", "plateau", "step"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoopSettings:
     epochs: Count = 10
     batch_size: Count = 16
+    micro_batch: Whole = 0  # accumulate a step's gradient over passes of at most this many samples; 0 for one pass
     learning_rate: Positive = 1e-3
     weight_decay: Weight = 0.05
-    optimiser: Literal["adamw", "sgd", "nesterov"] = "adamw"  # both kinds of SGD have momentum 0.9
-    schedule: Literal["cosine", "constant", "plateau"] = "cosine"  # plateau halves the rate when validation stalls
-    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+    decay_all: bool = False  # decay biases and normalisation weights too
+    optimiser: Optimiser = "adamw"
+    schedule: Schedule = "cosine"
+    rate_drop: Share = 0.5  # multiplies the rate: when validation stalls (plateau), or every `drop_every` epochs (step)
+    drop_every: Count = 30
+    seed: Whole = 0
+    workers: Whole | None = field(default=None, compare=False)  # loader processes; by default none on a CPU, up to 8
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that can change a run's result."""
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.compare}
 
 
 AnySettings = TypeVar("AnySettings", bound=LoopSettings)
+
+
+def setting_name(typed: str) -> str:
+    return typed.replace("-", "_").lower()
 
 
 def choose_settings(
@@ -39,7 +55,7 @@ def choose_settings(
         raise UsageError(f"unknown preset {preset!r}; this method has: {', '.join(presets)}")
     values = dataclasses.asdict(presets[name])
     for key, value in overrides.items():
-        key = key.replace("-", "_").lower()
+        key = setting_name(key)
         if key not in values:
             raise UsageError(f"unknown setting {key!r}; this method has: {', '.join(values)}")
         is_list = isinstance(values[key], tuple) and isinstance(value, str)

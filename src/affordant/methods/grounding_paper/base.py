@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -24,7 +23,7 @@ from affordant.training.export import export_onnx, quantise_convolutions
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Samples
 from affordant.training.pretrained import standardise
-from affordant.training.settings import Count, Positive, Weight
+from affordant.training.settings import Count, Optimiser, Positive, Schedule, Weight, Whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,12 +34,12 @@ class PublishedSettings(GroundingSettings):
     batch_size: Count = 32
     learning_rate: Positive = 1e-3
     weight_decay: Weight = 5e-4
-    optimiser: Literal["adamw", "sgd", "nesterov"] = "nesterov"
-    schedule: Literal["cosine", "constant", "plateau"] = "constant"
+    optimiser: Optimiser = "nesterov"
+    schedule: Schedule = "constant"
     layered_rates: bool = False  # the authors' code: x2 for biases, x10 for new layers
     backbone: str = "resnet50"
     frozen: bool = False
-    width: Annotated[int, msgspec.Meta(ge=0)] = 0  # narrow a frozen backbone to this many channels
+    width: Whole = 0  # narrow a frozen backbone to this many channels
     hidden: Count = 1024  # channels of the layers after the trunk
     above_mean: bool = False  # keep mostly the part of a map that is above its mean
     quantise: bool = False  # export a convolutional network as int8

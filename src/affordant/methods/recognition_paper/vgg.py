@@ -21,7 +21,7 @@ from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
 from affordant.training.pretrained import pretrained, standardise
-from affordant.training.settings import Count, Positive, Share, Weight
+from affordant.training.settings import Count, Optimiser, Positive, Schedule, Share, Weight
 
 ConvLayer = Literal["RL3_3", "RL4_1", "RL4_3", "RL5_1", "RL5_3"]
 
@@ -45,8 +45,8 @@ class PaperSettings(RecognitionSettings):
     batch_size: Count = 32
     learning_rate: Positive = 5e-3
     weight_decay: Weight = 5e-4
-    optimiser: Literal["adamw", "sgd", "nesterov"] = "sgd"
-    schedule: Literal["cosine", "constant", "plateau"] = "plateau"
+    optimiser: Optimiser = "sgd"
+    schedule: Schedule = "plateau"
     dropout: Share = 0.5
     # With a width, each stream's own convolutions are frozen and cached, and all later ones have this many channels.
     width: Annotated[int, msgspec.Meta(ge=0)] = 0

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -22,14 +21,14 @@ _DRAWN_SIDE = 512  # finer than any method's targets
 def photo_fingerprint(method: str, settings: LoopSettings, examples: Sequence[Example], impossible: Impossible) -> str:
     table = {each.object: sorted(impossible.get(each.object, ())) for each in examples}
     labels = [(e.split, e.view, e.action, e.object, e.photo_key.hex(), _annotation_digest(e)) for e in examples]
-    return _digest(method, asdict(settings), table, labels)
+    return _digest(method, settings.identity(), table, labels)
 
 
 def clip_fingerprint(
     method: str, settings: LoopSettings, training: Sequence[LabelledClip], validation: Sequence[LabelledClip]
 ) -> str:
     splits = [[(clip.fingerprint, clip.labels) for clip in clips] for clips in (training, validation)]
-    return _digest(method, asdict(settings), splits)
+    return _digest(method, settings.identity(), splits)
 
 
 def _annotation_digest(example: Example) -> str | None:
