@@ -26,7 +26,7 @@ def select(shared):
 
 @cache
 def truth(example):
-    return to_scoring_size(example.annotation.render(read_photo(example.photo, min_side=1).size))
+    return to_scoring_size(example.annotation.render(read_photo(example.photo, min_side=1).size), "averaged")
 
 
 def is_on(result, action, example):

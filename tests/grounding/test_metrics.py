@@ -31,6 +31,26 @@ def test_a_flat_prediction_is_uniform_and_an_empty_truth_has_no_score():
     assert score_map(columns(0.5), columns(0)) is None
 
 
+@pytest.mark.parametrize("protocol", ["published", "journal"])
+@given(maps, maps)
+def test_scores_equal_those_after_opencvs_resizing(protocol, prediction, truth):
+    cv2 = pytest.importorskip("cv2")
+    size = (SIDE, SIDE) if protocol == "published" else truth.shape[::-1]
+    p, q = (cv2.resize(each.astype(float), size) for each in (prediction, truth))
+    p, region = (p - p.min()) / np.ptp(p), (q - q.min()) / np.ptp(q) > 0.1
+    nss = ((p - p.mean()) / p.std())[region].mean()
+    p, q = p / p.sum(), q / q.sum()
+    expected = np.sum(q * np.log(q / (p + 1e-12) + 1e-12)), np.minimum(p, q).sum(), nss
+    assert score_map(prediction, truth, protocol)[:3] == pytest.approx(expected, abs=2e-4)
+
+
+def test_only_averaging_keeps_a_part_that_falls_between_the_samples():
+    truth = np.zeros((8 * SIDE, 8 * SIDE), np.float32)
+    truth[:, 0] = 1
+    assert score_map(columns(0.5), truth) is None
+    assert score_map(columns(0.5), truth, "averaged").hit == 1
+
+
 @given(maps, maps)
 def test_scores_stay_in_range_and_ignore_scale(prediction, truth):
     scores = score_map(prediction, truth)
@@ -43,5 +63,5 @@ def test_scores_stay_in_range_and_ignore_scale(prediction, truth):
     ("split", "floor"), [("val", (3.175, 0.105, 0.66, 0.21)), ("test", (2.957, 0.112, 0.80, 0.26))]
 )
 def test_the_centre_gaussian_reproduces_the_published_floor(shared, split, floor):
-    pairs = evaluate([None], read_dataset(shared / "grounding").annotated(split), {})[0].pairs
+    pairs = evaluate([None], read_dataset(shared / "grounding").annotated(split), {}, protocol="averaged")[0].pairs
     assert np.mean([pair.scores for pair in pairs], axis=0) == pytest.approx(floor, abs=0.005)

@@ -14,6 +14,7 @@ from affordant.cli.options import (
     Device,
     ImpossibleFile,
 )
+from affordant.grounding.metrics import Scores, ScoringProtocol
 
 
 def evaluate(
@@ -22,6 +23,7 @@ def evaluate(
     *,
     model: list[str] | None = None,
     split: Literal["train", "val", "test"] = "test",
+    protocol: ScoringProtocol = "published",
     json: bool = False,
     report: Path | None = None,
     attributes: AttributeFile = None,
@@ -37,6 +39,8 @@ def evaluate(
         dataset: The dataset's folder.
         model: accurate (the default), fast, centre-gaussian, or a model folder. Repeat it to compare.
         split: The part of the dataset to score on.
+        protocol: How maps are resized for scoring: as in the published code of Cross-view-AG and LOCATE, as in the
+            journal version's, or averaged as they shrink.
         json: Print one JSON line for each model.
         report: Write an HTML page with all tables and figures here, and the scores as CSV beside it.
     """
@@ -44,6 +48,7 @@ def evaluate(
         dataset,
         model or "accurate",
         split=split,
+        protocol=protocol,
         report=report,
         attributes=attributes,
         impossible=impossible,
@@ -63,7 +68,6 @@ def evaluate(
 
 def _print_photo_scores(summary: dict[str, Any]) -> None:
     from affordant.evaluation.bootstrap import Estimate
-    from affordant.grounding.metrics import Scores
 
     groups = [("overall", summary["overall"]), ("mean over actions", summary["mean_over_actions"])]
     rows = [

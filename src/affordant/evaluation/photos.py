@@ -12,10 +12,13 @@ from affordant.datasets import Example, by_photo
 from affordant.datasets.impossible import Impossible, refused_actions
 from affordant.errors import DatasetError, InputError, MissingExtraError
 from affordant.evaluation.bootstrap import estimate_means
-from affordant.grounding.metrics import Scores, centre_gaussian, score_map
+from affordant.grounding.metrics import Scores, ScoringProtocol, centre_gaussian, score_map
 from affordant.grounding.predictor import Predictor
+from affordant.io.annotations.shapes import MaskFile
 from affordant.io.images import read_photo
+from affordant.io.masks import read_mask
 from affordant.progress import Track, silent
+from affordant.structures.arrays import Floats, Size
 from affordant.structures.names import normalise
 
 CENTRE_GAUSSIAN = "centre-gaussian"
@@ -42,6 +45,7 @@ class Offer:
 class Evaluation:
     model: str
     grounder: Predictor | None
+    protocol: ScoringProtocol = "published"
     pairs: list[Pair] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # for each photo, decoding left out
@@ -58,6 +62,7 @@ class Evaluation:
         actions = sorted({offer.action for offer in self.offers})
         return {
             "model": self.model,
+            "protocol": self.protocol,
             "overall": summarise(self.pairs),
             "mean_over_actions": summarise(self.pairs, over_actions=True),
             "by_action": self.grouped(lambda example: example.action),
@@ -76,7 +81,11 @@ class Evaluation:
 
 
 def evaluate(
-    models: Sequence[Predictor | None], marked: Sequence[Example], impossible: Impossible, track: Track = silent
+    models: Sequence[Predictor | None],
+    marked: Sequence[Example],
+    impossible: Impossible,
+    track: Track = silent,
+    protocol: ScoringProtocol = "published",
 ) -> list[Evaluation]:
     """Score models on the same pairs: those whose action they all know. None stands for the centre Gaussian."""
     known = {example.action for example in marked}
@@ -89,7 +98,7 @@ def evaluate(
     groups = by_photo(example for example in marked if example.action in known)
     evaluations = []
     for model in models:
-        evaluation = Evaluation(model.name if model else CENTRE_GAUSSIAN, model)
+        evaluation = Evaluation(model.name if model else CENTRE_GAUSSIAN, model, protocol)
         evaluation.unknown_action = [str(example.photo) for example in marked if example.action not in known]
         for group in track(groups, f"Scoring {evaluation.model}", len(groups)):
             _score_photo(group, impossible, evaluation)
@@ -112,13 +121,14 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
     result = model.ground(photo, actions=asked) if model else None
     evaluation.seconds.append(time.perf_counter() - started)
     for example in group:
-        assert example.annotation
         try:
-            truth = example.annotation.render(photo.size)
+            truth = read_truth(example, photo.size)
         except InputError as error:
             evaluation.unreadable.append(str(error))
             continue
-        if scores := score_map(result[example.action].heatmap if result else centre_gaussian(), truth):
+        if scores := score_map(
+            result[example.action].heatmap if result else centre_gaussian(), truth, evaluation.protocol
+        ):
             evaluation.pairs.append(Pair(example, scores))
         else:
             evaluation.empty_truth.append(str(example.photo))
@@ -128,6 +138,17 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
     for action, affordance in result.items():
         if (name := normalise(action)) in possible | refused:
             evaluation.offers.append(Offer(name, name in possible, affordance.present))
+
+
+def read_truth(example: Example, size: Size) -> Floats:
+    """A mask file as it is stored, and shapes at `size`, which is the upright photo's."""
+    assert example.annotation
+    if not isinstance(example.annotation, MaskFile):
+        return example.annotation.render(size)
+    stored = read_mask(example.annotation.path)
+    if stored.shape[::-1] != size:
+        example.annotation.render(size)  # refuses a mask that lies on its side
+    return stored
 
 
 def summarise(pairs: Sequence[Pair], over_actions: bool = False) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def find_subsets(examples: Sequence[Example], attribute_file: Path | None, other
     for example in examples:
         assert example.annotation
         photo = read_photo(example.photo, min_side=SIDE)
-        region = truth_region(to_scoring_size(example.annotation.render(photo.size)))
+        region = truth_region(to_scoring_size(example.annotation.render(photo.size), "averaged"))
         members["Big" if region.mean() > 0.1 else "Middle" if region.mean() >= 0.03 else "Small"].add(example)
         for name in computed & _estimate(photo.resized((SIDE, SIDE)), region):
             members[name].add(example)

@@ -1,6 +1,6 @@
 """KLD, SIM, NSS and hit, as the affordance-grounding literature computes them."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,12 @@ SIDE = 224
 EPSILON = 1e-12
 TRUTH_LEVEL = 0.1  # the truth's region: where its min-max scaled map is above this
 
+# How the two maps are brought to one size:
+#   published  both to 224 x 224 by plain bilinear sampling, as the code of Cross-view-AG (CVPR) and of LOCATE does
+#   journal    the prediction to the truth's own size, as the code of Cross-view-AG+ does
+#   averaged   both to 224 x 224, averaging as they shrink, so that a thin part can't fall between the samples
+ScoringProtocol: TypeAlias = Literal["published", "journal", "averaged"]
+
 
 class Scores(NamedTuple):
     kld: float
@@ -19,9 +25,12 @@ class Scores(NamedTuple):
     hit: float
 
 
-def score_map(prediction: Floats, truth: Floats) -> Scores | None:
+def score_map(prediction: Floats, truth: Floats, protocol: ScoringProtocol = "published") -> Scores | None:
     """Compare two maps of any sizes. None if the truth is empty. A flat prediction counts as uniform."""
-    predicted, true = min_max(to_scoring_size(prediction)), to_scoring_size(truth)
+    if protocol == "journal":
+        predicted, true = min_max(_sample(prediction, truth.shape)), truth.astype(np.float64)
+    else:
+        predicted, true = min_max(to_scoring_size(prediction, protocol)), to_scoring_size(truth, protocol)
     if not true.any():
         return None
     region = truth_region(true)
@@ -34,9 +43,20 @@ def score_map(prediction: Floats, truth: Floats) -> Scores | None:
     return Scores(float(kld), float(sim), float(nss), float(region.flat[predicted.argmax()]))
 
 
-def to_scoring_size(values: Floats) -> NDArray[np.float64]:
-    """Pillow's bilinear filter averages as it shrinks, so a thin part can't fall between the samples."""
-    return resize_map(np.asarray(values, np.float32), (SIDE, SIDE)).astype(np.float64)
+def to_scoring_size(values: Floats, protocol: Literal["published", "averaged"] = "published") -> NDArray[np.float64]:
+    if protocol == "averaged":
+        return resize_map(np.asarray(values, np.float32), (SIDE, SIDE)).astype(np.float64)
+    return _sample(values, (SIDE, SIDE))
+
+
+def _sample(values: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """OpenCV's INTER_LINEAR, which the base install lacks: each cell's centre is read from its four neighbours."""
+    for count in shape:
+        places = np.maximum((np.arange(count) + 0.5) * len(values) / count - 0.5, 0)
+        before = places.astype(int)
+        low, high = (values[rows].astype(np.float64) for rows in (before, np.minimum(before + 1, len(values) - 1)))
+        values = (low + (high - low) * (places - before)[:, None]).T  # in this form, a flat map stays exactly flat
+    return np.ascontiguousarray(values, np.float64)
 
 
 def truth_region(truth: NDArray[np.float64]) -> NDArray[np.bool_]:

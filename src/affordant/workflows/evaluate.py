@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from affordant.datasets import TestSet
 from affordant.datasets.impossible import read_impossible
-from affordant.errors import require_extra
+from affordant.errors import UsageError, require_extra
 from affordant.evaluation import photos
+from affordant.grounding.metrics import ScoringProtocol
 from affordant.io.depth import Unit
 from affordant.progress import Track, silent
 from affordant.runtime.folder import locate, read_kind
@@ -48,6 +49,7 @@ def evaluate(
     models: Paths = "accurate",
     *,
     split: Literal["train", "val", "test"] = "test",
+    protocol: ScoringProtocol = "published",
     report: PathLike | None = None,
     attributes: PathLike | None = None,
     impossible: PathLike | None = None,
@@ -65,10 +67,14 @@ def evaluate(
 
     Args:
         models: One or more of "accurate", "fast", "centre-gaussian" and model folders.
+        protocol: How maps are resized for scoring: as in the "published" code of Cross-view-AG and LOCATE, as in
+            the "journal" version's, or "averaged" as they shrink.
         report: Write an HTML page here, and the scores as CSV beside it. Only an earlier report is replaced.
         impossible: A CSV of the actions that each object can't offer, in place of the built-in one.
         camera: For clips. A `Camera`, its file, or "fx,fy,cx,cy".
     """
+    if protocol not in get_args(ScoringProtocol):
+        raise UsageError(f"unknown protocol {protocol!r}; known: {', '.join(get_args(ScoringProtocol))}")
     if page := optional_path(report):
         require_extra("report", "The report", "jinja2", "matplotlib", "sklearn")
         from affordant.evaluation.report.page import check_destination
@@ -82,7 +88,8 @@ def evaluate(
     predictors = [
         None if name == photos.CENTRE_GAUSSIAN else load_grounder(name, device=device).predictor for name in names
     ]
-    evaluations = photos.evaluate(predictors, data.annotated(split), read_impossible(optional_path(impossible)), track)
+    refused = read_impossible(optional_path(impossible))
+    evaluations = photos.evaluate(predictors, data.annotated(split), refused, track, protocol)
     outcome = Evaluated("grounding", [each.summary() for each in evaluations])
     for message in data.orphans:
         log.warning("Not scored: %s", message)

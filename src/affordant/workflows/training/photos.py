@@ -99,7 +99,8 @@ def train(
                 assert example.annotation
                 truth = example.annotation.render(read_photo(example.photo, min_side=1).size)
                 index = 0 if network.action_blind else actions.index(example.action)
-                if scores := score_map(maps[index].float().numpy(), truth):
+                # Averaged, since every epoch of a run must be judged alike, and stored checkpoints hold such scores.
+                if scores := score_map(maps[index].float().numpy(), truth, "averaged"):
                     divergences.append(scores.kld)
         return float(np.mean(divergences)) if divergences else None
 
