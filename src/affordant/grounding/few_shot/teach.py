@@ -38,6 +38,7 @@ from affordant.structures.vocabulary import with_names
 
 MAX_EXAMPLES = 2000
 MAX_NAME_LENGTH = 200
+_ALL_NEGATIVE = "all of its clicks are negative; mark the part in at least one photo"
 
 AnyExample: TypeAlias = SupportExample | NameExample
 
@@ -109,7 +110,16 @@ class Teacher:
                     shown.append(self.example(photo, encoded, example.action, annotations))
             except (InputError, MissingExtraError) as error:
                 problems.append(str(error))
-        return shown, list(dict.fromkeys(problems))
+        shown, unmarked = self.teachable(shown)
+        return shown, [*dict.fromkeys(problems), *unmarked]
+
+    def teachable(self, examples: Sequence[AnyExample]) -> tuple[list[AnyExample], list[str]]:
+        """Without the actions whose part no photo shows, and a message for each of those."""
+        marked = [each for each in examples if isinstance(each, SupportExample)]
+        shown = {*self._earlier, *(each.action for each in marked if each.targets.positive.any())}
+        unshown = dict.fromkeys(each.action for each in marked if each.action not in shown)
+        kept = [each for each in examples if not (isinstance(each, SupportExample) and each.action in unshown)]
+        return kept, [f"{action}: {_ALL_NEGATIVE}" for action in unshown]
 
     def _add_named(self, shown: list[AnyExample], photo: Photo, new: NameExample) -> None:
         """One photo's annotations are read together, or each would take the others' objects for something else."""
@@ -156,7 +166,7 @@ class Teacher:
             own = _one_for_each_photo(each for each in examples if each.action == action)
             support = sets[action] = self.support(action, own)
             if not len(support.prototypes):
-                raise InputError(f"{action}: all of its clicks are negative; mark the part in at least one photo")
+                raise InputError(f"{action}: {_ALL_NEGATIVE}")
             if is_news(action, len(support.prototypes), support.moments is not self._start(action).moments):
                 records[action] = report_action(self.stages, support, own, track)
         return sets, tuple(records.values())
