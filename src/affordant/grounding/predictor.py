@@ -71,6 +71,10 @@ class Predictor:
         shared = {name: self.bundle.files[name] for name in SHARED_FILES if name in self.bundle.files}
         return Predictor(replace(self.bundle, config=config, files=shared | dict(files)), self.compute, self._encoder)
 
+    def with_bundle(self, bundle: Bundle) -> "Predictor":
+        """Another stored model, which shares the running encoder if it has the same."""
+        return Predictor(bundle, self.compute, self._encoder if bundle.config.encoder == self.config.encoder else None)
+
     @property
     def actions(self) -> tuple[str, ...]:
         return self.config.labels

@@ -31,16 +31,22 @@ def object_layers(
     objects: Sequence[Object], actions: Sequence[str], named: Sequence[str], taught: Sequence[str], size: Size
 ) -> list[Layer]:
     """The `named` actions on each object that offers them; by default its main ones, the `taught` first."""
-    colours = dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), cycle(COLOURS)))
+    colours = action_colours(actions, taught)
     is_close_up = len(objects) <= _CLOSE_UP
     most = 3 if is_close_up else 2 if len(objects) <= _CROWD else 1
     named = named or (actions if len(actions) <= most else ())
     return [
-        _layer(affordance, colours[affordance.action], size, is_close_up)._replace(opacity=_opacity(affordance, each))
+        _layer(affordance, colours[affordance.action], size, is_close_up)._replace(
+            opacity=heat_opacity(affordance, each)
+        )
         for each in objects
-        for affordance in ([each[action] for action in named] or _main_actions(each, taught, most))
+        for affordance in ([each[action] for action in named] or main_actions(each, taught, most))
         if affordance.present
     ]
+
+
+def action_colours(actions: Sequence[str], taught: Sequence[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), cycle(COLOURS)))
 
 
 def outlines(objects: Iterable[Object], window: Window, size: Size) -> list[Outline]:
@@ -50,7 +56,7 @@ def outlines(objects: Iterable[Object], window: Window, size: Size) -> list[Outl
     ]
 
 
-def _main_actions(thing: Object, taught: Sequence[str], most: int) -> list[Affordance]:
+def main_actions(thing: Object, taught: Sequence[str], most: int) -> list[Affordance]:
     """Each at a place of its own."""
     reach, main = _SAME_POINT * dist(thing.box[:2], thing.box[2:]), list[Affordance]()
     for each in sorted(thing.offered, key=lambda each: (each.action not in taught, each.action not in FIRST_ACTIONS)):
@@ -59,7 +65,7 @@ def _main_actions(thing: Object, taught: Sequence[str], most: int) -> list[Affor
     return main
 
 
-def _opacity(affordance: Affordance, thing: Object) -> float:
+def heat_opacity(affordance: Affordance, thing: Object) -> float:
     """Heat over all of an object is faint, so that the object still shows."""
     share = affordance.grid.mean() / max(thing.extent.cells.mean(), 1e-6)
     return float(np.interp(share, (0.3, 0.8), (0.7, 0.4)))

@@ -19,7 +19,7 @@ from affordant.structures.arrays import fit_within
 
 NEGATIVE_FLAG = "negative"  # on a shape: this is not the part
 
-_NO_CLASS = ("__ignore__", "_background_", "__background__")  # LabelMe paints these over the shapes before them
+NO_CLASS = ("__ignore__", "_background_", "__background__")  # LabelMe paints these over the shapes before them
 _ERASING_SIDE = 2048
 
 
@@ -74,7 +74,7 @@ def _annotated(path: Path, file: _File, photo: Path) -> AnnotatedPhoto:
         except InputError as error:
             problems.append(str(error))
             continue
-        if shape.label in _NO_CLASS:
+        if shape.label in NO_CLASS:
             groups = {key: rest for key, each in groups.items() if (rest := _erased(each, shapes, canvas))}
         elif (shape.flags or {}).get(NEGATIVE_FLAG):
             negatives.append(Instance(shape.label, shapes, shapes.extent()))
