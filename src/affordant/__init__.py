@@ -9,6 +9,8 @@ from affordant.io.frames import Topics
 from affordant.structures.affordance import Affordance
 from affordant.structures.camera import Camera
 from affordant.structures.frame import Frame
+from affordant.structures.grasp import Grasp, Grasps
+from affordant.structures.gripper import Gripper
 from affordant.structures.grounding import Grounding
 from affordant.structures.object import Object
 from affordant.structures.region import Region
@@ -37,6 +39,9 @@ __all__ = [
     "AffordantError",
     "Camera",
     "Frame",
+    "Grasp",
+    "Grasps",
+    "Gripper",
     "Grounding",
     "GroundingModel",
     "Marked",

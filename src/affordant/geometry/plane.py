@@ -1,5 +1,6 @@
 """The surface that things stand on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,18 +33,24 @@ def find_support_plane(depth: Floats, camera: Camera) -> Plane | None:
     if valid.sum() < 30:
         return None
     weights = np.exp(-(rays[:, :2] ** 2).sum(axis=1) / 0.25)
-    points, weights = (rays * distance[:, None])[valid], weights[valid] / weights.sum()
-    tolerance = 0.004 + 0.004 * points[:, 2] ** 2  # depth noise grows with the square of distance
 
+    def needed(normals: Array) -> Array:
+        # Up is -y. A plane that faces the camera is a table seen from above only if it fills much of the view.
+        return np.where(normals[:, 1] < -0.25, 0.12, np.where(normals[:, 2] < -0.9, 0.45, np.inf))
+
+    return dominant_plane((rays * distance[:, None])[valid], weights[valid] / weights.sum(), needed)
+
+
+def dominant_plane(points: Array, weights: Array, needed: Callable[[Array], Array]) -> Plane | None:
+    """Of N x 3 points in the camera's frame. `needed` gives the weight that planes of K x 3 normals must hold."""
+    tolerance = 0.004 + 0.004 * points[:, 2] ** 2  # depth noise grows with the square of distance
     a, b, c = points[np.random.default_rng(0).choice(len(points), (3, _GUESSES), p=weights / weights.sum())]
     normals = np.cross(b - a, c - a)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
     normals *= -np.sign((normals * a).sum(axis=1, keepdims=True))
     offsets = -(normals * a).sum(axis=1)
     inliers = (np.abs(normals @ points.T + offsets[:, None]) < tolerance) & (offsets > 0.05)[:, None]
-    # Up is -y. A plane that faces the camera is a table seen from above only if it fills much of the view.
-    needed = np.where(normals[:, 1] < -0.25, 0.12, np.where(normals[:, 2] < -0.9, 0.45, np.inf))
-    support = inliers @ weights / needed
+    support = inliers @ weights / needed(normals)
     if support.max() < 1:
         return None
 

@@ -16,6 +16,7 @@ from affordant.structures.camera import Camera
 from affordant.structures.camera_fit import fit_camera
 from affordant.structures.contact import Contact
 from affordant.structures.frame import DepthSource
+from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.photo import Photo
 from affordant.structures.pose import CAMERA_FRAME, CameraPose, Pose, PoseSource
 
@@ -60,6 +61,11 @@ class AlignedDepth:
     def points(self) -> Floats:
         """Height x width x 3 in the camera's frame, whatever its `pose`."""
         return self.camera.ray_grid(self.size) * self.metres[..., None]
+
+    def grasps(self, target: Target, request: Request, anchors: Anchors | None) -> Grasps:
+        from affordant.grasping.planner import View, plan  # most calls want no grasp
+
+        return plan(View(self.metres, self.camera, self.photo_size, self.pose, self.frame_id), target, request, anchors)
 
     def contact(self, heat: Floats, covers: Box, point: tuple[int, int], box: Box) -> Contact:
         """`heat` is a coarse map of the photo's `covers`, zero outside the part; `box` encloses the part."""

@@ -1,14 +1,18 @@
 """One action's result. All coordinates are in the upright photo's pixels: x right, y down."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from affordant.structures.arrays import Floats, Point, Size, resize_map
 from affordant.structures.contact import Contact, HasContact
+from affordant.structures.grasp import Anchors, Grasps, Request, Target
+from affordant.structures.gripper import FRANKA, Gripper
+from affordant.structures.mask import Mask
 from affordant.structures.peak import find_peak, peaked_at
 from affordant.structures.records import AffordanceRecord
 from affordant.structures.region import Region, find_regions
@@ -32,6 +36,8 @@ class Affordance(HasContact):
     zero_shot: bool = False  # a guess from words, for an action that the model never learnt
     object: int | None = None  # the id of the object that it is of
     tracked: tuple[Region, ...] = field(default=(), repr=False)  # the regions, if a stream has settled them
+    extents: Mapping[int, Mask] = field(default_factory=dict, repr=False)  # of the photo's objects, by id
+    anchors: Anchors | None = field(default=None, repr=False)  # a stream's, which keep the first grasp still
 
     @cached_property
     def point(self) -> Point:
@@ -72,6 +78,27 @@ class Affordance(HasContact):
             return self.window.no_contact
         return self.regions[0].contact if self.regions else Contact(reason="the action is not present")
 
+    def grasps(self, gripper: Gripper | str = FRANKA, approach: ArrayLike | None = None) -> Grasps:
+        """Poses for a parallel gripper on this part, best first. If there are none, the list has a `reason`.
+
+        Args:
+            gripper: Its sizes, or a preset's name.
+            approach: The direction in which the gripper should rather come in, in the frame of the results. By default
+                towards the surface behind the part: down to a table, or straight at a door.
+        """
+        request, window = Request.of(gripper, approach), self.window
+        if window.depth is None:
+            return Grasps(reason=window.no_contact.reason)
+        if not self.present:
+            return Grasps(reason="the action is not present")
+        if self.object in self.extents:
+            others = [mask for id, mask in self.extents.items() if id != self.object]
+            part, whole = Mask(window.size, window.box, self.grid), self.extents[self.object]
+        else:  # a model that knows no objects has only its strongest place
+            others, region = [], self.regions[0]
+            part, whole = Mask(window.size, window.box, region.heat), region.extent
+        return window.depth.grasps(Target(part, self.point, whole, others, self.object), request, self.anchors)
+
     def record(self) -> AffordanceRecord:
         record: AffordanceRecord = {
             "action": self.action,
@@ -111,6 +138,10 @@ class Joined(Affordance):
             for region in member.regions
         ]
         return tuple(regions[:1] + sorted(regions[1:], key=lambda region: -region.score))[:MAX_JOINED_REGIONS]
+
+    def grasps(self, gripper: Gripper | str = FRANKA, approach: ArrayLike | None = None) -> Grasps:
+        """Those of the strongest object."""
+        return self.members[0][1].grasps(gripper, approach)
 
     def _paint_others(self, heatmap: Floats) -> None:
         size = heatmap.shape[1], heatmap.shape[0]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.structures.arrays import Box, Floats, Point, Size
+from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.pose import Pose, moved, turned
 from affordant.structures.records import ContactRecord
 
@@ -72,6 +73,9 @@ class Depth(Protocol):
 
     def contact(self, heat: Floats, covers: Box, point: Point, box: Box) -> Contact:
         """`heat` is a map of the photo's `covers`, zero outside the part; `box` encloses the part."""
+
+    def grasps(self, target: Target, request: Request, anchors: Anchors | None) -> Grasps:
+        """`anchors` are a stream's, and are kept up to date."""
 
 
 class HasContact:

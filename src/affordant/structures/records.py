@@ -15,6 +15,21 @@ class ContactRecord(TypedDict, total=False):
     reason: str
 
 
+class GraspRecord(TypedDict):
+    """`pose` is 4 x 4, from the gripper's frame to `frame_id`, and `quaternion` is x, y, z, w. Sizes are metres.
+
+    `width` is the gap to come in with, and `thickness` the part's between the fingers.
+    """
+
+    pose: list[list[float]]
+    position: list[float]
+    quaternion: list[float]
+    width: float
+    thickness: float
+    score: float
+    frame_id: str
+
+
 class RegionRecord(ContactRecord):
     """One separate place. `box` is left, top, right, bottom. In a stream, `id` stays with the place.
 

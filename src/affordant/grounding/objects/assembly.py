@@ -49,6 +49,7 @@ class Assembly:
         self._names = followed.names if followed else ranking.name_numbers(candidates)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
+        self._extents: dict[int, Mask] = {}
 
     def object(self, index: int, id: int, actions: Sequence[str], mask: Mask | None = None) -> Object:
         """`mask` takes the place of the candidate's own, and has all of its points."""
@@ -57,6 +58,7 @@ class Assembly:
         name = [None, *self._config.objects.names][self._names[index]]
         self._windows[index] = replace(self._windows[index], held_to=mask)
         extent = mask or Mask(self._window.size, self._windows[index].box, candidates.masks[index])
+        self._extents[id] = extent
         score, make = float(candidates.scores[index]), partial(self._affordance, index)
         return Object(id, name, score, self._boxes[index], extent, actions, make)
 
@@ -92,7 +94,7 @@ class Assembly:
             score, id = float(self._scores[index, row]), self._ids.get(index)
             present = id is not None and (zero_shot or score > self._config.calibration.threshold)
             grid = self._maps[index, row] / max(float(self._maps[index, row].max()), 1e-30)
-            made = Affordance(action, score, present, grid, self._windows[index], zero_shot, id)
+            made = Affordance(action, score, present, grid, self._windows[index], zero_shot, id, extents=self._extents)
             self._made[index, action] = self._followed.steady(index, made) if self._followed and present else made
         return self._made[index, action]
 

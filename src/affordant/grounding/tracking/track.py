@@ -15,6 +15,7 @@ from affordant.grounding.tracking.regions import Place, RegionTracker, memory
 from affordant.grounding.tracking.sightings import Sighting
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats
+from affordant.structures.grasp import Anchors
 from affordant.structures.mask import bounds
 from affordant.structures.region import Region
 
@@ -47,6 +48,7 @@ class Track:
         self.shift, self.velocity = np.zeros((2, 2), np.float32)
         self._drift = np.zeros(2, np.float32)  # its own speed, without the camera's, up to the last look
         self.settled: Mapping[str, Sequence[tuple[Region, Place]]] = {}
+        self._anchors: dict[str, Anchors] = {}
         self._regions: dict[str, RegionTracker] = defaultdict(lambda: RegionTracker(region_ids, _STRAY, KEEP_FRAMES))
 
     @property
@@ -118,7 +120,7 @@ class Track:
         }
 
     def view(self) -> "View":
-        return View(self.state, self.shift, self.settled)
+        return View(self.state, self.shift, self.settled, self._anchors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +130,7 @@ class View:
     state: Sighting
     shift: Floats = field(default_factory=lambda: np.zeros(2, np.float32))
     settled: Mapping[str, Sequence[tuple[Region, Place]]] = field(default_factory=dict)
+    anchors: dict[str, Anchors] = field(default_factory=dict)  # the track's own: asking for grasps updates them
 
     @cached_property
     def _covers(self) -> Floats:
@@ -156,7 +159,10 @@ class View:
                 point = window.pixel(*within.clip(0, 0.9999).tolist())
                 box = window.cell_box(cells, heat.shape)
                 regions.append(replace(region, point=point, box=box, heat=heat, window=window))
-        return replace(affordance, tracked=tuple(regions), present=affordance.present and bool(regions))
+        anchors = self.anchors.setdefault(affordance.action, {})
+        return replace(
+            affordance, tracked=tuple(regions), present=affordance.present and bool(regions), anchors=anchors
+        )
 
 
 def as_candidates(views: Sequence[View]) -> Candidates:

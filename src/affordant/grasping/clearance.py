@@ -1,0 +1,99 @@
+"""Whether the whole hand has room: past what is seen, above the plane, and out of the space that can't be seen."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affordant.grasping.candidates import Candidates
+from affordant.grasping.height_map import CELL, HeightMap, heights_of
+from affordant.grasping.rasters import blocks, spread
+from affordant.grasping.surroundings import Surroundings
+from affordant.structures.arrays import Floats
+from affordant.structures.camera import Camera
+from affordant.structures.gripper import Gripper
+
+WAY_IN = 0.1  # metres, in a straight line
+
+_PALM_CELLS = 3  # of the map's, in one of the coarser map's that the palm is checked on
+_PALM_ROOM, _PLANE_ROOM = 0.003, 0.001
+_BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
+
+
+class Outline(NamedTuple):
+    """N points on the gripper, in its frame when it is closed."""
+
+    points: Floats  # N x 3
+    side: Floats  # -1 or 1 on a finger, and 0 on the palm
+    is_tip: NDArray[np.bool_]
+
+    def placed(self, poses: Floats, widths: Floats) -> Floats:
+        """K x N x 3."""
+        local = np.repeat(self.points[None], len(poses), axis=0)
+        local[..., 1] += self.side * widths[:, None] / 2
+        return local @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
+
+
+def palm_is_clear(heights: HeightMap, found: Candidates, gripper: Gripper) -> NDArray[np.bool_]:
+    coarse = blocks(heights.cells, _PALM_CELLS, np.maximum)
+    size = _PALM_CELLS * CELL
+    across, along = (
+        np.linspace(-side / 2, side / 2, int(side / (2 * size)) + 2, dtype=np.float32) / size
+        for side in (gripper.palm_thickness - size, gripper.palm_width - size)
+    )
+    across, along = (each.ravel() for each in np.meshgrid(across, along))
+    (i, j), (cos, sin) = found.tip.T[:2, :, None] / size, found.closing.T[..., None]
+    rows = (i + cos * along - sin * across).astype(np.int32).clip(0, coarse.shape[0] - 1)
+    columns = (j + sin * along + cos * across).astype(np.int32).clip(0, coarse.shape[1] - 1)
+    highest = heights_of(spread(coarse, np.maximum)[rows, columns].max(axis=1))
+    return highest + _PALM_ROOM <= found.tip[:, 2] + gripper.finger_length
+
+
+class Sight(NamedTuple):
+    is_above_plane: NDArray[np.bool_]
+    is_seen: NDArray[np.bool_]
+    shaded: Floats  # the share of the fingertips that the part's own object hides
+
+
+def look_at(
+    poses: Floats, widths: Floats, gripper: Gripper, around: Surroundings, depth: Floats, camera: Camera
+) -> Sight:
+    """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow."""
+    outline, patch, plane = _outline(gripper), around.patch, around.plane
+    points = outline.placed(poses, widths)
+    is_above = (points @ plane.normal + plane.offset > _PLANE_ROOM).all(axis=1) if plane else np.ones(len(poses), bool)
+
+    pixels = np.nan_to_num(camera.project(points), nan=-1e6).clip(-1e6, 1e6)
+    x, y = np.rint(pixels).astype(np.int32).transpose(2, 0, 1)
+    column, row = np.rint((pixels - patch.corner) / patch.step).astype(np.int32).transpose(2, 0, 1)
+    surface = _looked_up(around.depth, row, column, _looked_up(depth, y, x, np.nan))
+    is_hidden = points[..., 2] > surface + _BEHIND
+    is_shaded = is_hidden & outline.is_tip & _looked_up(around.is_own, row, column, False)
+    return Sight(is_above, (is_hidden & ~is_shaded).sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))
+
+
+def _looked_up(grid: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32], outside: Any) -> NDArray[Any]:
+    is_inside = (rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])
+    return np.where(is_inside, grid.take(rows * grid.shape[1] + columns, mode="clip"), outside)
+
+
+@lru_cache(maxsize=8)
+def _outline(gripper: Gripper) -> Outline:
+    tip, _, finger, _, palm = gripper.boxes(0)
+    across = np.linspace(tip[0, 0], tip[1, 0], 2)
+    tips = _grid(across, tip[:, 1], np.linspace(tip[0, 2], tip[1, 2], 3)[1:])
+    fingers = _grid(across, finger[:, 1], np.linspace(finger[0, 2], finger[1, 2], 3)[:2])
+    levels = palm[1, 2] - np.array([0, palm[1, 2] - palm[0, 2], WAY_IN + gripper.palm_length])
+    palms = _grid(np.linspace(*palm[:, 0], 2), np.linspace(*palm[:, 1], 7), levels)
+    one = np.vstack([tips, fingers])
+    is_tip = np.arange(len(one)) < len(tips)
+    return Outline(
+        np.vstack([one, one * (1, -1, 1), palms]).astype(np.float32),
+        np.repeat(np.array([1, -1, 0], np.float32), [len(one), len(one), len(palms)]),
+        np.hstack([is_tip, is_tip, np.zeros(len(palms), bool)]),
+    )
+
+
+def _grid(*axes: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)

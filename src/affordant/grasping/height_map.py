@@ -1,0 +1,85 @@
+"""The surroundings as the gripper meets them when it comes in along one direction.
+
+Whatever passes above the map at the end of its way has passed above it all the way, so one lookup checks a sweep.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affordant.grasping.patch import PART_LEVEL
+from affordant.grasping.rasters import spread
+from affordant.grasping.surroundings import Surroundings
+from affordant.structures.arrays import Floats
+
+CELL = 0.002  # metres. Each point fills its cell and the eight round it, which closes the gaps between samples.
+
+# A cell holds its height and what is at the top, so that one maximum keeps both: 0 for an obstacle, else 1 + heat.
+_HEIGHT_STEP, _TAGS = 0.0005, 16
+_LOWEST, _HIGHEST = -2000, 2000  # steps
+_EMPTY = _LOWEST * _TAGS
+
+
+@dataclass(frozen=True, eq=False)
+class HeightMap:
+    """A cell (i, j) with the height h is the point `origin + (i * CELL, j * CELL, h) @ axes` in the camera's frame."""
+
+    cells: NDArray[np.int16]
+    origin: NDArray[np.float64]
+    axes: NDArray[np.float64]  # 3 x 3, as rows. The last one points back along the approach.
+    floor: float  # the plane's height, if the approach is straight at it; else far below
+
+    @classmethod
+    def of(cls, around: Surroundings, approach: NDArray[np.float64], margin: float) -> "HeightMap":
+        """It reaches `margin` metres beyond the part."""
+        part = around.part
+        axes = _axes(-approach, part)
+        local = part @ axes.T
+        low, high = local.min(axis=0), local.max(axis=0)
+        origin = np.array([low[0] - margin, low[1] - margin, high[2]]) @ axes
+        shape = tuple((np.ceil((high - low + 2 * margin)[:2] / CELL).astype(int) + 1).tolist())
+
+        cells = np.full(shape[0] * shape[1], _EMPTY, np.int16)
+        steps = (axes / np.array([[CELL], [CELL], [_HEIGHT_STEP]])).astype(np.float32)
+        own_tags = 1 + (around.heat.clip(0, 1) * (_TAGS - 2)).astype(np.int32)
+        for points, tags in ((around.own, own_tags), (around.obstacles, 0)):
+            i, j, height = np.rint(steps @ points.T - (steps @ origin).astype(np.float32)[:, None]).astype(np.int32)
+            inside = (i >= 0) & (i < shape[0]) & (j >= 0) & (j < shape[1])
+            values = (height.clip(_LOWEST, _HIGHEST) * _TAGS + tags).astype(np.int16)
+            np.maximum.at(cells, (i * shape[1] + j)[inside], values[inside])
+
+        plane, floor = around.plane, -np.inf
+        if plane and plane.normal @ axes[2] > 0.9999:
+            floor = -float(plane.normal @ origin + plane.offset)
+        return cls(spread(cells.reshape(shape), np.maximum), origin, axes, floor)
+
+
+def heights_of(values: NDArray[np.int16]) -> Floats:
+    return (values // _TAGS).astype(np.float32) * np.float32(_HEIGHT_STEP)
+
+
+def value_at(heights: Floats) -> NDArray[np.int16]:
+    """The largest value that a cell of each height can have."""
+    return (np.floor(heights / _HEIGHT_STEP).clip(_LOWEST, _HIGHEST) * _TAGS + _TAGS - 1).astype(np.int16)
+
+
+def is_own(values: NDArray[np.int16]) -> NDArray[np.bool_]:
+    return values & (_TAGS - 1) > 0
+
+
+def heat_of(values: NDArray[np.int16]) -> Floats:
+    return ((values & (_TAGS - 1)) - 1).clip(0).astype(np.float32) / np.float32(_TAGS - 2)
+
+
+def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:
+    return values & (_TAGS - 1) >= 1 + PART_LEVEL * (_TAGS - 2)
+
+
+def _axes(back: NDArray[np.float64], part: Floats) -> NDArray[np.float64]:
+    """The first lies along the part, so that the map is small and one of the angles tried is square to it."""
+    across = part - part.mean(axis=0)
+    across = across - np.outer(across @ back, back)
+    flat = np.eye(3) - np.outer(back, back)
+    along = np.linalg.eigh(across.T @ across + 1e-9 * flat)[1][:, 2]
+    return np.array([along, np.cross(back, along), back])

@@ -1,0 +1,146 @@
+"""Plans grasps on one part: tries one approach after another, until one gives a good grasp."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from affordant.grasping.approaches import Direction, approaches
+from affordant.grasping.candidates import Candidates, find_candidates, reach_of
+from affordant.grasping.clearance import look_at, palm_is_clear
+from affordant.grasping.height_map import HeightMap
+from affordant.grasping.patch import NoGrasp, Patch
+from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, shade_quality
+from affordant.grasping.surroundings import Surroundings
+from affordant.structures.arrays import Floats, Size
+from affordant.structures.camera import Camera
+from affordant.structures.grasp import Anchors, Grasp, Grasps, Request, Target
+from affordant.structures.gripper import Gripper
+from affordant.structures.pose import Pose
+
+MOST_GRASPS = 10
+
+_GOOD_ENOUGH = 0.55
+_BATCH = 64
+_SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
+
+
+class View(NamedTuple):
+    depth: Floats
+    camera: Camera
+    photo_size: Size
+    pose: Pose | None  # from the camera's frame to that of the results
+    frame_id: str
+
+
+class Obstacle(IntEnum):
+    """What stopped the candidates that got furthest."""
+
+    FINGERS, HOLD, PALM, UNSEEN = range(4)
+
+
+_REASONS = {
+    Obstacle.FINGERS: "there is no room for the fingers on both sides of the part",
+    Obstacle.HOLD: "the fingers would slip off the part, or close on something else too",
+    Obstacle.PALM: "the hand would hit something on its way to the part",
+    Obstacle.UNSEEN: "the hand would have to pass through space that the camera doesn't see",
+}
+
+
+class Found(NamedTuple):
+    pose: Floats  # in the camera's frame
+    width: float
+    thickness: float
+    score: float
+
+
+def plan(view: View, target: Target, request: Request, anchors: Anchors | None = None) -> Grasps:
+    gripper, outward = request.gripper, np.eye(4) if view.pose is None else view.pose
+    try:
+        patch = Patch.around(target, view.depth, view.camera, view.photo_size, reach_of(gripper))
+        around = Surroundings.of(patch, target)
+        found = _search(view, around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
+    except NoGrasp as refusal:
+        return Grasps(reason=str(refusal))
+    grasps = []
+    for each in _distinct(found):
+        pose = each.pose.astype(float)
+        grasps.append(Grasp(outward @ pose, each.width, each.thickness, each.score, pose, target.object, view.frame_id))
+    return Grasps(grasps)
+
+
+def _search(view: View, around: Surroundings, gripper: Gripper, preferred: Direction | None) -> list[Found]:
+    directions, found, furthest = approaches(around, preferred), [], Obstacle.FINGERS
+    for direction in directions:
+        share = approach_quality(direction @ (directions[0] if preferred is None else preferred), preferred is not None)
+        if max((each.score for each in found), default=0) > _GOOD_ENOUGH * share:
+            break
+        more, obstacle = _along(direction, view, around, gripper)
+        found += [each._replace(score=each.score * share) for each in more]
+        furthest = max(furthest, obstacle)
+    if not found:
+        raise NoGrasp(_too_wide(around, gripper) or _REASONS[furthest])
+    return found
+
+
+def _along(direction: Direction, view: View, around: Surroundings, gripper: Gripper) -> tuple[list[Found], Obstacle]:
+    heights = HeightMap.of(around, direction, reach_of(gripper))
+    candidates = find_candidates(heights, gripper)
+    poses = _poses(heights, candidates, gripper)
+    offsets = poses[:, :3, 3] - around.middle
+    if around.plane:  # the weight pulls at right angles to it
+        offsets -= np.outer(offsets @ around.plane.normal, around.plane.normal)
+    scores = hold_quality(candidates, np.linalg.norm(offsets, axis=1))
+    order = np.argsort(-scores, kind="stable")[: (scores >= LEAST_SCORE).sum()]
+    if not len(order):
+        return [], Obstacle.HOLD if len(scores) else Obstacle.FINGERS
+    order = order[palm_is_clear(heights, candidates.taken(order), gripper)]
+
+    found, obstacle = [], Obstacle.PALM
+    for start in range(0, len(order), _BATCH):
+        batch = order[start : start + _BATCH]
+        sight = look_at(poses[batch], candidates.width[batch], gripper, around, view.depth, view.camera)
+        obstacle = Obstacle.UNSEEN if sight.is_above_plane.any() else obstacle
+        final, is_safe = scores[batch] * shade_quality(sight.shaded), sight.is_above_plane & sight.is_seen
+        found += [
+            Found(poses[index], float(candidates.width[index]), float(candidates.thickness[index]), score)
+            for index, score in zip(batch[is_safe], final[is_safe].tolist(), strict=True)
+        ]
+        if len(found) >= MOST_GRASPS:
+            break
+    return found, obstacle
+
+
+def _poses(heights: HeightMap, found: Candidates, gripper: Gripper) -> Floats:
+    """K x 4 x 4 in the camera's frame."""
+    closing, approach = found.closing @ heights.axes[:2], -heights.axes[2]
+    # The hand is the same after half a turn. One of the two is chosen, so that a wrist doesn't spin between frames.
+    closing *= np.where(closing @ (1, 0.37, 0) < 0, -1, 1)[:, None]
+    poses = np.zeros((len(closing), 4, 4), np.float32)
+    poses[:, :3, 0], poses[:, :3, 1], poses[:, :3, 2] = np.cross(closing, approach), closing, approach
+    poses[:, :3, 3] = heights.origin + found.tip @ heights.axes - approach * gripper.tip_length / 2
+    poses[:, 3, 3] = 1
+    return poses
+
+
+def _distinct(found: list[Found]) -> list[Found]:
+    """Best first, without those that are nearly the same as a better one."""
+    found = sorted(found, key=lambda each: -each.score)
+    poses = np.array([each.pose for each in found])
+    is_left, kept = np.ones(len(found), bool), []
+    while is_left.any() and len(kept) < MOST_GRASPS:
+        kept.append(best := found[is_left.argmax()])
+        is_near = np.linalg.norm(poses[:, :3, 3] - best.pose[:3, 3], axis=1) < _SAME_PLACE
+        is_left &= ~(is_near & (np.abs((poses[:, :3, 1:3] * best.pose[:3, 1:3]).sum(axis=1)).min(axis=1) > _SAME_TURN))
+    return kept
+
+
+def _too_wide(around: Surroundings, gripper: Gripper) -> str | None:
+    """The reason, if the part is wider than the gripper whichever way it is turned on its plane."""
+    axes = HeightMap.of(around, approaches(around, None)[0], 0).axes
+    angles = np.linspace(0, np.pi, 18, endpoint=False)
+    across = around.part @ axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
+    width = np.ptp(np.percentile(across, (1, 99), axis=0), axis=0).min()
+    if width < gripper.max_width - 0.006:
+        return None
+    return f"the part is about {width * 1000:.0f} mm wide, and the gripper opens to {gripper.max_width * 1000:.0f} mm"

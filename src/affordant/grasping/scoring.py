@@ -1,0 +1,34 @@
+"""How good a grasp is. Each thing that can go wrong multiplies its score by a share from 0 to 1."""
+
+import numpy as np
+
+from affordant.grasping.candidates import Candidates
+from affordant.grasping.patch import PART_LEVEL
+from affordant.structures.arrays import Floats
+
+LEAST_SCORE = 0.05
+
+
+def hold_quality(found: Candidates, lever: Floats) -> Floats:
+    """`lever` is each one's distance from the object's weight, in metres."""
+    shares = (
+        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.9), (0, 0.3, 1)),
+        np.interp(found.grip, (0.001, 0.004, 0.01, 0.02), (0, 0.6, 0.9, 1)),
+        np.interp(found.room, (0.001, 0.005, 0.012), (0.45, 0.85, 1)),
+        np.interp(found.cover, (0.2, 0.6, 1), (0.1, 0.7, 1)),
+        np.interp(found.foreign, (0.004, 0.016), (1, 0)),
+        np.interp(found.skew, (0, 0.15, 0.6), (1, 0.95, 0.3)),
+        np.interp(found.wedge, (0.15, 0.6, 1.3), (1, 0.75, 0.1)),
+        np.interp(found.taper, (0.3, 0.9, 1.7), (1, 0.8, 0.2)),
+        np.interp(lever, (0, 0.03, 0.15), (1, 0.95, 0.5)),
+    )
+    return np.prod(shares, axis=0).astype(np.float32)
+
+
+def shade_quality(shaded: Floats) -> Floats:
+    return 1 - 0.5 * shaded
+
+
+def approach_quality(cosine: float, is_asked_for: bool) -> float:
+    """For an approach at this angle to the preferred one."""
+    return float(np.interp(cosine, (-1, 0, 1), (0.1, 0.25, 1) if is_asked_for else (0.5, 0.8, 1)))
