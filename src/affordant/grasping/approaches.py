@@ -5,25 +5,33 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from affordant.grasping.height_map import axes_along
 from affordant.grasping.surroundings import Surroundings
 
 Direction: TypeAlias = NDArray[np.float64]
 
-# Degrees from the usual approach, and round it from the camera's side: only that side of the part is seen.
-_LEANS = ((45, 0), (80, 0), (70, -45), (70, 45), (25, -90), (25, 90))
-_LOW = 0.035  # metres; a part this near the plane leaves a leaning hand no room
+_SLIGHT, _HALFWAY, _LEVEL = np.radians([25, 50, 88])  # leans from the usual approach
+_LOW = 0.035  # metres; a part this near the plane leaves a hand no room to lean far
+_OFF_CENTRE = 0.025
+
+
+def usual_approach(around: Surroundings) -> Direction:
+    """Straight at the surface behind the part, or as the camera looks."""
+    return -around.plane.normal.astype(float) if around.plane else _unit(around.middle)
 
 
 def approaches(around: Surroundings, preferred: Direction | None) -> list[Direction]:
-    view, plane = _unit(around.middle), around.plane
-    usual = -plane.normal.astype(float) if plane else view
-    found = [usual]
+    usual, plane = usual_approach(around), around.plane
+    along = axes_along(usual, around.part)[0]
+    leans = [(_SLIGHT, along), (_SLIGHT, -along)]  # these take the palm away from what is at one end
     if not plane or (around.part @ plane.normal).max() + plane.offset > _LOW:
-        forward = view - (view @ usual) * usual
-        forward = _unit(forward if np.linalg.norm(forward) > 0.05 else np.cross(usual, (1, 0, 0)))
-        for lean, turn in np.radians(_LEANS):
-            level = np.cos(turn) * forward + np.sin(turn) * np.cross(usual, forward)
-            found.append(np.cos(lean) * usual + np.sin(lean) * level)
+        # At the object's faces on the camera's side, which are the ones that are seen, and at a handle from outside.
+        ways = [way * np.copysign(1, way @ around.middle) for way in axes_along(usual, around.own)[1::-1]]
+        inward = around.middle - around.part.mean(axis=0)
+        if np.linalg.norm(inward := inward - (inward @ usual) * usual) > _OFF_CENTRE:
+            ways.insert(0, _unit(inward))
+        leans = [(lean, way) for way in ways for lean in (_LEVEL, _HALFWAY)] + leans
+    found = [usual, *(np.cos(lean) * usual + np.sin(lean) * way for lean, way in leans)]
     if preferred is None:
         return found
     if -0.9 < preferred @ usual < 0.9:

@@ -18,9 +18,10 @@ from affordant.structures.gripper import Gripper
 
 _SEEDS, _ANGLES, _LINES = 32, 16, 5
 _KEPT_ANGLES = 3  # the narrowest, for each seed and level
-_DEPTHS = np.array([0.2, 0.38, 0.6, 0.9], np.float32)  # of the finger's length, under the seed
+_DEPTHS = np.array([0.27, 0.45, 0.65, 0.88], np.float32)  # of the finger's length, under the seed
 _LEAST_ROOM, _MOST_ROOM = 0.001, 0.014  # between a finger and the part, beyond the map's own swelling
-_TAPER_RISE = 0.008
+_TAPER_RISE = 0.01  # over which the part's sides are followed up from the fingers' ends
+_NEAR = 0.005
 
 
 class Candidates(NamedTuple):
@@ -56,7 +57,12 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
     sides = np.stack([skyline[..., half::-1], skyline[..., half:]], axis=2)  # each from the seed outwards
 
     top = heights_of(heights.cells.take(seeds))
-    levels = np.maximum(top[:, None] - _DEPTHS * gripper.finger_length, np.float32(max(heights.floor, -1.0)))
+    places = np.stack(np.divmod(seeds, heights.cells.shape[1]), axis=1)
+    floors = np.full(len(seeds), -1, np.float32)
+    if heights.floor is not None:  # a leaning finger touches it with a corner
+        slope = heights.floor[:2]
+        floors[:] = places @ slope * CELL + heights.floor[2] + np.linalg.norm(slope) * (gripper.finger_width / 2 + CELL)
+    levels = np.maximum(top[:, None] - _DEPTHS * gripper.finger_length, floors[:, None])
     is_new = np.diff(levels, prepend=np.inf) < 0
     seed, levels = np.nonzero(is_new)[0], levels[is_new]
     cuts = value_at(levels)
@@ -75,7 +81,12 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
     is_between = (cell > -ends[:, :1]) & (cell < ends[:, 1:])
     is_solid = (strips > cuts[:, None, None]) & is_between[:, None]
     peak = heights_of(np.where(is_between, skyline[seed, angle], cuts[:, None]).max(axis=1))
-    tip = np.maximum(levels + (0.15 * (peak - levels)).clip(0.0015, 0.003), peak - gripper.finger_length + 0.005)
+    tip = levels + (0.15 * (peak - levels)).clip(0.0015, 0.003)
+    under = np.take_along_axis(sides, (ends[..., None] + np.arange(gap)), axis=2).max(axis=2)  # each finger
+    # Fingers that reach what the part lies on are past its widest place, however the sensor has rounded it.
+    is_bottomed = ((levels[:, None] - np.maximum(heights_of(under), floors[seed, None]) < _NEAR) & ~is_own(under)).all(
+        1
+    )
 
     span = ((ends.sum(axis=1) - 1) * CELL).astype(np.float32)
     room = np.minimum(
@@ -84,10 +95,14 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
     )
     room = np.minimum(room / 2, (gripper.max_width - span) / 2 + CELL).astype(np.float32)
     closing = _directions()[angle]
-    middle = np.stack(np.divmod(seeds[seed], heights.cells.shape[1]), axis=1) + closing * np.diff(ends) / 2
+    middle = places[seed] + closing * np.diff(ends) / 2
     is_held = is_solid & is_own(strips)
     own_span = _span(is_held.any(axis=1))
-    upper_span = _span((strips > value_at(levels + _TAPER_RISE)[:, None, None]).any(axis=1) & is_between)
+    is_upper = (skyline[seed, angle] > value_at(levels + _TAPER_RISE)[:, None]) & is_between
+    insets = np.stack([is_upper.argmax(axis=1), is_upper[:, ::-1].argmax(axis=1)], axis=1) - (half + 1 - ends)
+    is_foot = (sides > value_at(levels - _NEAR)[:, None, None]) & is_own(sides)
+    outsets = np.cumprod(is_foot | (np.arange(half + 1) < ends[..., None]), axis=2, dtype=bool).sum(axis=2) - ends
+    taper = np.where(is_upper.any(axis=1), np.arctan((insets + outsets) * CELL / (_TAPER_RISE + _NEAR)).sum(1), np.pi)
     found = Candidates(
         np.column_stack([middle * CELL, tip]).astype(np.float32),
         closing,
@@ -99,9 +114,9 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
         is_held.any(axis=2).mean(axis=1, dtype=np.float32),
         span - own_span,
         *_slopes(is_solid, gripper.finger_width),
-        2 * np.arctan((span - upper_span) / (2 * _TAPER_RISE)) * (upper_span > 0),
+        (taper * ~is_bottomed).astype(np.float32),
     )
-    return found.taken(room >= _LEAST_ROOM)
+    return found.taken((room >= _LEAST_ROOM) & (peak - tip < gripper.finger_length))
 
 
 def _seeds(cells: NDArray[np.int16]) -> NDArray[np.int_]:

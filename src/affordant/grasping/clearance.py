@@ -1,7 +1,7 @@
 """Whether the whole hand has room: past what is seen, above the plane, and out of the space that can't be seen."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,12 @@ from affordant.grasping.height_map import CELL, HeightMap, heights_of
 from affordant.grasping.rasters import blocks, spread
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
-from affordant.structures.camera import Camera
 from affordant.structures.gripper import Gripper
 
 WAY_IN = 0.1  # metres, in a straight line
 
 _PALM_CELLS = 3  # of the map's, in one of the coarser map's that the palm is checked on
 _PALM_ROOM, _PLANE_ROOM = 0.003, 0.001
-_BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
 
 
 class Outline(NamedTuple):
@@ -50,32 +48,22 @@ def palm_is_clear(heights: HeightMap, found: Candidates, gripper: Gripper) -> ND
     return highest + _PALM_ROOM <= found.tip[:, 2] + gripper.finger_length
 
 
-class Sight(NamedTuple):
+class Clearance(NamedTuple):
     is_above_plane: NDArray[np.bool_]
     is_seen: NDArray[np.bool_]
     shaded: Floats  # the share of the fingertips that the part's own object hides
 
 
-def look_at(
-    poses: Floats, widths: Floats, gripper: Gripper, around: Surroundings, depth: Floats, camera: Camera
-) -> Sight:
+def clearance_of(poses: Floats, widths: Floats, gripper: Gripper, around: Surroundings) -> Clearance:
     """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow."""
-    outline, patch, plane = _outline(gripper), around.patch, around.plane
+    outline, plane = _outline(gripper), around.plane
     points = outline.placed(poses, widths)
     is_above = (points @ plane.normal + plane.offset > _PLANE_ROOM).all(axis=1) if plane else np.ones(len(poses), bool)
-
-    pixels = np.nan_to_num(camera.project(points), nan=-1e6).clip(-1e6, 1e6)
-    x, y = np.rint(pixels).astype(np.int32).transpose(2, 0, 1)
-    column, row = np.rint((pixels - patch.corner) / patch.step).astype(np.int32).transpose(2, 0, 1)
-    surface = _looked_up(around.depth, row, column, _looked_up(depth, y, x, np.nan))
-    is_hidden = points[..., 2] > surface + _BEHIND
-    is_shaded = is_hidden & outline.is_tip & _looked_up(around.is_own, row, column, False)
-    return Sight(is_above, (is_hidden & ~is_shaded).sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))
-
-
-def _looked_up(grid: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32], outside: Any) -> NDArray[Any]:
-    is_inside = (rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])
-    return np.where(is_inside, grid.take(rows * grid.shape[1] + columns, mode="clip"), outside)
+    sight = around.sight_of(points)
+    is_shaded = sight.is_shaded & outline.is_tip
+    # The part may go on beyond the picture's edge. The palm may be there: often it carries the camera.
+    is_unseen = (sight.is_hidden & ~is_shaded) | (sight.is_outside & (outline.side != 0))
+    return Clearance(is_above, is_unseen.sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))
 
 
 @lru_cache(maxsize=8)

@@ -18,6 +18,8 @@ CELL = 0.002  # metres. Each point fills its cell and the eight round it, which 
 # A cell holds its height and what is at the top, so that one maximum keeps both: 0 for an obstacle, else 1 + heat.
 _HEIGHT_STEP, _TAGS = 0.0005, 16
 _LOWEST, _HIGHEST = -2000, 2000  # steps
+_ACROSS = 0.8  # the cosine of the most lean at which the fingers' ends are stopped by the plane
+_WALL_STEP = 0.005
 _EMPTY = _LOWEST * _TAGS
 
 
@@ -28,13 +30,15 @@ class HeightMap:
     cells: NDArray[np.int16]
     origin: NDArray[np.float64]
     axes: NDArray[np.float64]  # 3 x 3, as rows. The last one points back along the approach.
-    floor: float  # the plane's height, if the approach is straight at it; else far below
+    floor: NDArray[np.float64] | None  # the plane's height is `floor @ (i * CELL, j * CELL, 1)`, if it lies across
 
     @classmethod
-    def of(cls, around: Surroundings, approach: NDArray[np.float64], margin: float) -> "HeightMap":
-        """It reaches `margin` metres beyond the part."""
+    def of(
+        cls, around: Surroundings, approach: NDArray[np.float64], margin: float, hidden: Floats | None = None
+    ) -> "HeightMap":
+        """It reaches `margin` metres beyond the part. `hidden` are more points of its object."""
         part = around.part
-        axes = _axes(-approach, part)
+        axes = axes_along(-approach, part)
         local = part @ axes.T
         low, high = local.min(axis=0), local.max(axis=0)
         origin = np.array([low[0] - margin, low[1] - margin, high[2]]) @ axes
@@ -43,16 +47,29 @@ class HeightMap:
         cells = np.full(shape[0] * shape[1], _EMPTY, np.int16)
         steps = (axes / np.array([[CELL], [CELL], [_HEIGHT_STEP]])).astype(np.float32)
         own_tags = 1 + (around.heat.clip(0, 1) * (_TAGS - 2)).astype(np.int32)
-        for points, tags in ((around.own, own_tags), (around.obstacles, 0)):
+        for points, tags in ((around.own, own_tags), (around.obstacles, 0), *([] if hidden is None else [(hidden, 1)])):
             i, j, height = np.rint(steps @ points.T - (steps @ origin).astype(np.float32)[:, None]).astype(np.int32)
             inside = (i >= 0) & (i < shape[0]) & (j >= 0) & (j < shape[1])
             values = (height.clip(_LOWEST, _HIGHEST) * _TAGS + tags).astype(np.int16)
             np.maximum.at(cells, (i * shape[1] + j)[inside], values[inside])
 
-        plane, floor = around.plane, -np.inf
-        if plane and plane.normal @ axes[2] > 0.9999:
-            floor = -float(plane.normal @ origin + plane.offset)
+        plane, floor = around.plane, None
+        if plane and (normal := axes @ plane.normal)[2] > _ACROSS:
+            floor = -np.array([*normal[:2], plane.normal @ origin + plane.offset]) / normal[2]
         return cls(spread(cells.reshape(shape), np.maximum), origin, axes, floor)
+
+
+def hidden_sides(above: HeightMap, around: Surroundings) -> Floats | None:
+    """A guess at the object's back: walls down to the plane from its edges in the map from `above`, where unseen."""
+    if above.floor is None:
+        return None
+    cells = spread(above.cells, np.minimum)  # without the swelling
+    tops, floor = heights_of(cells), float(above.floor[2])
+    i, j = np.nonzero(is_own(cells) & (tops - heights_of(spread(cells, np.minimum)) > 2 * _WALL_STEP))
+    which, step = np.nonzero(np.arange(floor, tops[i, j].max(initial=floor), _WALL_STEP) < tops[i, j, None])
+    local = np.column_stack([i[which] * CELL, j[which] * CELL, floor + step * _WALL_STEP])
+    points = (above.origin + local @ above.axes).astype(np.float32)
+    return points[around.sight_of(points).is_shaded]
 
 
 def heights_of(values: NDArray[np.int16]) -> Floats:
@@ -76,7 +93,7 @@ def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:
     return values & (_TAGS - 1) >= 1 + PART_LEVEL * (_TAGS - 2)
 
 
-def _axes(back: NDArray[np.float64], part: Floats) -> NDArray[np.float64]:
+def axes_along(back: NDArray[np.float64], part: Floats) -> NDArray[np.float64]:
     """The first lies along the part, so that the map is small and one of the angles tried is square to it."""
     across = part - part.mean(axis=0)
     across = across - np.outer(across @ back, back)

@@ -27,6 +27,8 @@ class NoGrasp(Exception):
 class Patch:
     """Every `step`-th pixel of the depth frame, from `corner` (x, y) on."""
 
+    frame: Floats
+    camera: Camera
     corner: NDArray[np.int_]
     step: int
     depth: Floats  # rows x columns
@@ -50,7 +52,17 @@ class Patch:
         first, last = (box + np.array([[-reach], [reach]]) / pixel).clip(0, size).astype(int)
         step = max(math.ceil(_SPACING / pixel), math.ceil(math.sqrt((last - first).prod() / _MOST_SAMPLES)))
         taken = np.s_[first[1] : last[1] : step, first[0] : last[0] : step]
-        return cls(first, step, depth[taken].copy(), camera.ray_grid(size)[taken].copy(), scale, distance, step * pixel)
+        return cls(
+            depth,
+            camera,
+            first,
+            step,
+            depth[taken].copy(),
+            camera.ray_grid(size)[taken].copy(),
+            scale,
+            distance,
+            step * pixel,
+        )
 
     def sample(self, mask: Mask) -> Floats:
         """The mask's levels at the patch's pixels."""

@@ -1,16 +1,18 @@
 """Plans grasps on one part: tries one approach after another, until one gives a good grasp."""
 
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from affordant.grasping.approaches import Direction, approaches
+from affordant.grasping.approaches import Direction, approaches, usual_approach
 from affordant.grasping.candidates import Candidates, find_candidates, reach_of
-from affordant.grasping.clearance import look_at, palm_is_clear
-from affordant.grasping.height_map import HeightMap
+from affordant.grasping.clearance import clearance_of, palm_is_clear
+from affordant.grasping.height_map import HeightMap, axes_along, hidden_sides
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, shade_quality
+from affordant.grasping.steadying import steadied
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats, Size
 from affordant.structures.camera import Camera
@@ -55,36 +57,40 @@ class Found(NamedTuple):
 
 
 def plan(view: View, target: Target, request: Request, anchors: Anchors | None = None) -> Grasps:
+    """With a stream's `anchors`, the last frame's first grasp stays first for as long as it holds."""
     gripper, outward = request.gripper, np.eye(4) if view.pose is None else view.pose
     try:
         patch = Patch.around(target, view.depth, view.camera, view.photo_size, reach_of(gripper))
         around = Surroundings.of(patch, target)
-        found = _search(view, around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
-    grasps = []
-    for each in _distinct(found):
-        pose = each.pose.astype(float)
-        grasps.append(Grasp(outward @ pose, each.width, each.thickness, each.score, pose, target.object, view.frame_id))
-    return Grasps(grasps)
+    found, obstacle = _search(around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
+    grasps = [
+        Grasp(outward @ pose, width, thickness, score, pose.astype(float), target.object, view.frame_id)
+        for pose, width, thickness, score in _distinct(found)
+    ]
+    if anchors is not None:
+        grasps = steadied(grasps, anchors, request, around, outward)[:MOST_GRASPS]
+    return Grasps(grasps, None if grasps else _too_wide(around, gripper) or _REASONS[obstacle])
 
 
-def _search(view: View, around: Surroundings, gripper: Gripper, preferred: Direction | None) -> list[Found]:
+def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[list[Found], Obstacle]:
     directions, found, furthest = approaches(around, preferred), [], Obstacle.FINGERS
+    usual, reach = usual_approach(around), reach_of(gripper)
+    above = HeightMap.of(around, usual, reach)
+    hidden = cache(lambda: hidden_sides(above, around))
     for direction in directions:
-        share = approach_quality(direction @ (directions[0] if preferred is None else preferred), preferred is not None)
+        share = approach_quality(direction @ (usual if preferred is None else preferred), preferred is not None)
         if max((each.score for each in found), default=0) > _GOOD_ENOUGH * share:
             break
-        more, obstacle = _along(direction, view, around, gripper)
+        heights = above if np.array_equal(direction, usual) else HeightMap.of(around, direction, reach, hidden())
+        more, obstacle = _in_map(heights, around, gripper)
         found += [each._replace(score=each.score * share) for each in more]
         furthest = max(furthest, obstacle)
-    if not found:
-        raise NoGrasp(_too_wide(around, gripper) or _REASONS[furthest])
-    return found
+    return found, furthest
 
 
-def _along(direction: Direction, view: View, around: Surroundings, gripper: Gripper) -> tuple[list[Found], Obstacle]:
-    heights = HeightMap.of(around, direction, reach_of(gripper))
+def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper) -> tuple[list[Found], Obstacle]:
     candidates = find_candidates(heights, gripper)
     poses = _poses(heights, candidates, gripper)
     offsets = poses[:, :3, 3] - around.middle
@@ -99,9 +105,9 @@ def _along(direction: Direction, view: View, around: Surroundings, gripper: Grip
     found, obstacle = [], Obstacle.PALM
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
-        sight = look_at(poses[batch], candidates.width[batch], gripper, around, view.depth, view.camera)
-        obstacle = Obstacle.UNSEEN if sight.is_above_plane.any() else obstacle
-        final, is_safe = scores[batch] * shade_quality(sight.shaded), sight.is_above_plane & sight.is_seen
+        room = clearance_of(poses[batch], candidates.width[batch], gripper, around)
+        obstacle = Obstacle.UNSEEN if room.is_above_plane.any() else obstacle
+        final, is_safe = scores[batch] * shade_quality(room.shaded), room.is_above_plane & room.is_seen
         found += [
             Found(poses[index], float(candidates.width[index]), float(candidates.thickness[index]), score)
             for index, score in zip(batch[is_safe], final[is_safe].tolist(), strict=True)
@@ -137,7 +143,7 @@ def _distinct(found: list[Found]) -> list[Found]:
 
 def _too_wide(around: Surroundings, gripper: Gripper) -> str | None:
     """The reason, if the part is wider than the gripper whichever way it is turned on its plane."""
-    axes = HeightMap.of(around, approaches(around, None)[0], 0).axes
+    axes = axes_along(usual_approach(around), around.part)
     angles = np.linspace(0, np.pi, 18, endpoint=False)
     across = around.part @ axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
     width = np.ptp(np.percentile(across, (1, 99), axis=0), axis=0).min()

@@ -42,3 +42,8 @@ def _means(sums: Floats, counts: Floats) -> Floats:
         return sums / counts
     coarse = enlarged(_means(blocks(sums, 2, np.add), blocks(counts, 2, np.add)), 2, sums.shape)
     return np.divide(sums, counts, out=coarse, where=counts > 0)
+
+
+def looked_up(grid: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32], outside: Any) -> NDArray[Any]:
+    is_inside = (rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])
+    return np.where(is_inside, grid.take(rows * grid.shape[1] + columns, mode="clip"), outside)

@@ -19,7 +19,7 @@ def hold_quality(found: Candidates, lever: Floats) -> Floats:
         np.interp(found.foreign, (0.004, 0.016), (1, 0)),
         np.interp(found.skew, (0, 0.15, 0.6), (1, 0.95, 0.3)),
         np.interp(found.wedge, (0.15, 0.6, 1.3), (1, 0.75, 0.1)),
-        np.interp(found.taper, (0.3, 0.9, 1.7), (1, 0.8, 0.2)),
+        np.interp(found.taper, (0.25, 0.9, 1.25), (1, 0.75, 0)),
         np.interp(lever, (0, 0.03, 0.15), (1, 0.95, 0.5)),
     )
     return np.prod(shares, axis=0).astype(np.float32)

@@ -1,13 +1,15 @@
 """What is round a part, in 3D: the surface behind it, its own object, and what else is in the way."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.geometry.plane import Plane, dominant_plane
 from affordant.grasping.patch import PART_LEVEL, NoGrasp, Patch
-from affordant.grasping.rasters import filled, spread
+from affordant.grasping.rasters import filled, looked_up, spread
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array
 from affordant.structures.grasp import Target
@@ -22,7 +24,16 @@ _FLAT = 0.028  # an object this low lies on the surface, so its mask says where 
 _GUESSED_HEIGHT = 0.008
 _WIDEST_GUESS = 0.045  # a wider thing that the depth doesn't show may be a glass, standing up
 _FRINGE, _FRINGE_DEPTH = 2, 0.012  # samples beyond the mask, and metres from it, that are still the object
+_BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
 _STEEPEST = 4.0  # depth over distance across; on a steeper slope are pixels that float between two surfaces
+
+
+class Sight(NamedTuple):
+    """Why the camera doesn't see each of some points."""
+
+    is_outside: NDArray[np.bool_]  # the picture
+    is_hidden: NDArray[np.bool_]
+    is_shaded: NDArray[np.bool_]  # hidden by the part's own object
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +49,19 @@ class Surroundings:
     obstacles: Floats  # M x 3, without the plane
     middle: NDArray[np.float64]  # a guess at the object's centre of mass
 
-    @property
+    @cached_property
     def part(self) -> Floats:
         return self.own[self.heat >= PART_LEVEL]
+
+    def sight_of(self, points: Floats) -> Sight:
+        """Of (..., 3) points."""
+        patch = self.patch
+        pixels = np.nan_to_num(patch.camera.project(points), nan=-1e6).clip(-1e6, 1e6)
+        x, y = np.moveaxis(np.rint(pixels).astype(np.int32), -1, 0)
+        column, row = np.moveaxis(np.rint((pixels - patch.corner) / patch.step).astype(np.int32), -1, 0)
+        surface = looked_up(self.depth, row, column, looked_up(patch.frame, y, x, -1))
+        is_hidden = (points[..., 2] > surface + _BEHIND) & (surface > 0)
+        return Sight(surface < 0, is_hidden, is_hidden & looked_up(self.is_own, row, column, False))
 
     @classmethod
     def of(cls, patch: Patch, target: Target) -> "Surroundings":
@@ -49,7 +70,8 @@ class Surroundings:
         is_part = is_whole & (heat >= PART_LEVEL)
         if not is_part.any():
             raise NoGrasp("the part is too small to be seen in the depth")
-        is_neighbour = _neighbours(patch, target) & ~is_whole
+        is_neighbour = _neighbours(patch, target)
+        is_contested, is_neighbour = is_neighbour & is_whole & ~_core(is_whole), is_neighbour & ~is_whole
         plane = _surface_behind(patch, is_part)
         depth = patch.depth.copy()
         if plane:
@@ -64,6 +86,7 @@ class Surroundings:
         is_raised &= ~_floats(depth, patch.spacing)
         is_own = _with_fringe(is_own & is_raised, depth, is_raised & ~is_neighbour)
         heat = spread(heat * is_whole, np.maximum, _FRINGE) * ~is_whole + heat * is_whole
+        heat[is_contested] = 0
         if not (heat[is_own] >= PART_LEVEL).any():
             raise NoGrasp("the part has no valid depth; only the surface behind it does")
         own, obstacles = (patch.rays[each] * depth[each][:, None] for each in (is_own, is_raised & ~is_own))
@@ -80,6 +103,10 @@ def _neighbours(patch: Patch, target: Target) -> Bitmap:
         if not (np.all(mask.covers[:2] <= box[:2]) and np.all(mask.covers[2:] >= box[2:])):
             is_neighbour |= patch.sample(mask) > 0.5
     return is_neighbour
+
+
+def _core(area: Bitmap) -> Bitmap:
+    return spread(area, np.logical_and, _FRINGE)
 
 
 def _surface_behind(patch: Patch, is_part: Bitmap) -> Plane | None:

@@ -82,10 +82,10 @@ class Target(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """The grasp that a stream last put first, and where the object's middle then was, in the same frame."""
+    """The grasp that a stream last put first, and the middle of what its fingers held, in the gripper's frame."""
 
     grasp: Grasp
-    middle: NDArray[np.float64]
+    held: NDArray[np.float64]
 
 
 class Request(NamedTuple):
