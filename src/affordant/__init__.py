@@ -29,6 +29,7 @@ _COMMANDS = {
     "label": "workflows.label",
     "prepare": "workflows.prepare",
     "recognize": "workflows.recognize",
+    "reproduce": "workflows.reproduce",
     "serve": "web.server",
     "teach": "workflows.teach",
     "train": "workflows.train",
@@ -59,6 +60,7 @@ __all__ = [
     "load_recogniser",
     "prepare",
     "recognize",
+    "reproduce",
     "serve",
     "teach",
     "train",
@@ -74,6 +76,7 @@ if TYPE_CHECKING:
     from affordant.workflows.label import label
     from affordant.workflows.prepare import prepare
     from affordant.workflows.recognize import recognize
+    from affordant.workflows.reproduce import reproduce
     from affordant.workflows.teach import teach
     from affordant.workflows.train import train
 else:

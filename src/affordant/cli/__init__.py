@@ -20,6 +20,7 @@ from affordant.cli.ground import demo, ground
 from affordant.cli.label import label
 from affordant.cli.prepare import prepare
 from affordant.cli.recognize import recognize
+from affordant.cli.reproduce import reproduce
 from affordant.cli.serve import serve
 from affordant.cli.teach import teach
 from affordant.cli.train import train
@@ -32,7 +33,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, ground, teach, serve, evaluate, label, train, dataset, prepare, recognize, export):
+for command in (demo, ground, teach, serve, evaluate, label, train, reproduce, dataset, prepare, recognize, export):
     app.command(command, sort_key=len(list(app)))
 
 

@@ -17,7 +17,7 @@ from affordant.cli.options import (
 )
 from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES
 
-_METHODS = f"For photos: {FOR_SCENES}, {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}."
+_METHODS = f"For photos: {FOR_SCENES}, {', '.join(FOR_PHOTOS)}. For clips: {', '.join(FOR_CLIPS)}. Or module:Class."
 
 
 def train(

@@ -15,12 +15,17 @@ from affordant.structures.names import normalise
 
 TestSet: TypeAlias = Literal["original", "new", "combined"]
 
+SETTINGS = ("Seen", "Unseen")
 _EXTENDED = "testsetv2"
+_ACTIONS = (
+    "beat boxing brush_with carry catch cut cut_with drag drink_with eat hit hold jump kick lie_on lift look_out open "
+    "pack peel pick_up pour push ride sip sit_on stick stir swing take_photo talk_on text_on throw type_on wash write"
+)
 
 
 def read_agd20k(root: Path, test_set: TestSet) -> Dataset | None:
     """`root` holds the splits, or holds `Seen` (which is then read) and `Unseen`."""
-    setting = find_child(root, "Seen", "Unseen") or root
+    setting = _setting_folder(root)
     examples: list[Example] = []
     orphans: list[str] = []
     folders = subfolders(setting)
@@ -40,6 +45,22 @@ def read_agd20k(root: Path, test_set: TestSet) -> Dataset | None:
         added = [each for each in _read_split(extended, "test", orphans) if _identity(each) not in original]
         examples = [each for each in examples if each.split != "test" or test_set == "combined"] + added
     return Dataset(root, tuple(examples), tuple(orphans))
+
+
+def has_extended_test_set(root: Path) -> bool:
+    return _extended_test_set(_setting_folder(root).resolve()) is not None
+
+
+def agd20k_setting(dataset: Dataset) -> str | None:
+    """Seen or Unseen, if this is AGD20K, and not just data in its layout: it has that name, or only its actions."""
+    folder = _setting_folder(dataset.root).absolute()
+    is_named = folder.parent.name.lower() == "agd20k"
+    is_alike = all(each.action in _ACTIONS.split() and each.split != "val" for each in dataset.examples)
+    return folder.name.title() if folder.name.title() in SETTINGS and (is_named or is_alike) else None
+
+
+def _setting_folder(root: Path) -> Path:
+    return find_child(root, *SETTINGS) or root
 
 
 def _extended_test_set(setting: Path) -> Path | None:

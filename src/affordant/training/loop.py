@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from affordant.errors import TrainingError, UsageError
 from affordant.parallel import usable_cores
@@ -138,6 +138,19 @@ def fit(
     return history
 
 
+def try_step(network: Trainable, samples: Samples, settings: LoopSettings, accelerator: Accelerator) -> None:
+    """Raise now what a run's first step would. A GPU gets a whole batch, to show that it fits; a CPU two samples."""
+    epoch, count = _Epoch(samples, settings.seed, 0), 2 if accelerator.device.type == "cpu" else settings.batch_size
+    batch = default_collate([epoch[index] for index in np.linspace(0, len(samples) - 1, count).astype(int).tolist()])
+    objective = accelerator.prepare(_Objective(network.train()))
+    try:
+        if not math.isfinite(_accumulate(objective, batch, settings.micro_batch, accelerator)):
+            raise TrainingError("the loss of the first step is not finite")
+    finally:
+        accelerator.free_memory()
+        network.zero_grad()
+
+
 def _accumulate(objective: nn.Module, batch: Batch, micro_batch: int, accelerator: Accelerator) -> float:
     """Add up the gradient of the batch's mean loss in passes of equal size, and give that loss.
 
@@ -147,9 +160,14 @@ def _accumulate(objective: nn.Module, batch: Batch, micro_batch: int, accelerato
     passes, total = math.ceil(size / (micro_batch or size)), torch.zeros((), device=accelerator.device)
     for index, values in enumerate(zip(*(value.tensor_split(passes) for value in batch.values()), strict=True)):
         part = {name: each.to(accelerator.device, non_blocking=True) for name, each in zip(batch, values, strict=True)}
-        with accelerator.no_sync(objective) if index + 1 < passes else nullcontext():
-            loss = objective(part) * (len(values[0]) / size)
-            accelerator.backward(loss)
+        try:
+            with accelerator.no_sync(objective) if index + 1 < passes else nullcontext():
+                loss = objective(part) * (len(values[0]) / size)
+                accelerator.backward(loss)
+        except torch.OutOfMemoryError as error:
+            raise TrainingError(
+                f"{len(values[0])} samples at once don't fit in the GPU's memory; set micro_batch to fewer"
+            ) from error
         total += loss.detach()
     return accelerator.reduce(total, "mean").item()
 

@@ -10,7 +10,8 @@ from affordant.datasets.kinds import read_kinds
 from affordant.errors import UsageError, require_extra
 from affordant.io.clips import holds_clips
 from affordant.io.depth import Unit
-from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES
+from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES, method_name
+from affordant.methods.outside import is_outside
 from affordant.progress import Track, silent
 from affordant.runtime.folder import ModelConfig
 from affordant.workflows.arguments import (
@@ -57,6 +58,7 @@ def train(
     Args:
         datasets: One or more datasets of photos, or one of clips.
         method: By default "supervised" for marked photos, "watch" for unmarked ones, and "sensorimotor" for clips.
+            Your own is "module:Class", with the module installed or in the working folder, or "file.py:Class".
         model_labels: The file that `label` wrote. With it, the method is "scenes": a model that knows objects.
         kinds: As in `label`.
         preset: "accurate" or "fast" for scenes, supervised and watch; "laptop" or "paper" for the papers' methods.
@@ -71,11 +73,11 @@ def train(
     """
     paths = [Path(each) for each in one_or_more(datasets, "dataset")]
     method = method or (FOR_SCENES if model_labels else None)
-    name = method.lower().replace("_", "-") if method else "sensorimotor" if holds_clips(paths[0]) else None
-    if name and name not in (FOR_SCENES, *FOR_PHOTOS, *FOR_CLIPS):
+    name = method_name(method) if method else "sensorimotor" if holds_clips(paths[0]) else None
+    if name and not is_outside(name) and name not in (FOR_SCENES, *FOR_PHOTOS, *FOR_CLIPS):
         raise UsageError(
             f"unknown method {method!r}. For photos: {FOR_SCENES}, {', '.join(FOR_PHOTOS)}. "
-            f"For clips: {', '.join(FOR_CLIPS)}."
+            f"For clips: {', '.join(FOR_CLIPS)}. Or your own, as module:Class."
         )
     require_extra("train", "Training", "torch", "timm", "accelerate", "onnxscript", "sklearn", "cv2")
     common: dict[str, Any] = {
@@ -94,7 +96,7 @@ def train(
         return scenes.train(paths, Path(out), optional_path(model_labels), read_kinds(optional_path(kinds)), **common)
     if model_labels or kinds:
         raise UsageError(f"--model-labels and --kinds are for --method {FOR_SCENES}")
-    if name and name in FOR_CLIPS:
+    if name and FOR_CLIPS.takes(name):
         from affordant.workflows.training import clips
 
         if len(paths) > 1 or impossible or labels or hold_out_objects or test_set != "combined":

@@ -41,7 +41,7 @@ class GroundingMethod(Trainable):
     """
 
     presets: ClassVar[Mapping[str, GroundingSettings]]  # the first is the default
-    needs: ClassVar[str]  # what an action must have to be learnt, in words
+    needs: ClassVar[str] = "masks or boxes"  # what an action must have to be learnt, in words
     reads_annotations: ClassVar[bool] = False
     validates_on_annotations: ClassVar[bool] = True  # if not, the last epoch is kept and no mask is opened
     action_blind: ClassVar[bool] = False  # one map for whatever action is asked

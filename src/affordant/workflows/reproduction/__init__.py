@@ -1,0 +1,1 @@
+"""`affordant.reproduce`: each paper's tables, as plans of training runs."""
