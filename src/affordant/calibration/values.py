@@ -57,7 +57,8 @@ def numbers_in(text: str) -> Numbers | None:
     """The numbers in a text that holds nothing else but separators and comments."""
     text = re.sub(r"#.*", "", text)
     # Beside semicolons, or in a matrix without points, a comma between digits is a decimal comma.
-    if "." not in text and (";" in text or len(text.split()) in (4, 9, 16)):
+    is_list = "." in text or re.search(r",[-+]?\d+,[-+]?\d", text)
+    if not is_list and (";" in text or len(text.split()) in (4, 7, 9, 12, 16)):
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     found = re.findall(r'[^\s,;\[\]()"]+', text)
     return tuple(map(float, found)) if all(map(_NUMBER.fullmatch, found)) else None

@@ -8,7 +8,17 @@ from cyclopts import Parameter
 
 import affordant
 from affordant.cli.console import only_results_on_stdout, print_json, say, track
-from affordant.cli.options import ANY_TOPIC, CameraSource, DepthUnit, Device, RayAddress, Threads, TopicOptions
+from affordant.cli.options import (
+    ANY_TOPIC,
+    CameraPose,
+    CameraSource,
+    DepthUnit,
+    Device,
+    RayAddress,
+    RobotFrame,
+    Threads,
+    TopicOptions,
+)
 from affordant.cli.results import Presence, print_records
 from affordant.io import sample
 from affordant.structures.records import Record
@@ -25,6 +35,8 @@ def ground(
     depth: Path | None = None,
     camera: CameraSource = None,
     depth_unit: DepthUnit = None,
+    camera_pose: CameraPose = None,
+    frame: RobotFrame = None,
     out: Path | None = None,
     json: bool = False,
     pictures: Annotated[bool, Parameter(negative="--no-pictures")] = True,
@@ -90,6 +102,8 @@ def ground(
                 depth=depth,
                 camera=camera,
                 depth_unit=depth_unit,
+                camera_pose=camera_pose,
+                frame=frame,
                 out=out,
                 pictures=pictures,
                 parquet=parquet,

@@ -21,6 +21,17 @@ AttributeFile = Annotated[
 CameraSource = Annotated[
     str | None, Parameter(help="A camera file or calibration folder, or the four numbers fx,fy,cx,cy.")
 ]
+CameraPose = Annotated[
+    str | None,
+    Parameter(
+        allow_leading_hyphen=True,
+        help="Give 3D results in the robot's frame. From the camera's frame to it, in metres: a 4 x 4 matrix, "
+        "x,y,z,qx,qy,qz,qw, a file with either, or a folder with a file for each photo.",
+    ),
+]
+RobotFrame = Annotated[
+    str | None, Parameter(help="Give 3D results in this frame of /tf, such as base_link, as it stood for each picture.")
+]
 DepthUnit = Annotated[
     str | None,
     Parameter(help="Such as mm, m or 0.125mm. By default the camera file's; else integers are mm and floats m."),

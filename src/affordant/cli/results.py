@@ -18,7 +18,8 @@ def print_records(records: list[Record], title: str | None = None) -> None:
     """One photo's."""
     is_3d = bool({"point_3d", "reason"} & records[0].keys())
     header, rows = (_by_object if "object" in records[0] else _by_action)(records, is_3d)
-    print_table(title or records[0]["image"], header, rows)
+    frame = f", in the frame {name}" if (name := records[0].get("frame_id")) else ""
+    print_table((title or records[0]["image"]) + frame, header, rows)
 
 
 def _by_action(records: list[Record], is_3d: bool) -> tuple[list[str], list[list[object]]]:

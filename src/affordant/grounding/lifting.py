@@ -11,6 +11,7 @@ from affordant.errors import UsageError
 from affordant.geometry.contact import find_contact
 from affordant.geometry.registration import depth_to_colour
 from affordant.io.depth import Unit, parse_unit, read_depth
+from affordant.io.poses import read_pose
 from affordant.structures.arrays import Box, Floats, Size
 from affordant.structures.camera import Camera
 from affordant.structures.camera_fit import fit_camera
@@ -18,7 +19,7 @@ from affordant.structures.contact import Contact
 from affordant.structures.frame import DepthSource
 from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.photo import Photo
-from affordant.structures.pose import CAMERA_FRAME, CameraPose, Pose, PoseSource
+from affordant.structures.pose import CAMERA_FRAME, Pose, PoseSource
 
 _REACH_CELLS = 2  # how far from its part a heatmap's peak may fall
 
@@ -51,7 +52,8 @@ class AlignedDepth:
         """With results in the robot's frame, or without a pose in the camera's, which may have a name."""
         if camera_pose is None:
             return replace(self, frame_id=camera_frame or CAMERA_FRAME)
-        pose = CameraPose.of(camera_pose)
+        pose = read_pose(camera_pose)
+        pose.check_is_of_lens()
         return replace(self, pose=pose.matrix, frame_id=pose.frame_id)
 
     @property

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from affordant.errors import InputError, UsageError, require_extra
 from affordant.io.bags import open_bag
+from affordant.io.bags.robot_frame import RobotFrame
 from affordant.io.frame_names import name_key, time_of
 from affordant.io.frames import Topics, is_bag
 from affordant.io.pairing import PhotoDepth, VideoDepth, colour_frames, depth_test
@@ -19,7 +20,7 @@ Source: TypeAlias = str | os.PathLike[str] | int | Iterable[ImageSource | Frame]
 
 
 def open_frames(
-    source: Source, depth: Path | None, camera: Camera | None, topics: Topics
+    source: Source, depth: Path | None, camera: Camera | None, topics: Topics, robot: RobotFrame
 ) -> Iterable[ImageSource | Frame]:
     """`depth` is a folder with a file for each frame of a video or of a folder."""
     path = Path(source) if isinstance(source, str | os.PathLike) else None
@@ -32,7 +33,9 @@ def open_frames(
     if path and os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110
         raise InputError(f"{path}: a pipe or a device, not a recording")
     if path and is_bag(path):
-        return open_bag(path, topics, camera).frames()
+        return open_bag(path, topics, camera).frames(robot)
+    if robot.name:
+        raise UsageError("--frame (frame=) is for a bag's transforms; for other frames, give the camera's pose")
     if path and os.path.isdir(path):  # noqa: PTH112
         return _some_with_depth(_folder_frames(path, depth), depth)
     if isinstance(source, str | os.PathLike | int):

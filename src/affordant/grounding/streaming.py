@@ -16,16 +16,18 @@ from affordant.forks import keep_in_forks
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.sources import Source, open_frames
+from affordant.io.bags.robot_frame import RobotFrame
 from affordant.io.depth import Unit, parse_unit, read_depth
 from affordant.io.frames import Topics, is_bag
 from affordant.io.images import read_photo
+from affordant.io.poses import read_pose
 from affordant.parallel import ahead
 from affordant.structures.camera import Camera
 from affordant.structures.choice import Choice
 from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding, Moment
 from affordant.structures.photo import ImageSource, Photo
-from affordant.structures.pose import CameraPose, PoseSource
+from affordant.structures.pose import PoseSource
 from affordant.structures.window import Window, parse_box
 
 if TYPE_CHECKING:
@@ -53,12 +55,13 @@ class Stream(Iterator[Grounding]):
         camera: Camera | None,
         depth_unit: Unit | None,
         camera_pose: PoseSource | None,
+        frame: str | None,
         topics: Topics,
     ) -> None:
         choice.check(model.config.objects.names if model.config.objects else None)
         self._choice = choice
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
-        self._pose = None if camera_pose is None else CameraPose.of(camera_pose)
+        self._pose = None if camera_pose is None else read_pose(camera_pose)
         self._box = None if box is None else parse_box(box)
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
@@ -67,7 +70,9 @@ class Stream(Iterator[Grounding]):
         if (choice or not is_a_bag) if follow is None else follow:
             self._tracker = _make_tracker(model, actions, choice)
         self._next_number, self._grounded, self._has_read_depth = 0, 0, False
-        frames = open_frames(source, None if depth is None else Path(depth), camera, topics)
+        frames = open_frames(
+            source, None if depth is None else Path(depth), camera, topics, RobotFrame(self._pose, frame)
+        )
         self._results = self._run(frames, are_files=isinstance(source, str | os.PathLike))
         self._process_id = os.getpid()
         keep_in_forks(self)  # its reader's and decoder's threads

@@ -68,6 +68,15 @@ class Choice:
             causes.append("no objects were found" + f", so no {' or '.join(absent)}" * (not self.is_everything))
         return Chosen(list(objects), "; ".join(causes) or None)
 
+    def apply(self, result: Grounding) -> str | None:
+        """Set the result's `chosen`, unless a stream has. Gives what is missing, in words."""
+        if not self:
+            return None
+        if result.chosen is not None:
+            return None if result.chosen or result.lost else f"no {self} was found"
+        result.chosen, missing = self.of(result)
+        return missing
+
 
 def parse_point(point: str | Sequence[float]) -> Point:
     """The pixel in which a point falls. Text has two numbers, between a comma or spaces."""

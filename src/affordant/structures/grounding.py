@@ -119,6 +119,8 @@ class Grounding(Affordances):
             objects: By default the `chosen` ones and then the `lost`, if any were asked for.
         """
         moment = self.moment.record() if self.moment else MomentRecord()
+        if (depth := self.window.depth) and depth.pose is not None:
+            moment["frame_id"] = depth.frame_id
         if objects is None and self.chosen is not None:
             objects = [*self.chosen, *self.lost]
         if objects is None:

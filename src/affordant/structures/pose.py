@@ -1,20 +1,24 @@
 """Rigid motions as 4 x 4 matrices, in metres. Quaternions are (x, y, z, w), as in ROS and SciPy."""
 
+import os
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from affordant.errors import InputError
+from affordant.errors import UsageError
 
 Pose: TypeAlias = NDArray[np.float64]  # 4 x 4: a point p of the inner frame is at `pose @ [*p, 1]` in the outer
 Quaternion: TypeAlias = tuple[float, float, float, float]
 
 CAMERA_FRAME, ROBOT_FRAME = "camera", "robot"  # for frames that nothing else names
 
-_ROUNDING = 0.015  # as much as numbers that were typed with two decimals can be off
-_FARTHEST = 20.0  # metres from the robot's origin to its camera
+# A frame with one of these words is a camera's housing, whose x looks forward (REP 103), or another of its lenses.
+_HOUSING_WORDS, _OTHER_LENS_WORDS = {"link", "base", "frame", "body", "center"}, {"depth", "ir", "infra"}
+_AZURE_KINECT_LENS = "rgb_camera_link"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +27,28 @@ class CameraPose:
 
     matrix: Pose
     frame_id: str = ROBOT_FRAME
+    child: str | None = None  # the frame that a file says it takes points from
+    note: str | None = None  # what had to be assumed to read it
 
-    @classmethod
-    def of(cls, given: "PoseSource") -> "CameraPose":
-        """From a 4 x 4 or 3 x 4 matrix. One that isn't rigid, or seems to be in millimetres, is refused."""
-        if isinstance(given, CameraPose):
-            return given
-        try:
-            return cls(_checked(np.array(given, float)))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"camera_pose: not a usable pose: {error}") from error
+    @property
+    def is_of_lens(self) -> bool:
+        """Whether `child` is the colour camera's optical frame. Without tf, only its name can tell."""
+        child = (self.child or "").lower()
+        words = set(re.findall("[a-z]+", child))
+        is_optical = "optical" in words or child.endswith(_AZURE_KINECT_LENS) or not words & _HOUSING_WORDS
+        return is_optical and not words & _OTHER_LENS_WORDS
+
+    def check_is_of_lens(self) -> None:
+        if not self.is_of_lens:
+            raise UsageError(
+                f"the camera pose is that of {self.child!r}, which is not a colour camera's optical frame (x right, "
+                "y down, z forward), so results would be turned or shifted. Give the optical frame's pose, as tf2_echo "
+                "prints it. If this is that frame, call it camera_color_optical_frame in the file"
+            )
 
 
-PoseSource: TypeAlias = CameraPose | ArrayLike
+# A matrix, a position and a quaternion, a mapping of a pose file's keys, such a file, or its text.
+PoseSource: TypeAlias = CameraPose | ArrayLike | Sequence[ArrayLike] | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def pose_of(position: ArrayLike, quaternion: ArrayLike) -> Pose:
@@ -67,16 +80,3 @@ def moved(pose: Pose, points: NDArray[Any]) -> NDArray[Any]:
 def turned(pose: Pose, directions: NDArray[Any]) -> NDArray[Any]:
     """Likewise for (..., 3) directions."""
     return directions @ pose[:3, :3].T.astype(directions.dtype)
-
-
-def _checked(matrix: NDArray[np.float64]) -> Pose:
-    if matrix.shape not in ((4, 4), (3, 4)):
-        raise ValueError(f"expected a 4 x 4 or 3 x 4 matrix, not the shape {matrix.shape}")
-    left, stretches, right = np.linalg.svd(matrix[:3, :3])
-    if np.abs(stretches - 1).max() > _ROUNDING or np.linalg.det(left @ right) < 0:
-        raise ValueError("it isn't rigid")
-    if np.linalg.norm(matrix[:3, 3]) > _FARTHEST:
-        raise ValueError("it seems to be in millimetres")
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = left @ right, matrix[:3, 3]
-    return pose

@@ -6,7 +6,10 @@ from typing_extensions import TypedDict  # pydantic can't read the standard libr
 
 
 class ContactRecord(TypedDict, total=False):
-    """Only with depth. Metres in the camera's frame: x right, y down, z forward. `reason` says why they are null."""
+    """Only with depth. `reason` says why they are null.
+
+    Metres in the robot's frame, or without a camera pose in the camera's: x right, y down, z forward.
+    """
 
     point_3d: list[float] | None
     normal: list[float] | None
@@ -61,7 +64,7 @@ class StampRecord(TypedDict):
 
 
 class MomentRecord(TypedDict, total=False):
-    """Only in a stream. `stamp` and `frame_id` are a ROS message's."""
+    """Only in a stream. `stamp` is a ROS message's, and so is `frame_id` unless the camera's pose is known."""
 
     frame: int
     time: float | None
@@ -83,6 +86,7 @@ class PhotoRecord(AffordanceRecord):
 
     image: str
     object: NotRequired[ObjectRecord]  # only where objects were chosen: the record is then of this one alone
+    frame_id: NotRequired[str | None]  # with a camera pose, the name of the frame that 3D results are in
 
 
 class Record(PhotoRecord, MomentRecord):

@@ -8,8 +8,10 @@ from typing import TypeAlias
 from affordant.datasets import Dataset, TestSet, hold_out, read_dataset
 from affordant.errors import InputError, UsageError
 from affordant.io.depth import Unit, parse_unit
+from affordant.io.poses import read_pose
 from affordant.structures.camera import Camera
 from affordant.structures.names import listed
+from affordant.structures.pose import CameraPose, PoseSource
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -34,6 +36,13 @@ def read_calibration(camera: CameraSource, unit: Unit | None) -> tuple[Camera | 
     except InputError as error:  # no input can be done without it, so it is a wrong call
         raise UsageError(str(error)) from error
     return loaded, None if unit is None else parse_unit(unit)
+
+
+def read_camera_pose(pose: PoseSource | None) -> CameraPose | None:
+    try:
+        return None if pose is None else read_pose(pose)
+    except InputError as error:  # as for the camera
+        raise UsageError(str(error)) from error
 
 
 def read_datasets(

@@ -1,29 +1,28 @@
 """`affordant.ground`."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from pathlib import Path
 
-from affordant.errors import AffordantError, InputError, MissingExtraError, UsageError, require_extra
+from affordant.errors import AffordantError, require_extra
 from affordant.io.depth import Unit, describe_unit
-from affordant.io.frames import ANY_TOPICS, Topics, is_bag, is_video
-from affordant.parallel import MAX_WORKERS, share_cores
+from affordant.io.frames import ANY_TOPICS, Topics
+from affordant.parallel import share_cores
 from affordant.progress import Track, silent
 from affordant.structures.choice import EVERY_OBJECT, Choice
 from affordant.structures.grounding import Grounding
 from affordant.structures.names import listed
+from affordant.structures.pose import PoseSource
 from affordant.structures.records import Record
 from affordant.structures.window import parse_box
-from affordant.workflows.arguments import CameraSource, Names, PathLike, Paths, optional_path, read_calibration
-from affordant.workflows.batch.finding import depth_finder, find_photos
-from affordant.workflows.batch.job import Done, Job
-from affordant.workflows.batch.outputs import is_output
+from affordant.workflows.arguments import CameraSource, Names, PathLike, Paths
+from affordant.workflows.batch.ground_job import GroundJob
+from affordant.workflows.batch.inputs import Inputs, output_folder, refuse_wrong_calls
+from affordant.workflows.batch.job import Done
+from affordant.workflows.batch.ledger import Entry
 from affordant.workflows.batch.photos import ground_photos
-from affordant.workflows.batch.recordings import ground_recording
+from affordant.workflows.batch.recordings import run_recordings
 from affordant.workflows.batch.tables import COCO_FILE, OBJECTS_FILE, PARQUET_FILE
 from affordant.workflows.loading import load_grounder
 from affordant.workflows.outcome import Outcome
@@ -61,6 +60,8 @@ def ground(
     depth: PathLike | None = None,
     camera: CameraSource = None,
     depth_unit: Unit | None = None,
+    camera_pose: PoseSource | None = None,
+    frame: str | None = None,
     out: PathLike | None = None,
     pictures: bool = True,
     parquet: bool = False,
@@ -87,6 +88,8 @@ def ground(
         box: Look only at (left, top, right, bottom), in pixels of the upright photo.
         depth: One photo's depth file, or a folder of depth files named like the photos or one video's frames.
         camera: A `Camera`, its file, or "fx,fy,cx,cy".
+        camera_pose: Give 3D results in the robot's frame: as for `load().ground`, or a folder with each photo's pose.
+        frame: For bags, give 3D results in this frame of their /tf.
         out: Write pictures and tables in this folder. Called again, only new and changed photos are done.
         pictures: Write overlays, heatmaps and point clouds.
         parquet: Write the photos' results as results.parquet.
@@ -98,39 +101,23 @@ def ground(
         on_photo: Called with each photo's records, in order. With it, memory stays flat however many there are.
         on_frame: Likewise with each frame's result.
     """
-    paths = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    corners, depth, out = None if box is None else parse_box(box), optional_path(depth), optional_path(out)
-    choice = Choice.parse(objects, at)
-    recorded = dict.fromkeys(path for path in paths if is_video(path) or is_bag(path))
-    recordings: list[Path | int] = [path for path in recorded if not is_output(path)]
-    recordings += [] if webcam is None else [webcam]
-    found = find_photos(named := [path for path in paths if path not in recorded], depth)
-    first = list(islice(found, MAX_WORKERS))
+    corners, choice = None if box is None else parse_box(box), Choice.parse(objects, at)
+    given, folder = Inputs(inputs, depth, webcam, topics), output_folder(out)
     tables = [name for name, is_asked in ((PARQUET_FILE, parquet), (COCO_FILE, coco)) if is_asked]
-
-    has_bag = any(isinstance(each, Path) and is_bag(each) for each in recordings)
-    wrong_calls = {
-        "give at least one photo, folder, video or bag (affordant's own outputs don't count)": not (
-            first or recordings
-        ),
-        f"--out {out}: a file, where a folder is needed": out and out.exists() and not out.is_dir(),
-        "--parquet and --coco are for photos, and need --out": tables and not (out and first),
-        "--depth is for photos, or for one video; a bag brings its own depth": (
-            depth and recordings and (first or has_bag or webcam is not None or len(recordings) > 1)
-        ),
-        "--ray is for photos, each by itself; leave out videos, bags and --follow": ray and (recordings or follow),
-        "--ray shares work over CPU cores; leave --device out": ray and device != "cpu",
-        "--depth and --camera go together, and --depth-unit needs them": (
-            not has_bag and (bool(depth) != bool(camera) or (depth_unit and not depth))
-        ),
-    }
-    if cause := next((cause for cause, is_wrong in wrong_calls.items() if is_wrong), None):
-        raise UsageError(cause)
+    refuse_wrong_calls(
+        {
+            "--parquet and --coco are for photos, and need --out": tables and not (folder and given.first),
+            "--ray is for photos, each by itself; leave out videos, bags and --follow": (
+                ray and (given.recordings or follow)
+            ),
+            "--ray shares work over CPU cores; leave --device out": ray and device != "cpu",
+        }
+    )
+    sensor = given.sensor(camera, depth_unit, camera_pose, frame)
     if parquet:
         require_extra("parquet", "--parquet", "pyarrow")
 
-    intrinsics, unit = read_calibration(camera, depth_unit)
-    workers, each_gets = share_cores(threads, 1 if follow else len(first))
+    workers, each_gets = share_cores(threads, 1 if follow else len(given.first))
     grounder = load_grounder(model, threads=1 if ray else each_gets, device=device)
     known = grounder.config.objects
     choice.check(known.names if known else None)
@@ -139,39 +126,33 @@ def ground(
         grounder = grounder.with_parts(guessed)
         log.info("Zero-shot guesses, from the words alone: %s", ", ".join(guessed))
     wanted = grounder.predictor.match_actions([*listed(actions), *guessed])
-    job = Job(grounder, wanted, corners, intrinsics, unit, out and out.absolute(), pictures, follow, choice)
+    job = GroundJob(
+        model=grounder,
+        actions=wanted,
+        choice=choice,
+        sensor=sensor,
+        box=corners,
+        out=folder,
+        pictures=pictures,
+        follow=follow,
+    )
     batch = Batch()
 
-    if first:
-        find_depth = depth_finder(depth, len(first) == 1, named) if depth else None
-        photos = chain(first, found)
+    if given.first:
         on_photos = replace(job, choice=Choice((EVERY_OBJECT,))) if by_object and known and not choice else job
-        with closing(
-            ground_photos(on_photos, photos, find_depth=find_depth, workers=workers, ray=ray, table_names=tables)
-        ) as results:
-            _gather(track(results, "Grounding") if len(first) > 1 else results, batch, on_photo or batch.records.extend)
-        if out and batch.photos:
+        with closing(ground_photos(on_photos, given, workers, ray, tables)) as results:
+            shown = track(results, "Grounding") if len(given.first) > 1 else results
+            _gather(shown, batch, on_photo or batch.records.extend)
+        if folder and batch.photos:
             reused = f"; {batch.reused} were there already" * bool(batch.reused)
             total = batch.photos + len(batch.errors)
             log.info("Wrote the results of %d of %d photos to %s%s", batch.photos, total, out, reused)
-    for source in recordings:
-        try:
-            name, is_found = source if isinstance(source, Path) else "the webcam", not choice
-            with closing(ground_recording(job, source, depth, topics)) as frames:
-                for result in track(frames, f"Grounding {name}"):
-                    batch.frames, is_found = batch.frames + 1, is_found or bool(result.chosen)
-                    if on_frame:
-                        on_frame(result)
-                    else:
-                        batch.records += result.records()
-            if not is_found:
-                log.warning("%s: no %s was found in any frame.", name, choice)
-        except (InputError, MissingExtraError) as error:
-            batch.fail(error)
+    keep = on_frame or (lambda result: batch.records.extend(result.records()))
+    batch.frames = run_recordings(job, given, batch, keep, track)
     return batch
 
 
-def _gather(results: Iterable[Done], batch: Batch, on_photo: Callable[[list[Record]], object]) -> None:
+def _gather(results: Iterable[Done[Entry]], batch: Batch, on_photo: Callable[[list[Record]], object]) -> None:
     units: set[float] = set()
     for done in results:
         if isinstance(entry := done.result, AffordantError):

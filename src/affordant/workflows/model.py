@@ -70,11 +70,14 @@ class GroundingModel:
             box: Look only at (left, top, right, bottom), in the upright photo's pixels.
             depth: A depth file or array, which adds 3D contacts. It needs `camera`.
             depth_unit: Such as "mm" or "0.125mm". By default the camera's; else integers are mm and floats m.
-            camera_pose: The 4 x 4 matrix from the camera's frame to the robot's, which all 3D results are then in.
+            camera_pose: From the camera's frame to the robot's, which all 3D results are then in: a 4 x 4 matrix, a
+                (position, quaternion as x, y, z, w) pair, or a calibration file.
         """
         wanted = self.predictor.match_actions(actions)
         if objects is not None and not self.config.objects:
             raise UsageError(f"{self.name}: {KNOWS_NO_OBJECTS}")
+        if camera_pose is not None and depth is None:
+            raise UsageError("camera_pose moves 3D results, which need depth= and camera=")
         corners = None if box is None else parse_box(box)
         photo = self.predictor.read(image)
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit).placed(camera_pose)
@@ -97,6 +100,7 @@ class GroundingModel:
         camera: Camera | None = None,
         depth_unit: Unit | None = None,
         camera_pose: PoseSource | None = None,
+        frame: str | None = None,
         topics: Topics = ANY_TOPICS,
     ) -> Stream:
         """Ground frame after frame. Each result has a `moment`. A file that is cut short raises after its last frame.
@@ -112,6 +116,7 @@ class GroundingModel:
             depth: For a video or a folder of frames, the folder of their depth files. It needs `camera`.
             camera: For frames with depth, or in place of a bag's `camera_info`.
             camera_pose: As for `ground`. A `Frame` may bring its own.
+            frame: For a bag, give 3D results in this frame of its /tf, as it stood at each picture's time.
             topics: Which of a bag's topics to read.
         """
         wanted = self.predictor.match_actions(actions)
@@ -127,6 +132,7 @@ class GroundingModel:
             camera=camera,
             depth_unit=depth_unit,
             camera_pose=camera_pose,
+            frame=frame,
             topics=topics,
         )
 

@@ -15,16 +15,18 @@ from numpy.typing import NDArray
 from affordant.errors import InputError
 from affordant.io.bags.pixels import LAYOUTS, read_colour, read_raw_depth
 from affordant.io.bags.rig import Rig
+from affordant.io.bags.robot_frame import CAMERA_ALONE, RobotFrame
 from affordant.io.bags.storage import COMPRESSED, IMAGE, Storage
 from affordant.io.bags.survey import Survey
 from affordant.io.bags.topics import choose, role_of
-from affordant.io.bags.transforms import Pose, StaleTransformError
+from affordant.io.bags.transforms import StaleTransformError
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.structures.arrays import Size
 from affordant.structures.camera import Camera
 from affordant.structures.camera_fit import fit_camera
 from affordant.structures.frame import Frame
 from affordant.structures.photo import Photo
+from affordant.structures.pose import Pose
 
 _MAX_GAP = 10**8  # nanoseconds between the two frames of a pair, however slow the camera
 _FAULTS_NAMED = 5
@@ -91,15 +93,21 @@ class Bag:
         """The 4 x 4 matrix that takes points from one coordinate frame to another, or None if nothing joins them."""
         return self._survey.lookup(source, target, stamp)
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self, robot: RobotFrame = CAMERA_ALONE) -> Iterator[Frame]:
         """Every usable colour frame, with the depth of its own moment or the reason for none. Damage then raises."""
         if not self.colour_topic:
             raise InputError(f"{self.path}: has no colour topic; its images are {self._listing()}")
-        start = self._survey.images[self.colour_topic].stamps[0]
+        start, camera_frame = (images := self._survey.images[self.colour_topic]).stamps[0], images.frame
         for colour, depth in self._paired():
             if photo := self._photo(colour):
                 time, frame_id = (colour.stamp - start) / 1e9, colour.content.header.frame_id
-                yield self._with_depth(Frame(photo, time, stamp=colour.stamp, frame_id=frame_id), photo.size, depth)
+                frame = Frame(photo, time, stamp=colour.stamp, frame_id=frame_id)
+                try:
+                    pose = robot.locate(self._survey, camera_frame, colour.stamp, str(self.path))
+                except StaleTransformError as error:  # 3D results in the camera's frame would be taken for the robot's
+                    yield replace(frame, depth_reason=str(error))
+                else:
+                    yield self._with_depth(replace(frame, camera_pose=pose), photo.size, depth)
         if self.damage:
             raise InputError(self.damage)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from affordant.errors import InputError
-from affordant.io.bags.transforms import Pose
 from affordant.io.cameras import camera_from_mapping
 from affordant.structures.arrays import Size
 from affordant.structures.camera import Camera, DepthSensor
+from affordant.structures.pose import Pose
 
 _SAME_PIXELS, _SAME_POSE = 0.05, 1e-4  # differences that are only rounding
 

@@ -10,8 +10,8 @@ from affordant.errors import InputError
 from affordant.io.bags import realsense, topics
 from affordant.io.bags.camera_info import CameraInfo, depth_sensor, is_identity, is_same_camera
 from affordant.io.bags.survey import Survey
-from affordant.io.bags.transforms import Pose
 from affordant.structures.camera import Camera
+from affordant.structures.pose import Pose
 
 _camera_of = lru_cache(maxsize=8)(CameraInfo.camera)
 

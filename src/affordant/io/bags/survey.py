@@ -11,7 +11,8 @@ from affordant.io.bags.camera_info import CameraInfo
 from affordant.io.bags.headers import frame_of, stamp_of
 from affordant.io.bags.pixels import encoding_of
 from affordant.io.bags.storage import COMPRESSED, IMAGE, INFO, TRANSFORMS, Storage, Stored
-from affordant.io.bags.transforms import Pose, TransformTree
+from affordant.io.bags.transforms import TransformTree
+from affordant.structures.pose import Pose
 
 
 @dataclass
@@ -59,6 +60,11 @@ class Survey:
         self._read_all(storage.messages(_is_surveyed))
         for stream, calibration in self.sdk.calibrations.items():  # the CameraInfo beside it hides the lens's model
             self.infos[f"/{stream}/image/camera_info"] = InfoTopic(stream, [(0, calibration)])
+
+    @property
+    def frames(self) -> set[str]:
+        """Those of /tf too, once a lookup has needed them."""
+        return self._tree.frames
 
     def lookup(self, source: str, target: str, stamp: int) -> Pose | None:
         """As `TransformTree.lookup`. /tf can be most of a bag's messages, so it is read only when it is needed."""

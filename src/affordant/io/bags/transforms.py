@@ -4,15 +4,14 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import InputError
 from affordant.io.bags.headers import frame_of, stamp_of
-
-Pose: TypeAlias = NDArray[np.float64]  # 4 x 4, in metres
+from affordant.structures.pose import Pose, pose_of
 
 _MAX_AGE = 10**8  # nanoseconds for which a moving link holds, before its first sample and after its last
 
@@ -35,6 +34,10 @@ class TransformTree:
         self._name, self._history = name, history
         self._links: dict[str, list[_Link]] = defaultdict(list)  # by child, in order of time
         self._moving: set[str] = set()
+
+    @property
+    def frames(self) -> set[str]:
+        return {*self._links, *(links[-1].parent for links in self._links.values())}
 
     def add_message(self, message: Any, *, is_static: bool) -> None:
         """A tf2_msgs/TFMessage."""
@@ -105,11 +108,7 @@ def numbers_of(transform: Any) -> tuple[float, ...]:
 
 def pose_from(numbers: Sequence[float], name: str) -> Pose:
     """From x, y, z and a quaternion (x, y, z, w)."""
-    shift, (x, y, z, w) = _split(numbers, name)
-    pose, cross = np.eye(4), np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    pose[:3, :3] += 2 * w * cross + 2 * cross @ cross
-    pose[:3, 3] = shift
-    return pose
+    return pose_of(*_split(numbers, name))
 
 
 def _split(numbers: Sequence[float], name: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from affordant import cluster
@@ -16,48 +17,54 @@ from affordant.structures.frame import Frame
 from affordant.structures.grounding import Grounding
 from affordant.structures.photo import Photo
 from affordant.workflows.batch import tables
-from affordant.workflows.batch.job import Done, Job, Task
+from affordant.workflows.batch.ground_job import GroundJob
+from affordant.workflows.batch.inputs import Inputs
+from affordant.workflows.batch.job import Done, Job, Made, Task
 from affordant.workflows.batch.ledger import Entry, Ledger
 from affordant.workflows.batch.outputs import output_stem
 
 
-def ground_photos(
-    job: Job,
-    photos: Iterable[Path | InputError],
-    *,
-    find_depth: Callable[[Path], Path] | None = None,
+def run_photos(
+    job: Job[Made],
+    inputs: Inputs,
     workers: int = 1,
     ray: str | None = None,
-    table_names: Iterable[str] = (),
-) -> Generator[Done, None, None]:
-    """Each photo's result, in order. An earlier result in `job.out` stays until its replacement is written."""
+    reuse: Callable[[Task], Done[Made] | None] = lambda task: None,
+) -> Generator[Done[Made], None, None]:
+    """Each photo's result, in order."""
+    find_companions = inputs.companion_finder()
 
-    def tasks(ledger: Ledger | None) -> Iterator[Task | Done]:
-        for photo in photos:
+    def tasks() -> Iterator[Task | Done[Made]]:
+        for photo in inputs.photos():
             try:
                 if isinstance(photo, InputError):
                     raise photo
-                depth = find_depth(photo).absolute() if find_depth else None
+                companions = find_companions(photo)
             except InputError as error:
                 yield Done(error)
                 continue
-            task = Task(str(photo), photo.absolute(), depth, output_stem(photo, job.box) if ledger else "")
-            yield (ledger and _reused(ledger.get(task.stem, job.settings), task, job)) or task
+            task = Task(str(photo), photo.absolute(), *companions, output_stem(photo, job.box) if job.out else "")
+            yield reuse(task) or task
 
-    def run(ledger: Ledger | None) -> Iterator[Done]:
-        if job.follow:
-            return _follow(job, tasks(ledger))
-        if ray:
-            return cluster.in_order(job, tasks(ledger), ray, is_work=lambda task: isinstance(task, Task))
-        return in_order(job, tasks(ledger), workers)
+    if job.follow:
+        yield from _follow(job, tasks())
+    elif ray:
+        yield from cluster.in_order(job, tasks(), ray, is_work=lambda task: isinstance(task, Task))
+    else:
+        yield from in_order(job, tasks(), workers)
 
+
+def ground_photos(
+    job: GroundJob, inputs: Inputs, workers: int, ray: str | None, table_names: Iterable[str]
+) -> Generator[Done[Entry], None, None]:
+    """`run_photos` with a ledger. An earlier result in `job.out` stays until its replacement is written."""
     if job.out is None:
-        yield from run(None)
+        yield from run_photos(job, inputs, workers, ray)
         return
     asked, started, has_results = set(table_names), time.time(), False
     with closing(Ledger(job.out)) as ledger:
         ledger.claim_tables(asked)
-        for done in run(ledger):
+        for done in run_photos(job, inputs, workers, ray, partial(_reused, ledger, job)):
             if isinstance(entry := done.result, OutputError):  # a full disk would fail every photo that follows
                 raise entry
             if isinstance(entry, Entry):
@@ -70,10 +77,11 @@ def ground_photos(
     sweep(job.out, started)
 
 
-def _reused(entry: Entry | None, task: Task, job: Job) -> Done | None:
+def _reused(ledger: Ledger, job: GroundJob, task: Task) -> Done[Entry] | None:
     assert job.out
     if job.follow:  # a frame's result depends on the frames before it
         return None
+    entry = ledger.get(task.stem, job.settings)
     if not (entry and entry.is_from(task.stamps()) and set(job.actions) <= set(entry.actions)):
         return None
     if job.pictures and not (entry.drawn == job.actions and entry.outputs_are_whole(job.out)):
@@ -81,7 +89,7 @@ def _reused(entry: Entry | None, task: Task, job: Job) -> Done | None:
     return Done(entry.narrowed(job.actions, task.name), is_reused=True)
 
 
-def _follow(job: Job, tasks: Iterable[Task | Done]) -> Iterator[Done]:
+def _follow(job: Job[Made], tasks: Iterable[Task | Done[Made]]) -> Iterator[Done[Made]]:
     """Each folder's photos are the frames of one scene."""
     folders: defaultdict[Path, dict[Path, Task]] = defaultdict(dict)
     for task in tasks:
@@ -93,21 +101,12 @@ def _follow(job: Job, tasks: Iterable[Task | Done]) -> Iterator[Done]:
         yield from _follow_scene(job, [frames[path] for path in in_frame_order(frames)])
 
 
-def _follow_scene(job: Job, frames: list[Task]) -> Iterator[Done]:
-    stream = job.model.stream(
-        (),
-        job.actions,
-        objects=job.choice.names,
-        at=job.choice.at,
-        follow=True,
-        box=job.box,
-        camera=job.camera,
-        depth_unit=job.depth_unit,
-    )
+def _follow_scene(job: Job[Made], frames: list[Task]) -> Iterator[Done[Made]]:
+    stream = job.stream(())
     moments = dict(zip(frames, enumerate(frame_times([task.photo for task in frames])), strict=True))
 
     def ground(photo: Photo, task: Task) -> Grounding:
         number, seconds = moments[task]
-        return stream.process(Frame(photo, seconds, task.depth), number)
+        return stream.process(Frame(photo, seconds, task.depth, camera_pose=task.pose), number)
 
     return (job(task, ground) for task in frames)

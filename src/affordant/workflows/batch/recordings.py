@@ -2,46 +2,60 @@
 
 import logging
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from affordant.errors import require_extra
+from affordant.errors import InputError, MissingExtraError, require_extra
 from affordant.files import atomic, stamp
 from affordant.grounding.streaming import Stream
 from affordant.io.frames import Topics, is_bag
 from affordant.parallel import ahead
+from affordant.progress import Track
 from affordant.structures.grounding import Grounding
+from affordant.workflows.batch.inputs import Inputs
 from affordant.workflows.batch.job import Job
 from affordant.workflows.batch.outputs import output_stem
+from affordant.workflows.outcome import Outcome
 
 log = logging.getLogger(__name__)
 
 _OVERLAY_SIDE = 1920
 
 
-def ground_recording(
-    job: Job, source: Path | int, depth: Path | None, topics: Topics
+def run_recordings(
+    job: Job[Any], inputs: Inputs, outcome: Outcome, on_frame: Callable[[Grounding], object], track: Track
+) -> int:
+    """Pass on each frame's result, and count them. A recording that fails stops no other."""
+    count = 0
+    for source in inputs.recordings:
+        try:
+            name, is_found = source if isinstance(source, Path) else "the webcam", not job.choice
+            with closing(_run_recording(job, source, inputs.depth, inputs.topics)) as frames:
+                for result in track(frames, f"Grounding {name}"):
+                    count, is_found = count + 1, is_found or bool(result.chosen)
+                    on_frame(result)
+            if not is_found:
+                log.warning("%s: no %s was found in any frame.", name, job.choice)
+        except (InputError, MissingExtraError) as error:
+            outcome.fail(error)
+    return count
+
+
+def _run_recording(
+    job: Job[Any], source: Path | int, depth: Path | None, topics: Topics
 ) -> Generator[Grounding, None, None]:
     """Each frame's result. `source` is a video, a bag, or a webcam's number."""
-    camera = job.camera if depth or (isinstance(source, Path) and is_bag(source)) else None
-    stream = job.model.stream(
-        source,
-        job.actions,
-        objects=job.choice.names,
-        at=job.choice.at,
-        follow=job.follow,
-        box=job.box,
-        depth=depth,
-        camera=camera,
-        depth_unit=job.depth_unit,
-        topics=topics,
-    )
+    if not (depth or (isinstance(source, Path) and is_bag(source))):  # the camera is for another of the inputs
+        job = replace(job, sensor=replace(job.sensor, camera=None))
+    stream = job.stream(source, depth, topics)
     name = source if isinstance(source, Path) else Path(time.strftime(f"webcam{source}-%Y%m%d-%H%M%S"))
-    path = job.out / f"{output_stem(name, job.box)}.overlay.mp4" if job.out and job.pictures else None
+    path = job.out / f"{output_stem(name, job.box)}.{job.VIDEO}" if job.out and job.pictures else None
     frames, started = 0, time.perf_counter()
     try:
-        with closing(stream), closing(_record_overlay(stream, path) if path else stream) as results:
+        with closing(stream), closing(_record_overlay(stream, path, job) if path else stream) as results:
             for result in results:
                 frames += 1
                 yield result
@@ -52,7 +66,7 @@ def ground_recording(
             log.info("%s: %d frames, %.0f a second.%s", name, frames, rate, live)
 
 
-def _record_overlay(results: Stream, path: Path) -> Generator[Grounding, None, None]:
+def _record_overlay(results: Stream, path: Path, job: Job[Any]) -> Generator[Grounding, None, None]:
     """Pass the results on, and write them as a video. Inference runs on its own thread meanwhile.
 
     A run that stops early leaves the frames so far, but never in place of an earlier video.
@@ -67,7 +81,7 @@ def _record_overlay(results: Stream, path: Path) -> Generator[Grounding, None, N
     try:
         with write_video(target) as add, closing(ahead(results, 1 if results.live else 2)) as ready:
             for result in ready:
-                add(result.plot(max_side=_OVERLAY_SIDE), result.moment.time if result.moment else None)
+                add(job.draw(result, _OVERLAY_SIDE), result.moment.time if result.moment else None)
                 yield result
         if target == partial:
             with atomic(path) as temporary:

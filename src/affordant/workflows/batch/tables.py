@@ -7,7 +7,7 @@ from pathlib import Path
 from affordant.errors import has_modules
 from affordant.files import atomic, sha256
 from affordant.workflows.batch.coco import write_objects, write_regions
-from affordant.workflows.batch.job import Job
+from affordant.workflows.batch.ground_job import GroundJob
 from affordant.workflows.batch.ledger import Entry, Ledger, Origin
 from affordant.workflows.batch.parquet import write_parquet
 
@@ -18,7 +18,7 @@ OBJECTS_FILE = "objects.coco.json"  # apart, since readers of the other take eve
 _WRITERS = {PARQUET_FILE: write_parquet, COCO_FILE: write_regions, OBJECTS_FILE: write_objects}
 
 
-def update(ledger: Ledger, job: Job, asked: Set[str], has_results: bool) -> None:
+def update(ledger: Ledger, job: GroundJob, asked: Set[str], has_results: bool) -> None:
     """Write the tables that this run or an earlier one asked for.
 
     If one holds results that this run did not replace, it is left as it is; or, if it must be written, kept beside.
@@ -51,7 +51,7 @@ def update(ledger: Ledger, job: Job, asked: Set[str], has_results: bool) -> None
     ledger.forget(outdated, job.settings)  # or each later run would set a table aside for them
 
 
-def _has_other_results(origin: Origin | None, ledger: Ledger, job: Job) -> bool:
+def _has_other_results(origin: Origin | None, ledger: Ledger, job: GroundJob) -> bool:
     """Whether a table has photos or actions, from other settings, that this run has not done again."""
     # Format 1 did not note a table's origin, so it may be any.
     origins = [origin] if origin else [Origin(each, list(job.model.actions)) for each in ledger.all_settings()]
