@@ -22,6 +22,7 @@ _DEPTHS = np.array([0.27, 0.45, 0.65, 0.88], np.float32)  # of the finger's leng
 _LEAST_ROOM, _MOST_ROOM = 0.001, 0.014  # between a finger and the part, beyond the map's own swelling
 _TAPER_RISE = 0.01  # over which the part's sides are followed up from the fingers' ends
 _NEAR = 0.005
+_FLANKS, _FLANK_CELLS = np.array([0.006, 0.012]), 8
 
 
 class Candidates(NamedTuple):
@@ -46,12 +47,13 @@ class Candidates(NamedTuple):
 
 def reach_of(gripper: Gripper) -> float:
     """How far from the part a height map is read."""
-    return max(_half_strip(gripper) * CELL + gripper.finger_width, gripper.palm_width / 2 + 0.02)
+    return max(_half_strip(gripper) * CELL + gripper.finger_width / 2 + 0.016, gripper.palm_width / 2 + 0.02)
 
 
 def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
     seeds, half = _seeds(heights.cells), _half_strip(gripper)
     offsets = _strip_offsets(half, gripper.finger_width) @ (heights.cells.shape[1], 1)
+    offsets, beside = offsets[:, :_LINES], offsets[:, _LINES:]
     strips = heights.cells.take(seeds[:, None, None, None] + offsets)  # seeds x angles x lines x cells
     skyline = strips.max(axis=2)
     sides = np.stack([skyline[..., half::-1], skyline[..., half:]], axis=2)  # each from the seed outwards
@@ -100,9 +102,16 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
     own_span = _span(is_held.any(axis=1))
     is_upper = (skyline[seed, angle] > value_at(levels + _TAPER_RISE)[:, None]) & is_between
     insets = np.stack([is_upper.argmax(axis=1), is_upper[:, ::-1].argmax(axis=1)], axis=1) - (half + 1 - ends)
-    is_foot = (sides > value_at(levels - _NEAR)[:, None, None]) & is_own(sides)
+    is_foot = (sides > value_at(levels - _TAPER_RISE)[:, None, None]) & is_own(sides)
     outsets = np.cumprod(is_foot | (np.arange(half + 1) < ends[..., None]), axis=2, dtype=bool).sum(axis=2) - ends
-    taper = np.where(is_upper.any(axis=1), np.arctan((insets + outsets) * CELL / (_TAPER_RISE + _NEAR)).sum(1), np.pi)
+    taper = np.where(is_upper.any(axis=1), np.arctan((insets + outsets) * CELL / (2 * _TAPER_RISE)).sum(1), np.pi)
+    flanks = heights.cells.take(seeds[seed, None, None] + beside[angle])
+    is_near = (cell > -ends[:, :1] - _FLANK_CELLS) & (cell < ends[:, 1:] + _FLANK_CELLS)
+    is_flank = (flanks > cuts[:, None, None]) & is_part(flanks) & is_near[:, None]
+    lines = _lines(gripper.finger_width)
+    skew, wedge = np.maximum(
+        _slopes(np.hstack([is_solid, is_flank]), lines), np.subtract(_slopes(is_solid, lines[:_LINES]), 0.15)
+    )
     found = Candidates(
         np.column_stack([middle * CELL, tip]).astype(np.float32),
         closing,
@@ -113,7 +122,8 @@ def find_candidates(heights: HeightMap, gripper: Gripper) -> Candidates:
         (heat_of(strips) * is_held).sum(axis=(1, 2)) / is_held.sum(axis=(1, 2)).clip(1),
         is_held.any(axis=2).mean(axis=1, dtype=np.float32),
         span - own_span,
-        *_slopes(is_solid, gripper.finger_width),
+        skew,
+        wedge,
         (taper * ~is_bottomed).astype(np.float32),
     )
     return found.taken((room >= _LEAST_ROOM) & (peak - tip < gripper.finger_length))
@@ -145,7 +155,9 @@ def _directions() -> Floats:
 
 
 def _lines(finger_width: float) -> NDArray[np.float64]:
-    return np.linspace(-1, 1, _LINES) * max(finger_width / 2 - CELL, CELL / 2) / CELL
+    """In cells: those under a finger, then some beside it."""
+    edge = max(finger_width / 2 - CELL, CELL / 2)
+    return np.hstack([np.linspace(-edge, edge, _LINES), np.outer((-1, 1), edge + _FLANKS).ravel()]) / CELL
 
 
 @lru_cache(maxsize=8)
@@ -179,9 +191,9 @@ def _span(is_set: NDArray[np.bool_]) -> Floats:
     return (cells * is_set.any(axis=-1) * CELL).astype(np.float32)
 
 
-def _slopes(is_solid: NDArray[np.bool_], finger_width: float) -> tuple[Floats, Floats]:
+def _slopes(is_solid: NDArray[np.bool_], lines: NDArray[np.float64]) -> tuple[Floats, Floats]:
     """The skew and the wedge, from straight lines through the two sides of K x lines x cells."""
-    is_met, lines = is_solid.any(axis=2), _lines(finger_width)
+    is_met = is_solid.any(axis=2)
     lines = (lines - (is_met @ lines / is_met.sum(axis=1).clip(1))[:, None]) * is_met
     one, other = (
         np.arctan((lines * each.argmax(axis=2)).sum(axis=1) / (np.square(lines).sum(axis=1) + 1e-6), dtype=np.float32)

@@ -6,7 +6,7 @@ from affordant.grasping.candidates import Candidates
 from affordant.grasping.patch import PART_LEVEL
 from affordant.structures.arrays import Floats
 
-LEAST_SCORE = 0.05
+LEAST_SCORE = 0.1
 
 
 def hold_quality(found: Candidates, lever: Floats) -> Floats:
@@ -18,8 +18,8 @@ def hold_quality(found: Candidates, lever: Floats) -> Floats:
         np.interp(found.cover, (0.2, 0.6, 1), (0.1, 0.7, 1)),
         np.interp(found.foreign, (0.004, 0.016), (1, 0)),
         np.interp(found.skew, (0, 0.15, 0.6), (1, 0.95, 0.3)),
-        np.interp(found.wedge, (0.15, 0.6, 1.3), (1, 0.75, 0.1)),
-        np.interp(found.taper, (0.25, 0.9, 1.25), (1, 0.75, 0)),
+        np.interp(found.wedge, (0.15, 0.6, 1.1), (1, 0.7, 0)),
+        np.interp(found.taper, (0.25, 0.85, 1.15), (1, 0.75, 0)),
         np.interp(lever, (0, 0.03, 0.15), (1, 0.95, 0.5)),
     )
     return np.prod(shares, axis=0).astype(np.float32)
