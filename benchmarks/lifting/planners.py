@@ -45,7 +45,7 @@ def top_grasp(model: affordant.GroundingModel, open_fully: bool = False) -> Plan
         grasps = hold.grasps(affordant.Gripper()) if hold is not None else []
         if not grasps:
             return None
-        return Grasp(scene.picture.camera_pose @ grasps[0].pose, MAX_OPENING if open_fully else grasps[0].opening)
+        return Grasp(scene.picture.camera_pose @ grasps[0].pose, MAX_OPENING if open_fully else grasps[0].width)
 
     return plan
 
