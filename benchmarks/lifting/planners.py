@@ -11,6 +11,7 @@ from lifting.scenes import Scene, Target
 
 Planner = Callable[[Scene, Target], Grasp | None]
 BITE = 0.02  # how far past the surface a baseline's pads go
+ROOM = 0.01  # how much wider than the mask the first one opens; it lifts more so than fully open
 TABLE_GAP = 0.001  # the baselines are told where the table is, and stop this far above it
 
 
@@ -19,7 +20,8 @@ def straight_down(scene: Scene, target: Target) -> Grasp:
     points = scene.picture.points(scene.picture.instances == target.index)
     short_axis = np.linalg.eigh(np.cov(points[:, :2].T))[1][:, 0]
     position = np.array([*points[:, :2].mean(axis=0), points[:, 2].max() - BITE])
-    return Grasp.at(position, np.array([0, 0, -1]), np.array([*short_axis, 0])).clear_of_table(TABLE_GAP)
+    opening = min(2 * np.abs((points - position)[:, :2] @ short_axis).max() + ROOM, MAX_OPENING)
+    return Grasp.at(position, np.array([0, 0, -1]), np.array([*short_axis, 0]), opening).clear_of_table(TABLE_GAP)
 
 
 def point_normal_axis(model: affordant.GroundingModel) -> Planner:
