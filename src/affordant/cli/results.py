@@ -65,7 +65,8 @@ def _point(record: Record) -> str:
 
 def _in_3d(record: Record) -> list[str]:
     if point := record.get("point_3d"):
-        return ["{:.3f}, {:.3f}, {:.3f}".format(*point), f"{record['width']:.3f}"]
+        pull = " (pull along {:.2f}, {:.2f}, {:.2f})".format(*record["pull"]) if "pull" in record else ""
+        return ["{:.3f}, {:.3f}, {:.3f}".format(*point) + pull, f"{record['width']:.3f}"]
     return [record.get("reason", "-"), "-"]
 
 

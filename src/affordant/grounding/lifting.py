@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from affordant.errors import UsageError
 from affordant.geometry.contact import find_contact
+from affordant.geometry.front import find_pull
 from affordant.geometry.registration import depth_to_colour
-from affordant.io.depth import Unit, parse_unit, read_depth
+from affordant.io.depth import Unit, parse_unit, read_and_assume
 from affordant.io.poses import read_pose
 from affordant.structures.arrays import Box, Floats, Size
 from affordant.structures.camera import Camera
 from affordant.structures.camera_fit import fit_camera
-from affordant.structures.contact import Contact
+from affordant.structures.contact import Contact, as_vector
 from affordant.structures.frame import DepthSource
 from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.photo import Photo
@@ -34,19 +35,20 @@ class AlignedDepth:
     unit: float  # what the input's values were read as, in metres
     pose: Pose | None = None  # from the camera's frame to the robot's, which contacts and grasps are then in
     frame_id: str = CAMERA_FRAME  # the name of the frame that they are in
+    is_unit_assumed: bool = False
 
     @classmethod
     def read(cls, photo: Photo, depth: DepthSource, camera: Camera | None, unit: Unit | None) -> "AlignedDepth":
         if not isinstance(camera, Camera):
             raise UsageError("depth needs its camera: pass camera=affordant.Camera.load(path)")
-        metres, used = read_depth(depth, camera.depth_unit if unit is None else parse_unit(unit))
+        metres, used, is_assumed = read_and_assume(depth, camera.depth_unit if unit is None else parse_unit(unit))
         size = metres.shape[1], metres.shape[0]
         camera = fit_camera(camera, photo.size, size, photo.name)
         if camera.depth_sensor:
             metres, camera = depth_to_colour(metres, camera, photo.size, reduce=True)
         else:
             camera = camera.resized(photo.size, size)
-        return cls(metres, camera, photo.size, used)
+        return cls(metres, camera, photo.size, used, is_unit_assumed=is_assumed)
 
     def placed(self, camera_pose: PoseSource | None, camera_frame: str | None = None) -> "AlignedDepth":
         """With results in the robot's frame, or without a pose in the camera's, which may have a name."""
@@ -69,7 +71,7 @@ class AlignedDepth:
 
         return plan(View(self.metres, self.camera, self.photo_size, self.pose, self.frame_id), target, request, anchors)
 
-    def contact(self, heat: Floats, covers: Box, point: tuple[int, int], box: Box) -> Contact:
+    def contact(self, heat: Floats, covers: Box, point: tuple[int, int], box: Box, has_pull: bool) -> Contact:
         """`heat` is a coarse map of the photo's `covers`, zero outside the part; `box` encloses the part."""
         scale = np.divide(self.size, self.photo_size)
         origin, end = np.reshape(covers, (2, 2)) * scale
@@ -87,4 +89,7 @@ class AlignedDepth:
         left, top, right, bottom = (np.reshape(box, (2, 2)) * scale).astype(int).ravel().tolist()
         reach = max(4, math.ceil(_REACH_CELLS * cell.max()))
         contact = find_contact(self.metres, self.camera, (x, y), (left, top, right, bottom), weights, reach)
+        if has_pull:
+            pull = find_pull(self.metres, self.camera, (x, y), contact.point_3d and np.array(contact.point_3d))
+            contact = replace(contact, pull=None if pull is None else as_vector(pull))
         return contact if self.pose is None else contact.seen_from(self.pose)

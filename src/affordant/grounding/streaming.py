@@ -16,6 +16,7 @@ from affordant.forks import keep_in_forks
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.sources import Source, open_frames
+from affordant.grounding.unit_check import DepthUnitError, UnitCheck
 from affordant.io.bags.robot_frame import RobotFrame
 from affordant.io.depth import Unit, parse_unit, read_depth
 from affordant.io.frames import Topics, is_bag
@@ -62,6 +63,7 @@ class Stream(Iterator[Grounding]):
         self._choice = choice
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
         self._pose = None if camera_pose is None else read_pose(camera_pose)
+        self._check_unit = UnitCheck()
         self._box = None if box is None else parse_box(box)
         self.live, self.dropped = live or isinstance(source, int), 0
         self._delays: deque[float] = deque(maxlen=_DELAYS_KEPT)
@@ -90,7 +92,7 @@ class Stream(Iterator[Grounding]):
         """
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         number = self._next_number if number is None else number
-        result = self._ground(frame, read_photo(frame.image))
+        result = self._check_unit(self._ground(frame, read_photo(frame.image)))
         result.moment, self._next_number = Moment(number, frame.time, frame.stamp, frame.frame_id), number + 1
         return result
 
@@ -133,7 +135,7 @@ class Stream(Iterator[Grounding]):
                 try:
                     result = self.process(frame, number)
                 except InputError as error:
-                    if not (are_files and self._is_depth_at_fault(frame)):
+                    if isinstance(error, DepthUnitError) or not (are_files and self._is_depth_at_fault(frame)):
                         raise
                     failures.append(error)
                     result = self.process(replace(frame, depth=None, depth_reason=str(error)), number)

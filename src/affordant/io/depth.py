@@ -16,6 +16,9 @@ from affordant.structures.frame import DepthSource
 
 Unit: TypeAlias = str | float
 
+USUAL_UNITS = ("mm", "m", "0.25mm", "0.2mm", "0.125mm", "0.1mm", "cm")
+STATE_THE_UNIT = "State the unit with --depth-unit (depth_unit= in Python)."
+
 # The scene's median distance in metres. A unit that the user stated gets more trust than an assumed one.
 _PLAUSIBLE_ASSUMED, _PLAUSIBLE_STATED = (0.05, 10.0), (0.01, 300.0)
 
@@ -26,6 +29,11 @@ def describe_unit(metres: float) -> str:
 
 def read_depth(source: DepthSource, unit: float | None = None) -> tuple[Floats, float]:
     """One frame in metres, and the unit that it was read with."""
+    return read_and_assume(source, unit)[:2]
+
+
+def read_and_assume(source: DepthSource, unit: float | None) -> tuple[Floats, float, bool]:
+    """As `read_depth`, and whether the unit was assumed, since neither the caller nor the file states one."""
     if isinstance(source, np.ndarray):
         name, raw = "depth array", checked(source, "depth array")
     elif isinstance(source, bytes | str | os.PathLike):
@@ -36,8 +44,8 @@ def read_depth(source: DepthSource, unit: float | None = None) -> tuple[Floats, 
             raw, unit = pages.read(0), unit or pages.unit
     else:
         raise InputError(f"depth must be a path, bytes or an array, not {type(source).__name__}")
-    unit = choose_unit(raw, unit, name)
-    return to_metres(raw, unit), unit
+    used = choose_unit(raw, unit, name)
+    return to_metres(raw, used), used, not unit
 
 
 def is_depth_file(path: Path) -> bool:
@@ -73,11 +81,11 @@ def choose_unit(raw: NDArray[Any], stated: float | None, name: str) -> float:
     nearest, farthest = _PLAUSIBLE_STATED if stated else _PLAUSIBLE_ASSUMED
     median = float(np.median(values))
     if not nearest <= median * unit <= farthest:
-        likely = [name for name in ("mm", "m", "0.25mm", "0.125mm", "0.1mm") if 0.2 <= median * parse_unit(name) <= 6]
+        likely = [name for name in USUAL_UNITS if 0.2 <= median * parse_unit(name) <= 6]
         hint = f" Its unit is probably {' or '.join(likely)}." if likely else ""
         raise InputError(
             f"{name}: in units of {describe_unit(unit)}, the scene would be {median * unit:.3g} m away.{hint} "
-            "State the unit with --depth-unit (depth_unit= in Python)."
+            + STATE_THE_UNIT
         )
     return unit
 

@@ -15,7 +15,7 @@ from affordant.structures.gripper import FRANKA, Gripper
 from affordant.structures.mask import Mask
 from affordant.structures.peak import find_peak, peaked_at
 from affordant.structures.records import AffordanceRecord
-from affordant.structures.region import Region, find_regions
+from affordant.structures.region import Region, find_regions, is_pulled
 from affordant.structures.window import Window
 
 MAX_JOINED_REGIONS = 128
@@ -38,6 +38,7 @@ class Affordance(HasContact):
     tracked: tuple[Region, ...] = field(default=(), repr=False)  # the regions, if a stream has settled them
     extents: Mapping[int, Mask] = field(default_factory=dict, repr=False)  # of the photo's objects, by id
     anchors: Anchors | None = field(default=None, repr=False)  # a stream's, which keep the first grasp still
+    kind: str | None = field(default=None, repr=False)  # the name of the object that it is of
 
     @cached_property
     def point(self) -> Point:
@@ -56,7 +57,9 @@ class Affordance(HasContact):
     @cached_property
     def regions(self) -> tuple[Region, ...]:
         """Each separate place, the strongest first. Empty when the action is not present."""
-        return self.tracked or (find_regions(self.grid, self.window, self.score, self.object) if self.present else ())
+        if self.tracked or not self.present:
+            return self.tracked
+        return find_regions(self.grid, self.window, self.score, self.object, is_pulled(self.action, self.kind))
 
     def _painted(self, size: Size) -> Floats:
         window = self.window.scaled(size)

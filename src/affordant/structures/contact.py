@@ -23,6 +23,7 @@ class Contact:
     axis: Vector | None = None  # a unit vector along the part, at right angles to the normal
     width: float | None = None  # across the part
     reason: str | None = None
+    pull: Vector | None = None  # a unit vector out of the front of a drawer or door, even if its handle has no depth
 
     def seen_from(self, pose: Pose) -> "Contact":
         """The same in the outer frame of `pose`."""
@@ -31,6 +32,7 @@ class Contact:
             point_3d=self.point_3d and as_vector(moved(pose, np.array(self.point_3d))),
             normal=self.normal and as_vector(turned(pose, np.array(self.normal))),
             axis=self.axis and as_vector(turned(pose, np.array(self.axis))),
+            pull=self.pull and as_vector(turned(pose, np.array(self.pull))),
         )
 
     def record(self) -> ContactRecord:
@@ -39,6 +41,8 @@ class Contact:
             for vector in (self.point_3d, self.normal, self.axis)
         )
         record = ContactRecord(point_3d=point, normal=normal, axis=axis, width=self.width and round(self.width, 5))
+        if self.pull:
+            record["pull"] = [round(value, 5) for value in self.pull]
         if self.reason:
             record["reason"] = self.reason
         return record
@@ -71,7 +75,7 @@ class Depth(Protocol):
     def points(self) -> Floats:
         """Height x width x 3 in the camera's frame, with NaN for holes."""
 
-    def contact(self, heat: Floats, covers: Box, point: Point, box: Box) -> Contact:
+    def contact(self, heat: Floats, covers: Box, point: Point, box: Box, has_pull: bool) -> Contact:
         """`heat` is a map of the photo's `covers`, zero outside the part; `box` encloses the part."""
 
     def grasps(self, target: Target, request: Request, anchors: Anchors | None) -> Grasps:
@@ -101,6 +105,11 @@ class HasContact:
     @property
     def width(self) -> float | None:
         return self.contact.width
+
+    @property
+    def pull(self) -> Vector | None:
+        """For `open` on a drawer or a door: the unit vector straight out of its front, if that can be seen."""
+        return self.contact.pull
 
     @property
     def reason(self) -> str | None:

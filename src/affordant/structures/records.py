@@ -15,6 +15,7 @@ class ContactRecord(TypedDict, total=False):
     normal: list[float] | None
     axis: list[float] | None
     width: float | None
+    pull: list[float]  # for `open` on a drawer or a door: the unit vector straight out of its front
     reason: str
 
 

@@ -15,6 +15,8 @@ from affordant.structures.window import Window
 EDGE_LEVEL = 0.2  # a region ends where the map falls below this share of its peak
 PEAK_LEVEL = 0.35  # and is reported if its own peak reaches this share
 MAX_REGIONS = 32
+# The kinds whose `open` pulls at a flat front. An object with no name may be one too.
+_FRONTS = {"door", "cabinet door", "drawer", "refrigerator", "oven", "microwave", "dishwasher", "washing machine", None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Region(HasContact):
     window: Window = field(repr=False)
     id: int | None = None  # in a stream, the same for the same place from frame to frame
     object: int | None = None  # the id of the object that it is on, if the model knows objects
+    has_pull: bool = field(default=False, repr=False)  # it may be the handle of a drawer or a door
 
     @property
     def extent(self) -> Mask:
@@ -42,8 +45,9 @@ class Region(HasContact):
 
     @cached_property
     def contact(self) -> Contact:
-        depth = self.window.depth
-        return depth.contact(self.heat, self.window.box, self.point, self.box) if depth else self.window.no_contact
+        if (depth := self.window.depth) is None:
+            return self.window.no_contact
+        return depth.contact(self.heat, self.window.box, self.point, self.box, self.has_pull)
 
     def record(self) -> RegionRecord:
         record = RegionRecord(point=list(self.point), box=list(self.box), score=round(self.score, 4))
@@ -54,7 +58,13 @@ class Region(HasContact):
         return {**record, **self.contact.record()} if self.window.is_3d else record
 
 
-def find_regions(grid: Floats, window: Window, score: float, object: int | None = None) -> tuple[Region, ...]:
+def is_pulled(action: str, kind: str | None) -> bool:
+    return action == "open" and kind in _FRONTS
+
+
+def find_regions(
+    grid: Floats, window: Window, score: float, object: int | None = None, has_pull: bool = False
+) -> tuple[Region, ...]:
     """`grid` is a map of `window.box` with a peak of 1. The first region has the map's own point."""
     labels, _ = label_components(grid >= EDGE_LEVEL, diagonal=True)
     x, y = find_peak(grid)
@@ -69,5 +79,5 @@ def find_regions(grid: Floats, window: Window, score: float, object: int | None 
         assert cells
         point = window.pixel(x, y) if label == main else window.pixel(*find_peak(heat))
         box = window.cell_box(cells, grid.shape)
-        regions.append(Region(point, box, score * float(strengths[label]), heat, window, object=object))
+        regions.append(Region(point, box, score * float(strengths[label]), heat, window, None, object, has_pull))
     return tuple(regions)

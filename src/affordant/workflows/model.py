@@ -14,6 +14,7 @@ from affordant.grounding.objects.given import ground_given
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.sources import Source
 from affordant.grounding.streaming import Stream
+from affordant.grounding.unit_check import UnitCheck
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.runtime.folder import ModelConfig, Taught
@@ -83,8 +84,10 @@ class GroundingModel:
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit).placed(camera_pose)
         window = replace(Window.of(photo, corners), depth=aligned)
         if objects is None:
-            return self.predictor.ground(photo, window, wanted)
-        return ground_given(self.predictor, photo, window, read_detections(objects, photo, window.box), wanted)
+            result = self.predictor.ground(photo, window, wanted)
+        else:
+            result = ground_given(self.predictor, photo, window, read_detections(objects, photo, window.box), wanted)
+        return UnitCheck()(result)
 
     def stream(
         self,

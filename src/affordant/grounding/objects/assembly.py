@@ -49,13 +49,14 @@ class Assembly:
         self._names = followed.names if followed else ranking.name_numbers(candidates)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
+        self._kinds: dict[int, str | None] = {}
         self._extents: dict[int, Mask] = {}
 
     def object(self, index: int, id: int, actions: Sequence[str], mask: Mask | None = None) -> Object:
         """`mask` takes the place of the candidate's own, and has all of its points."""
         assert self._config.objects
         candidates, self._ids[index] = self._candidates, id
-        name = [None, *self._config.objects.names][self._names[index]]
+        name = self._kinds[index] = [None, *self._config.objects.names][self._names[index]]
         self._windows[index] = replace(self._windows[index], held_to=mask)
         extent = mask or Mask(self._window.size, self._windows[index].box, candidates.masks[index])
         self._extents[id] = extent
@@ -94,7 +95,8 @@ class Assembly:
             score, id = float(self._scores[index, row]), self._ids.get(index)
             present = id is not None and (zero_shot or score > self._config.calibration.threshold)
             grid = self._maps[index, row] / max(float(self._maps[index, row].max()), 1e-30)
-            made = Affordance(action, score, present, grid, self._windows[index], zero_shot, id, extents=self._extents)
+            window, kind = self._windows[index], self._kinds.get(index)
+            made = Affordance(action, score, present, grid, window, zero_shot, id, extents=self._extents, kind=kind)
             self._made[index, action] = self._followed.steady(index, made) if self._followed and present else made
         return self._made[index, action]
 
