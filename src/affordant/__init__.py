@@ -25,6 +25,7 @@ _COMMANDS = {
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "export": "workflows.export",
+    "grasp": "workflows.grasp",
     "ground": "workflows.ground",
     "label": "workflows.label",
     "prepare": "workflows.prepare",
@@ -53,6 +54,7 @@ __all__ = [
     "demo",
     "evaluate",
     "export",
+    "grasp",
     "ground",
     "label",
     "load",
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
     from affordant.workflows.demo import demo
     from affordant.workflows.evaluate import evaluate
     from affordant.workflows.export import export
+    from affordant.workflows.grasp import grasp
     from affordant.workflows.ground import ground
     from affordant.workflows.label import label
     from affordant.workflows.prepare import prepare

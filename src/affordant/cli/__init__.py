@@ -16,6 +16,7 @@ from affordant.cli.console import MessageHandler, say
 from affordant.cli.dataset import dataset
 from affordant.cli.evaluate import evaluate
 from affordant.cli.export import export
+from affordant.cli.grasp import grasp
 from affordant.cli.ground import demo, ground
 from affordant.cli.label import label
 from affordant.cli.prepare import prepare
@@ -33,7 +34,21 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, ground, teach, serve, evaluate, label, train, reproduce, dataset, prepare, recognize, export):
+for command in (
+    demo,
+    ground,
+    grasp,
+    teach,
+    serve,
+    evaluate,
+    label,
+    train,
+    reproduce,
+    dataset,
+    prepare,
+    recognize,
+    export,
+):
     app.command(command, sort_key=len(list(app)))
 
 

@@ -32,6 +32,17 @@ CameraPose = Annotated[
 RobotFrame = Annotated[
     str | None, Parameter(help="Give 3D results in this frame of /tf, such as base_link, as it stood for each picture.")
 ]
+GripperText = Annotated[
+    str,
+    Parameter(help="franka or robotiq-2f-85, or sizes in metres, or both: robotiq-2f-85,max_width=0.07."),
+]
+Approach = Annotated[
+    str | None,
+    Parameter(
+        allow_leading_hyphen=True,
+        help="The direction x,y,z in which the gripper should rather come in, in the frame of the results.",
+    ),
+]
 DepthUnit = Annotated[
     str | None,
     Parameter(help="Such as mm, m or 0.125mm. By default the camera file's; else integers are mm and floats m."),

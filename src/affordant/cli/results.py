@@ -10,7 +10,7 @@ from affordant.structures.layers import FIRST_ACTIONS
 from affordant.structures.records import Record
 
 _ROWS = 12  # about as many as a table has, where it can choose
-_UNNAMED = "(unnamed)"
+UNNAMED = "(unnamed)"
 _IN_3D = ["3D point (m)", "width (m)"]
 
 
@@ -48,7 +48,7 @@ def _by_object(records: list[Record], is_3d: bool) -> tuple[list[str], list[list
         cells = [
             [_action(each), f"{each['score']:.2f}", _point(each), *_in_3d(each) * is_3d] for each in offered[:most]
         ] or [["-"] * (len(header) - 3)]
-        rows.append([thing["id"], (thing["name"] or _UNNAMED) + " (lost)" * thing.get("lost", False), *cells[0], ""])
+        rows.append([thing["id"], (thing["name"] or UNNAMED) + " (lost)" * thing.get("lost", False), *cells[0], ""])
         rows += [["", "", *row, ""] for row in cells[1:]]
         rows[-1][-1] = ", ".join(map(_action, offered[most:]))
     has_more = any(row[-1] for row in rows)
@@ -85,7 +85,7 @@ class Presence:
             self._offered[source].update(each.action for each in result.offered)
         for each in result.chosen or ():
             names, actions = self._objects[source].setdefault(each.id, _Sightings(Counter(), Counter()))
-            names[each.name or _UNNAMED] += 1
+            names[each.name or UNNAMED] += 1
             actions.update(offer.action for offer in each.offered)
 
     def show(self) -> None:

@@ -22,8 +22,8 @@ class Label(NamedTuple):
     is_name: bool = False  # of an object: light on dark, beside any of its points, which are not marked
 
 
-def draw_labels(picture: Image.Image, labels: Sequence[Label], unit: int) -> None:
-    """`unit` is the text's height. Earlier labels get the nearer places."""
+def draw_labels(picture: Image.Image, labels: Sequence[Label], unit: int, avoid: Sequence[Sequence[int]] = ()) -> None:
+    """`unit` is the text's height. Earlier labels get the nearer places, off the boxes of `avoid`."""
     canvas, line = ImageDraw.Draw(picture), max(1, unit // 8)
     dots = [
         (point, unit * (0.26 if index else 0.38), label.colour)
@@ -32,7 +32,7 @@ def draw_labels(picture: Image.Image, labels: Sequence[Label], unit: int) -> Non
         for index, point in enumerate(label.points)
     ]
     taken = np.reshape([(x - radius, y - radius, x + radius, y + radius) for (x, y), radius, _ in dots], (-1, 4))
-    placed = []
+    taken, placed = np.vstack([taken, *avoid]), []
     for label in labels:
         tile = _tile(label.text, label.colour, "white" if label.is_name else "black", unit)
         anchors = np.array(label.points if label.is_name else label.points[:1])

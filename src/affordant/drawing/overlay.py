@@ -1,6 +1,6 @@
 """The overlay picture: objects' outlines, and each action's heat in its own colour, with its points and its name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,16 +62,24 @@ def draw_heat(picture: Image.Image, layers: Sequence[Layer]) -> None:
 
 
 def draw_marks(
-    picture: Image.Image, layers: Sequence[Layer], outlines: Sequence[Outline], box: tuple[int, int, int, int]
+    picture: Image.Image,
+    layers: Sequence[Layer],
+    outlines: Sequence[Outline],
+    box: tuple[int, int, int, int],
+    draw_over: Callable[[Image.Image], list[list[int]]] | None = None,
 ) -> None:
-    """Outlines, points and names, and a frame round `box` if only that was looked at."""
+    """Outlines, points and names, and a frame round `box` if only that was looked at.
+
+    `draw_over` draws over the outlines, and gives the boxes that names should keep off.
+    """
     crowding = min(max((len(layers) + len(outlines)) / _FEW_LABELS, 1) ** 0.3, 1.6)
     unit = max(11, round(max(picture.size) / 38 / crowding))
     if box != (0, 0, *picture.size):
         ImageDraw.Draw(picture).rectangle(box, outline="white", width=max(1, unit // 8))
     anchors = [_draw_outline(picture, each, max(1, round(max(picture.size) / 640))) for each in outlines]
     names = [Label(each.label, _NAME_COLOUR, at, is_name=True) for each, at in zip(outlines, anchors, strict=True)]
-    draw_labels(picture, [*(Label(each.label, each.colour, each.points) for each in layers), *names], unit)
+    taken = draw_over(picture) if draw_over else []
+    draw_labels(picture, [*(Label(each.label, each.colour, each.points) for each in layers), *names], unit, taken)
 
 
 def _draw_outline(picture: Image.Image, outline: Outline, width: int) -> list[tuple[float, float]]:

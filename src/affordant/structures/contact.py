@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.structures.arrays import Box, Floats, Point, Size
+from affordant.structures.camera import Camera
 from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.pose import Pose, moved, turned
 from affordant.structures.records import ContactRecord
@@ -63,6 +64,10 @@ class Depth(Protocol):
     @property
     def size(self) -> Size:
         """It may be smaller than the photo's."""
+
+    @property
+    def camera(self) -> Camera:
+        """At the depth's own size."""
 
     @property
     def pose(self) -> Pose | None:

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 
+from affordant.drawing.gripper import draw_hands
 from affordant.drawing.overlay import Layer, draw_heat, draw_marks
 from affordant.errors import UsageError
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats, Pixels, Point, Size, fit_within
 from affordant.structures.boxes import areas
-from affordant.structures.layers import object_layers, outlines, photo_layers
+from affordant.structures.grasp import Grasp
+from affordant.structures.gripper import FRANKA, Gripper
+from affordant.structures.layers import hands, object_layers, outlines, photo_layers
 from affordant.structures.names import match_action
 from affordant.structures.object import Affordances, Object
 from affordant.structures.photo import Photo
@@ -112,15 +116,20 @@ class Grounding(Affordances):
         owners: Sequence[Affordances] = [self] if self.chosen is None else [*self.chosen, *self.lost]
         return [each for owner in owners for each in owner.values()]
 
+    def whereabouts(self) -> MomentRecord:
+        """What each record says of its moment in a stream, and of the frame that its 3D results are in."""
+        moment = self.moment.record() if self.moment else MomentRecord()
+        if (depth := self.window.depth) and depth.pose is not None:
+            moment["frame_id"] = depth.frame_id
+        return moment
+
     def records(self, objects: Iterable[Object] | None = None) -> list[Record]:
         """As `affordant ground --json` prints them: one for each action, or for each of `objects` and action.
 
         Args:
             objects: By default the `chosen` ones and then the `lost`, if any were asked for.
         """
-        moment = self.moment.record() if self.moment else MomentRecord()
-        if (depth := self.window.depth) and depth.pose is not None:
-            moment["frame_id"] = depth.frame_id
+        moment = self.whereabouts()
         if objects is None and self.chosen is not None:
             objects = [*self.chosen, *self.lost]
         if objects is None:
@@ -152,22 +161,35 @@ class Grounding(Affordances):
         }
 
     def plot(
-        self, *actions: str, objects: Object | Iterable[Object] | None = None, max_side: int | None = None
+        self,
+        *actions: str,
+        objects: Object | Iterable[Object] | None = None,
+        grasps: Sequence[Grasp] = (),
+        gripper: Gripper = FRANKA,
+        max_side: int | None = None,
     ) -> Image.Image:
         """The photo with each object outlined, named and marked, shrunk to fit `max_side`.
 
         Args:
             actions: Mark these wherever they are present. By default, each object's main ones.
             objects: Draw only these. By default the `chosen` ones if any were asked for, else all.
+            grasps: Draw `gripper` at these, and each object's first with its fingertips.
         """
         size, shown = fit_within(self.size, max_side), self._shown(objects)
         picture, layers = self._canvas(size), self._layers(actions, shown, size)
         draw_heat(picture, layers)
-        draw_marks(picture, layers, outlines(shown or (), self.window, size), self.window.scaled(size).box)
+        draw_over = None
+        if grasps and (depth := self.window.depth):  # a hand takes the place of its action's point
+            layers, camera = [], depth.camera.resized(depth.size, size)
+            draw_over = partial(draw_hands, hands=hands(grasps, gripper), project=camera.project)
+        draw_marks(picture, layers, outlines(shown or (), self.window, size), self.window.scaled(size).box, draw_over)
         return picture
 
     def cloud(self, *actions: str, objects: Object | Iterable[Object] | None = None) -> tuple[Floats, Pixels]:
-        """Points (NaN for holes) and their colours, tinted as in `plot`: both height x width x 3."""
+        """Points (NaN for holes) and their colours, tinted as in `plot`: both height x width x 3.
+
+        With a camera pose, the points are in the robot's frame.
+        """
         depth = self.window.depth
         if depth is None:
             raise UsageError("a cloud needs depth: pass depth= and camera= to ground()")

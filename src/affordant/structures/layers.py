@@ -6,9 +6,12 @@ from math import dist
 
 import numpy as np
 
+from affordant.drawing.gripper import Hand
 from affordant.drawing.overlay import COLOURS, Layer, Outline
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Size
+from affordant.structures.grasp import Grasp
+from affordant.structures.gripper import Gripper
 from affordant.structures.object import Affordances, Object
 from affordant.structures.window import Window
 
@@ -53,6 +56,14 @@ def outlines(objects: Iterable[Object], window: Window, size: Size) -> list[Outl
     return [
         Outline(each.name or "object", each.extent.cells, Window(window.size, each.extent.covers).scaled(size).box)
         for each in objects
+    ]
+
+
+def hands(grasps: Sequence[Grasp], gripper: Gripper, in_camera: bool = True) -> list[Hand]:
+    best = {each.object: each for each in reversed(grasps)}
+    return [
+        Hand(gripper.boxes(each.width), each.in_camera if in_camera else each.pose, each is best[each.object])
+        for each in grasps
     ]
 
 

@@ -92,3 +92,27 @@ class PhotoRecord(AffordanceRecord):
 
 class Record(PhotoRecord, MomentRecord):
     """One action in one photo or frame. Points are (x, y), in pixels of the upright photo."""
+
+
+class _LineOfFrame(TypedDict):
+    image: str
+    frame: NotRequired[int]
+    time: NotRequired[float | None]
+    stamp: NotRequired[StampRecord]
+    action: str
+    object: ObjectRecord | None  # null if the model knows no objects, or none was found
+
+
+class GraspLine(_LineOfFrame, GraspRecord):
+    """One grasp. `pose` is 4 x 4, from the gripper's frame to `frame_id`, and `quaternion` is x, y, z, w.
+
+    The origin is between the fingertips, z is the approach, and y the closing direction. Sizes are metres.
+    """
+
+
+class NoGraspLine(_LineOfFrame):
+    """Why an object, or a whole frame, has no grasp."""
+
+    pose: None
+    reason: str
+    frame_id: NotRequired[str | None]

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from affordant.errors import AffordantError, require_extra
-from affordant.io.depth import Unit, describe_unit
+from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.parallel import share_cores
 from affordant.progress import Track, silent
@@ -21,7 +21,7 @@ from affordant.workflows.batch.ground_job import GroundJob
 from affordant.workflows.batch.inputs import Inputs, output_folder, refuse_wrong_calls
 from affordant.workflows.batch.job import Done
 from affordant.workflows.batch.ledger import Entry
-from affordant.workflows.batch.photos import ground_photos
+from affordant.workflows.batch.photos import UnitLog, ground_photos
 from affordant.workflows.batch.recordings import run_recordings
 from affordant.workflows.batch.tables import COCO_FILE, OBJECTS_FILE, PARQUET_FILE
 from affordant.workflows.loading import load_grounder
@@ -153,15 +153,13 @@ def ground(
 
 
 def _gather(results: Iterable[Done[Entry]], batch: Batch, on_photo: Callable[[list[Record]], object]) -> None:
-    units: set[float] = set()
+    log_unit = UnitLog()
     for done in results:
         if isinstance(entry := done.result, AffordantError):
             batch.fail(entry)
             continue
         batch.photos, batch.reused = batch.photos + 1, batch.reused + done.is_reused
-        if entry.depth_unit and entry.depth_unit not in units:
-            units.add(entry.depth_unit)
-            log.info("Reading depth in units of %s.", describe_unit(entry.depth_unit))
+        log_unit(entry.depth_unit)
         if entry.missing:
             log.warning("%s: %s.", entry.image, entry.missing)
         on_photo(entry.records)

@@ -14,7 +14,7 @@ from affordant.structures.arrays import fit_within
 from affordant.structures.grounding import Grounding
 
 OUTPUT_SIDE = 2048  # maps hold far less detail than this, and larger pictures take seconds to write
-_OUTPUT_NAME = re.compile(r"\.[0-9a-f]{10}\.(overlay\.(jpg|mp4)|cloud\.ply|heatmap-.*\.png)$")
+_OUTPUT_NAME = re.compile(r"\.[0-9a-f]{10}\.(overlay\.(jpg|mp4)|grasps\.(jpg|mp4|ply)|cloud\.ply|heatmap-.*\.png)$")
 
 
 def is_output(path: Path) -> bool:

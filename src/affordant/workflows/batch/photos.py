@@ -1,5 +1,6 @@
 """Grounding many photos, on threads or on a cluster, doing only what is missing or changed."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,6 +12,7 @@ from affordant import cluster
 from affordant.errors import InputError, OutputError
 from affordant.files import sweep
 from affordant.grounding.sources import frame_times
+from affordant.io.depth import describe_unit
 from affordant.io.pairing import in_frame_order
 from affordant.parallel import in_order
 from affordant.structures.frame import Frame
@@ -22,6 +24,20 @@ from affordant.workflows.batch.inputs import Inputs
 from affordant.workflows.batch.job import Done, Job, Made, Task
 from affordant.workflows.batch.ledger import Entry, Ledger
 from affordant.workflows.batch.outputs import output_stem
+
+log = logging.getLogger(__name__)
+
+
+class UnitLog:
+    """Says each depth unit once."""
+
+    def __init__(self) -> None:
+        self._said: set[float] = set()
+
+    def __call__(self, unit: float | None) -> None:
+        if unit and unit not in self._said:
+            self._said.add(unit)
+            log.info("Reading depth in units of %s.", describe_unit(unit))
 
 
 def run_photos(
