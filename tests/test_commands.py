@@ -7,7 +7,9 @@ from affordant.cli import app
 
 
 def test_each_command_has_a_public_function_that_no_module_shadows():
-    commands = {name.replace("dataset", "check_dataset") for name in app if not name.startswith("-")}
+    commands = {
+        {"dataset": "check_dataset", "ros2": "run_node"}.get(name, name) for name in app if not name.startswith("-")
+    }
     assert commands <= set(affordant.__all__) <= set(dir(affordant))
     assert all(callable(getattr(affordant, name)) for name in affordant.__all__)
     assert commands.isdisjoint(module.name for module in pkgutil.iter_modules(affordant.__path__))

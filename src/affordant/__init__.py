@@ -31,6 +31,7 @@ _COMMANDS = {
     "prepare": "workflows.prepare",
     "recognize": "workflows.recognize",
     "reproduce": "workflows.reproduce",
+    "run_node": "ros2",
     "serve": "web.server",
     "teach": "workflows.teach",
     "train": "workflows.train",
@@ -63,12 +64,14 @@ __all__ = [
     "prepare",
     "recognize",
     "reproduce",
+    "run_node",
     "serve",
     "teach",
     "train",
 ]
 
 if TYPE_CHECKING:
+    from affordant.ros2 import run_node
     from affordant.web.server import serve
     from affordant.workflows.dataset import check_dataset
     from affordant.workflows.demo import demo

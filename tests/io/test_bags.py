@@ -11,7 +11,8 @@ from footage import BAG_KINDS, PERIOD, START, BagWriter, write_bag
 
 from affordant import Camera, Topics
 from affordant.errors import InputError
-from affordant.io.bags.bag import Bag, pair_by_stamp
+from affordant.io.bags.bag import Bag
+from affordant.io.bags.headers import pair_by_stamp
 from affordant.io.clips import ClipFrames, find_clips
 from affordant.io.depth import read_depth
 

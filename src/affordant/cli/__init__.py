@@ -22,6 +22,7 @@ from affordant.cli.label import label
 from affordant.cli.prepare import prepare
 from affordant.cli.recognize import recognize
 from affordant.cli.reproduce import reproduce
+from affordant.cli.ros2 import ros2
 from affordant.cli.serve import serve
 from affordant.cli.teach import teach
 from affordant.cli.train import train
@@ -40,6 +41,7 @@ for command in (
     grasp,
     teach,
     serve,
+    ros2,
     evaluate,
     label,
     train,

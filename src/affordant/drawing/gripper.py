@@ -10,7 +10,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 Array: TypeAlias = NDArray[np.floating[Any]]
 
-BEST_COLOUR, OTHER_COLOUR = "#FF7A3D", "#F0E442"
+_BEST_COLOUR, _OTHER_COLOUR = "#FF7A3D", "#F0E442"
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _FACES = np.array(
     [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
@@ -24,6 +24,10 @@ class Hand(NamedTuple):
     boxes: Array  # 5 x 2 x 3 lowest and highest corners, in its own frame
     pose: Array  # 4 x 4
     is_best: bool  # of its object
+
+    @property
+    def colour(self) -> str:
+        return _BEST_COLOUR if self.is_best else _OTHER_COLOUR
 
     def placed(self, points: Array) -> Array:
         return points @ self.pose[:3, :3].T + self.pose[:3, 3]
@@ -57,7 +61,7 @@ def draw_hands(picture: Image.Image, hands: Sequence[Hand], project: Callable[[A
         if not size.all():
             continue
         tile = Image.new("RGBA", tuple((size * _SMOOTHING).tolist()))
-        canvas, colour = ImageDraw.Draw(tile), BEST_COLOUR if hand.is_best else OTHER_COLOUR
+        canvas, colour = ImageDraw.Draw(tile), hand.colour
         lines, faces = (((each - start) * _SMOOTHING).reshape(len(each), -1).tolist() for each in (lines, faces))
         for face, share in zip(faces, facing, strict=True):
             if hand.is_best and share > 0:
@@ -79,4 +83,4 @@ def hand_points(hand: Hand) -> tuple[Array, NDArray[np.uint8]]:
     faces = hand.faces(hand.boxes)
     lines = np.stack([faces, np.roll(faces, 1, axis=1)], axis=2).reshape(-1, 2, 3) if hand.is_best else hand.fork()
     points = np.vstack([np.linspace(a, b, int(np.linalg.norm(a - b) / _POINT_SPACING) + 2) for a, b in lines])
-    return points, np.full(points.shape, ImageColor.getrgb(BEST_COLOUR if hand.is_best else OTHER_COLOUR), np.uint8)
+    return points, np.full(points.shape, ImageColor.getrgb(hand.colour), np.uint8)

@@ -79,6 +79,11 @@ class Predictor:
     def actions(self) -> tuple[str, ...]:
         return self.config.labels
 
+    @property
+    def synonyms(self) -> Mapping[str, Sequence[str]] | None:
+        """For each name that it gives objects. None if it knows no objects."""
+        return self.config.objects.names if self.config.objects else None
+
     def match_actions(self, actions: str | Iterable[str] | None) -> list[str]:
         """The model's own spelling of each name; all its actions if there are none."""
         is_blind = self.config.action_blind

@@ -59,7 +59,7 @@ class Stream(Iterator[Grounding]):
         frame: str | None,
         topics: Topics,
     ) -> None:
-        choice.check(model.config.objects.names if model.config.objects else None)
+        choice.check(model.synonyms)
         self._choice = choice
         self._model, self._actions, self._camera, self._unit = model, actions, camera, depth_unit
         self._pose = None if camera_pose is None else read_pose(camera_pose)

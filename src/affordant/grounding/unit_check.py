@@ -84,11 +84,11 @@ def _refusal(measured: list[_Measured], unit: float) -> str:
     """Empty unless most of the objects are off the same way."""
     weights = np.array([each.weight for each in measured])
     ratios = np.array([each.size / each.known.usual for each in measured])
-    off = float(np.exp(np.average(np.log(ratios), weights=weights)))
-    odd = [each for each in measured if each.verdict == (1 if off > 1 else -1)]
-    is_doubted = ratios > _MOST_OFF if off > 1 else ratios < 1 / _MOST_OFF
+    way = np.sign(weights @ np.log(ratios))
+    odd, is_doubted = [each for each in measured if each.verdict == way != 0], ratios**way > _MOST_OFF
     if not odd or weights[is_doubted].sum() <= weights.sum() / 2:
         return ""
+    off = float(np.exp(np.average(np.log(ratios[is_doubted]), weights=weights[is_doubted])))
     examples = " and ".join(f"the {each.name} would be {each.size:.2g} m across" for each in odd[:2])
     times = f"{off:.0f} times" if off > 1 else f"1/{1 / off:.0f} of"
     return (

@@ -23,7 +23,7 @@ from affordant.workflows.batch.photos import UnitLog, run_photos
 from affordant.workflows.batch.recordings import run_recordings
 from affordant.workflows.loading import load_grounder
 from affordant.workflows.outcome import Outcome
-from affordant.workflows.planning import DEFAULT_COUNT, Planner
+from affordant.workflows.planning import DEFAULT_COUNT, Planner, explained
 
 log = logging.getLogger(__name__)
 
@@ -78,18 +78,23 @@ def grasp(
         out: Write each photo with the gripper on it and its cloud here, or a recording's video.
         on_frame: Called with each photo's or frame's records, in order.
     """
-    planner, choice = Planner.parse(action, gripper, approach, count), Choice.parse(objects, at)
+    planner, choice = Planner.parse(gripper, approach, count), Choice.parse(objects, at)
     given, folder = Inputs(inputs, depth, topics=topics), output_folder(out)
     if not (depth or given.are_bags):
         raise UsageError("a grasp needs depth: give --depth and --camera, or only bags")
     sensor = given.sensor(camera, depth_unit, camera_pose, frame)
     workers, each_gets = share_cores(threads, 1 if follow else len(given.first))
     grounder = load_grounder(model, threads=each_gets, device=device)
-    choice.check(known.names if (known := grounder.config.objects) else None)
-    (action,) = grounder.predictor.match_actions(action)
-    planner = Planner(action, planner.request, count)
+    choice.check(grounder.predictor.synonyms)
+    planner = planner.of_action(grounder, action)
     job = GraspJob(
-        model=grounder, actions=[action], choice=choice, sensor=sensor, out=folder, follow=follow, planner=planner
+        model=grounder,
+        actions=[planner.action],
+        choice=choice,
+        sensor=sensor,
+        out=folder,
+        follow=follow,
+        planner=planner,
     )
     outcome = Grasping()
     show = on_frame or outcome.records.extend
@@ -122,12 +127,6 @@ def grasp(
     run_recordings(job, given, outcome, show_frame, track)
     outcome.fail(*(_no_grasp(name, counts) for name, counts in reasons.items() if name not in grasped))
     return outcome
-
-
-def explained(record: GraspLine | NoGraspLine) -> str:
-    """A line without a grasp, in words."""
-    thing, reason = record["object"], record.get("reason")
-    return f"{thing['name'] or 'object'} {thing['id']}: {reason}" if thing else str(reason)
 
 
 def _no_grasp(name: str, reasons: Counter[str]) -> str:

@@ -120,7 +120,7 @@ def ground(
     workers, each_gets = share_cores(threads, 1 if follow else len(given.first))
     grounder = load_grounder(model, threads=1 if ray else each_gets, device=device)
     known = grounder.config.objects
-    choice.check(known.names if known else None)
+    choice.check(grounder.predictor.synonyms)
     tables += [OBJECTS_FILE] if coco and known else []
     if guessed := listed(parts):
         grounder = grounder.with_parts(guessed)

@@ -13,6 +13,7 @@ from affordant.structures.grounding import Grounding
 from affordant.structures.names import normalise
 from affordant.structures.object import Object
 from affordant.structures.records import GraspLine, NoGraspLine
+from affordant.workflows.model import GroundingModel
 
 DEFAULT_COUNT = 5
 
@@ -47,20 +48,19 @@ class Plan:
 
 @dataclass(frozen=True)
 class Planner:
-    action: str  # in the model's own spelling
     request: Request
     count: int
+    action: str = "hold"
 
     @classmethod
-    def parse(
-        cls, action: str, gripper: Gripper | str, approach: str | Sequence[float] | None, count: int
-    ) -> "Planner":
+    def parse(cls, gripper: Gripper | str, approach: str | Sequence[float] | None, count: int) -> "Planner":
         if count < 1:
             raise UsageError(f"the count of grasps must be 1 or more, not {count}")
         direction = approach.replace(",", " ").split() if isinstance(approach, str) else approach
-        return cls(
-            action, Request.of(parse_gripper(gripper) if isinstance(gripper, str) else gripper, direction), count
-        )
+        return cls(Request.of(parse_gripper(gripper) if isinstance(gripper, str) else gripper, direction), count)
+
+    def of_action(self, model: GroundingModel, action: str) -> "Planner":
+        return replace(self, action=model.predictor.match_actions(action)[0])
 
     def __call__(self, result: Grounding, missing: str | None) -> Plan:
         """For the chosen objects, or else all that offer the action. `missing` is what was chosen and is not there."""
@@ -84,6 +84,12 @@ class Planner:
         return Plan(
             result, self.action, self.request.gripper, grasps, refusals + [(None, missing or "")] * bool(missing)
         )
+
+
+def explained(record: GraspLine | NoGraspLine) -> str:
+    """A line without a grasp, in words."""
+    thing, reason = record["object"], record.get("reason")
+    return f"{thing['name'] or 'object'} {thing['id']}: {reason}" if thing else str(reason)
 
 
 def parse_gripper(text: str) -> Gripper:

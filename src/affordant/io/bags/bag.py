@@ -1,7 +1,7 @@
 """Finds a bag's colour, depth and camera, and pairs its frames by their stamps."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import InputError
+from affordant.io.bags.headers import pair_by_stamp
 from affordant.io.bags.pixels import LAYOUTS, read_colour, read_raw_depth
 from affordant.io.bags.rig import Rig
 from affordant.io.bags.robot_frame import CAMERA_ALONE, RobotFrame
@@ -28,7 +29,6 @@ from affordant.structures.frame import Frame
 from affordant.structures.photo import Photo
 from affordant.structures.pose import Pose
 
-_MAX_GAP = 10**8  # nanoseconds between the two frames of a pair, however slow the camera
 _FAULTS_NAMED = 5
 
 
@@ -241,24 +241,3 @@ class Bag:
 def _some(names: Collection[str], separator: str) -> str:
     more = len(names) - _FAULTS_NAMED
     return separator.join(islice(names, _FAULTS_NAMED)) + f" and {more} more" * (more > 0)
-
-
-def pair_by_stamp(colour: Sequence[int], depth: Sequence[int]) -> NDArray[np.intp]:
-    """Each colour frame's depth frame, or -1: two frames pair if each is the other's nearest, within half a frame."""
-    if not (colour and depth):
-        return np.full(len(colour), -1)
-    colours, depths = np.array(colour), np.array(depth)
-    periods = [np.median(np.diff(np.unique(each))) for each in (colours, depths) if np.ptp(each)]
-    partners = _nearest(colours, depths)
-    mutual = _nearest(depths, colours)[partners] == np.arange(len(colours))
-    return np.where(
-        mutual & (np.abs(depths[partners] - colours) <= min([_MAX_GAP, *(0.55 * each for each in periods)])),
-        partners,
-        -1,
-    )
-
-
-def _nearest(stamps: NDArray[np.int64], among: NDArray[np.int64]) -> NDArray[np.intp]:
-    order = np.argsort(among, kind="stable")
-    ordered = among[order]
-    return order[np.searchsorted(ordered[:-1] + np.diff(ordered) // 2, stamps)]

@@ -1,26 +1,68 @@
-"""A bag's colour and depth cameras, and whether the two are aligned."""
+"""A ROS camera's colour and depth cameras, and whether the two are aligned."""
 
+from bisect import bisect_right
+from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 
 from affordant.errors import InputError
 from affordant.io.bags import realsense, topics
 from affordant.io.bags.camera_info import CameraInfo, depth_sensor, is_identity, is_same_camera
-from affordant.io.bags.survey import Survey
+from affordant.io.bags.robot_frame import Transforms
 from affordant.structures.camera import Camera
 from affordant.structures.pose import Pose
 
 _camera_of = lru_cache(maxsize=8)(CameraInfo.camera)
 
 
+@dataclass
+class ImageTopic:
+    """Its encoding and frame are those of most of its messages, since the first may be the broken one."""
+
+    stamps: list[int] = field(default_factory=list)  # nanoseconds, of the messages that can be decoded
+    arrivals: list[int] = field(default_factory=list)
+    kinds: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @classmethod
+    def in_frame(cls, frame: str) -> "ImageTopic":
+        return cls(kinds=Counter([("", frame)]))
+
+    @property
+    def encoding(self) -> str:
+        return self.kinds.most_common(1)[0][0][0]
+
+    @property
+    def frame(self) -> str:
+        return self.kinds.most_common(1)[0][0][1]
+
+
+@dataclass
+class InfoTopic:
+    """Zoom, binning and the region of interest can change during a recording."""
+
+    frame: str
+    changes: list[tuple[int, CameraInfo]] = field(default_factory=list)
+
+    def at(self, stamp: int) -> CameraInfo:
+        return self.changes[max(0, bisect_right(self.changes, stamp, key=lambda change: change[0]) - 1)][1]
+
+
+class Published(Transforms, Protocol):
+    """What a bag holds, or a live camera has sent, by topic."""
+
+    images: dict[str, ImageTopic]
+    infos: dict[str, InfoTopic]
+
+
 class Rig:
     """`colour` and `depth` are image topics. `given` stands in for the colour camera's calibration, and only that."""
 
     def __init__(
-        self, name: str, survey: Survey, colour: str | None, depth: str, info: str | None, given: Camera | None
+        self, name: str, survey: Published, colour: str | None, depth: str, info: str | None, given: Camera | None
     ) -> None:
         self._name, self._survey, self._given = name, survey, given
         self._colour, self._depth = colour or depth, depth  # a bag of depth alone has one camera
@@ -60,7 +102,7 @@ class Rig:
             return camera
         missing = [f"a camera_info for {self._depth}"] * (not own) + ["a transform between them"] * (pose is None)
         raise InputError(
-            f"{self._name}: depth is in the frame {source!r} and colour in {target!r}, and the bag lacks "
+            f"{self._name}: depth is in the frame {source!r} and colour in {target!r}, and it lacks "
             f"{' and '.join(missing)}. Pass --camera with the calibration of both cameras"
             + (" (or of one, if they are aligned)" if not own and pose is None else "")
             + ", or --depth-topic none."

@@ -41,7 +41,9 @@ class RobotFrame:
             absent = next((each for each in (end, start) if each.lstrip("/") not in known), None)
             cause = f"has no frame {absent!r}" if absent is not None else f"has no transform from {start!r} to {end!r}"
             listed = ", ".join(known[:_FRAMES_NAMED]) + ", ..." * (len(known) > _FRAMES_NAMED)
-            raise InputError(f"{source}: {cause}; " + (f"its frames are {listed}" if known else "it has no /tf at all"))
+            raise InputError(
+                f"{source}: {cause}; " + (f"its frames are {listed}" if known else "there are no transforms at all")
+            )
 
         pose = self.pose
         if pose and pose.child and (not pose.is_of_lens or pose.child in transforms.frames):

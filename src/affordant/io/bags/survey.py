@@ -1,46 +1,16 @@
 """One pass over a bag for everything but its pixels: topics, stamps, calibration and fixed transforms."""
 
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from affordant.io.bags import realsense, topics
 from affordant.io.bags.camera_info import CameraInfo
 from affordant.io.bags.headers import frame_of, stamp_of
 from affordant.io.bags.pixels import encoding_of
+from affordant.io.bags.rig import ImageTopic, InfoTopic
 from affordant.io.bags.storage import COMPRESSED, IMAGE, INFO, TRANSFORMS, Storage, Stored
 from affordant.io.bags.transforms import TransformTree
 from affordant.structures.pose import Pose
-
-
-@dataclass
-class ImageTopic:
-    """Its encoding and frame are those of most of its messages, since the first may be the broken one."""
-
-    stamps: list[int] = field(default_factory=list)  # nanoseconds, of the messages that can be decoded
-    arrivals: list[int] = field(default_factory=list)
-    kinds: Counter[tuple[str, str]] = field(default_factory=Counter)
-
-    @property
-    def encoding(self) -> str:
-        return self.kinds.most_common(1)[0][0][0]
-
-    @property
-    def frame(self) -> str:
-        return self.kinds.most_common(1)[0][0][1]
-
-
-@dataclass
-class InfoTopic:
-    """Zoom, binning and the region of interest can change during a recording."""
-
-    frame: str
-    changes: list[tuple[int, CameraInfo]] = field(default_factory=list)
-
-    def at(self, stamp: int) -> CameraInfo:
-        return self.changes[max(0, bisect_right(self.changes, stamp, key=lambda change: change[0]) - 1)][1]
 
 
 class Unreadable(NamedTuple):

@@ -44,6 +44,15 @@ def is_static(topic: str) -> bool:
     return _parts(topic)[-1] == "tf_static"
 
 
+def is_compressed(topic: str) -> bool:
+    return topic.rpartition("/")[2] in _TRANSPORTS
+
+
+def info_beside(topic: str) -> str:
+    """Where image_transport publishes an image topic's camera_info."""
+    return "/".join(["", *_parts(topic)[:-1], "camera_info"])
+
+
 def infos_of(topic: str, images: Mapping[str, str], infos: Mapping[str, str], is_depth: bool) -> list[str]:
     """The camera_info topics that may be this image topic's. Both mappings give each topic's coordinate frame.
 
