@@ -28,7 +28,7 @@ from affordant.ros2.parameters import Parameters
 from affordant.ros2.worker import Worker
 from affordant.structures.camera import Camera
 from affordant.structures.layers import hands
-from affordant.workflows.planning import explained
+from affordant.workflows.planning import Plan, explained
 
 _PATIENCE = 5.0  # seconds without a frame before that is said, and between two messages of the log
 _OUTPUTS = {"grasp": PoseStamped, "grasps": PoseArray, "markers": MarkerArray, "overlay": Image, "records": String}
@@ -98,6 +98,7 @@ class _Grasper:
     def _answer(self, pair: Pair) -> None:
         """Every frame that is taken gets an answer, so that an old grasp is never the last word."""
         header = Header(stamp=pair.colour.header.stamp, frame_id=pair.colour.header.frame_id)
+        plan: Plan | None
         try:
             plan = self._worker(self._feed, pair)
         except InputError as error:

@@ -72,11 +72,11 @@ def quaternion_of(pose: NDArray[Any]) -> Quaternion:
     return x, y, z, w
 
 
-def moved(pose: Pose, points: NDArray[Any]) -> NDArray[Any]:
+def moved(pose: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
     """(..., 3) points of the inner frame -> the same in the outer, in their own precision."""
     return turned(pose, points) + pose[:3, 3].astype(points.dtype)
 
 
-def turned(pose: Pose, directions: NDArray[Any]) -> NDArray[Any]:
+def turned(pose: NDArray[Any], directions: NDArray[Any]) -> NDArray[Any]:
     """Likewise for (..., 3) directions."""
     return directions @ pose[:3, :3].T.astype(directions.dtype)
