@@ -3,6 +3,7 @@
 export MUJOCO_GL=osmesa    # with Debian's libosmesa6; only to make scenes that are not cached yet
 python benchmarks/grasps.py development --failures FOLDER
 python benchmarks/grasps.py test --json attempts.jsonl
+python benchmarks/grasps.py test --measure steadiness    # or two-views; on the first 10 scenes
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from common import DATA
-from lifting import planners
+from lifting import consistency, planners
 from lifting.judging import Attempt, judge, report
 from lifting.pictures import draw_attempt
 from lifting.scenes import SETS, Scene, SceneSet
@@ -45,9 +46,19 @@ def judge_and_draw(
             yield attempt
 
 
+def measure_lifts(model: affordant.GroundingModel, scenes: Iterable[Scene], options: argparse.Namespace) -> None:
+    attempts = list(
+        judge_and_draw(scenes, {name: PLANNERS[name](model) for name in options.planners}, options.failures)
+    )
+    report(attempts)
+    if options.json:
+        write_bytes(options.json, msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode_lines(attempts))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("set", choices=SETS)
+    parser.add_argument("--measure", choices=["lifts", "steadiness", "two-views"], default="lifts")
     parser.add_argument("--meshes", type=Path, default=DATA / "meshes")
     parser.add_argument("--cache", type=Path, default=cache_folder() / "lifting")
     parser.add_argument("--model", default="accurate")
@@ -57,13 +68,15 @@ def main() -> None:
     parser.add_argument("--failures", type=Path, help="draw each failure of the last planner in this folder")
     options = parser.parse_args()
     model = affordant.load(options.model)
-    chosen = {name: PLANNERS[name](model) for name in options.planners}
     with closing(SceneSet(options.set, options.meshes, options.cache)) as every:
-        scenes = (every[number] for number in options.scenes or range(every.count))
-        attempts = list(judge_and_draw(scenes, chosen, options.failures))
-    report(attempts)
-    if options.json:
-        write_bytes(options.json, msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode_lines(attempts))
+        numbers = options.scenes or range(every.count if options.measure == "lifts" else 10)
+        scenes = (every[number] for number in numbers)
+        if options.measure == "steadiness":
+            consistency.report_steadiness(model, scenes)
+        elif options.measure == "two-views":
+            consistency.report_two_views(model, every, scenes)
+        else:
+            measure_lifts(model, scenes, options)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ pytest.importorskip("mujoco")
 
 import trimesh
 from lifting import hand, stereo
+from lifting.consistency import wander
 from lifting.dropping import drop, to_world
 from lifting.hand import Grasp
 from lifting.photography import CAMERA
@@ -142,3 +143,8 @@ def test_a_click_is_on_the_object_and_not_in_its_hole():
     mask[5:50, 5:70], mask[10:45, 10:49] = True, False
     assert click_on(mask)[0] == 59
     assert click_on(mask[:10, :10]) is None
+
+
+def test_wander_is_between_the_farthest_two_poses():
+    turned = Grasp.at(np.array([0, 0, 0.02]), DOWN, np.array([0.5, 0.75**0.5, 0]))
+    assert wander([each.pose for each in (turned, from_above(x=0.003), from_above(x=-0.004))]) == pytest.approx((7, 30))
