@@ -1,4 +1,4 @@
-"""Whether the whole hand has room: past what is seen, above the plane, and out of the space that can't be seen."""
+"""Whether the whole hand stays above the plane, and out of the space that can't be seen."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,17 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.grasping.candidates import Candidates
-from affordant.grasping.height_map import CELL, HeightMap, heights_of
-from affordant.grasping.rasters import blocks, spread
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
 from affordant.structures.gripper import Gripper
 
 WAY_IN = 0.1  # metres, in a straight line
 
-_PALM_CELLS = 3  # of the map's, in one of the coarser map's that the palm is checked on
-_PALM_ROOM, _PLANE_ROOM = 0.003, 0.001
+_PLANE_ROOM = 0.001
 
 
 class Outline(NamedTuple):
@@ -31,21 +27,6 @@ class Outline(NamedTuple):
         local = np.repeat(self.points[None], len(poses), axis=0)
         local[..., 1] += self.side * widths[:, None] / 2
         return local @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
-
-
-def palm_is_clear(heights: HeightMap, found: Candidates, gripper: Gripper) -> NDArray[np.bool_]:
-    coarse = blocks(heights.cells, _PALM_CELLS, np.maximum)
-    size = _PALM_CELLS * CELL
-    across, along = (
-        np.linspace(-side / 2, side / 2, int(side / (2 * size)) + 2, dtype=np.float32) / size
-        for side in (gripper.palm_thickness - size, gripper.palm_width - size)
-    )
-    across, along = (each.ravel() for each in np.meshgrid(across, along))
-    (i, j), (cos, sin) = found.tip.T[:2, :, None] / size, found.closing.T[..., None]
-    rows = (i + cos * along - sin * across).astype(np.int32).clip(0, coarse.shape[0] - 1)
-    columns = (j + sin * along + cos * across).astype(np.int32).clip(0, coarse.shape[1] - 1)
-    highest = heights_of(spread(coarse, np.maximum)[rows, columns].max(axis=1))
-    return highest + _PALM_ROOM <= found.tip[:, 2] + gripper.finger_length
 
 
 class Clearance(NamedTuple):

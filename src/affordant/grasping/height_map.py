@@ -4,6 +4,7 @@ Whatever passes above the map at the end of its way has passed above it all the 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ CELL = 0.002  # metres. Each point fills its cell and the eight round it, which 
 # A cell holds its height and what is at the top, so that one maximum keeps both: 0 for an obstacle, else 1 + heat.
 _HEIGHT_STEP, _TAGS = 0.0005, 16
 _LOWEST, _HIGHEST = -2000, 2000  # steps
-_ACROSS = 0.8  # the cosine of the most lean at which the fingers' ends are stopped by the plane
+_ACROSS = 0.55  # the cosine of the most lean at which the fingers' ends are stopped by the plane
 _WALL_STEP = 0.005
 _EMPTY = _LOWEST * _TAGS
 
@@ -58,6 +59,13 @@ class HeightMap:
             floor = -np.array([*normal[:2], plane.normal @ origin + plane.offset]) / normal[2]
         return cls(spread(cells.reshape(shape), np.maximum), origin, axes, floor)
 
+    def read(self, places: NDArray[np.int_], stencil: NDArray[np.int_], angles: Any = slice(None)) -> NDArray[np.int16]:
+        """The cells under a stencil at (..., 2) places: at all of its angles, or at one for each place."""
+        across = self.cells.shape[1]
+        offsets = (stencil[..., 0] * across + stencil[..., 1])[angles]
+        starts = (places[..., 0] * across + places[..., 1]).reshape(places.shape[:-1] + (1,) * (stencil.ndim - 2))
+        return self.cells.take(starts + offsets, mode="clip")
+
 
 def hidden_sides(above: HeightMap, around: Surroundings) -> Floats | None:
     """A guess at the object's back: walls down to the plane from its edges in the map from `above`, where unseen."""
@@ -85,8 +93,10 @@ def is_own(values: NDArray[np.int16]) -> NDArray[np.bool_]:
     return values & (_TAGS - 1) > 0
 
 
-def heat_of(values: NDArray[np.int16]) -> Floats:
-    return ((values & (_TAGS - 1)) - 1).clip(0).astype(np.float32) / np.float32(_TAGS - 2)
+def heat_of(values: NDArray[np.int16], is_counted: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The mean over the counted cells of each of K x lines x cells. They must be the object's own."""
+    tags = ((values & (_TAGS - 1)) * is_counted).sum(axis=(1, 2), dtype=np.int32)
+    return (tags / is_counted.sum(axis=(1, 2), dtype=np.int32).clip(1) - 1) / (_TAGS - 2)
 
 
 def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:

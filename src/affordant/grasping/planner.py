@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from affordant.grasping.approaches import Direction, approaches, usual_approach
-from affordant.grasping.candidates import Candidates, find_candidates, reach_of
-from affordant.grasping.clearance import clearance_of, palm_is_clear
+from affordant.grasping.candidates import Candidates, measure
+from affordant.grasping.clearance import clearance_of
 from affordant.grasping.height_map import HeightMap, axes_along, hidden_sides
 from affordant.grasping.patch import NoGrasp, Patch
+from affordant.grasping.pinches import find_pinches
 from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, shade_quality
 from affordant.grasping.steadying import steadied
+from affordant.grasping.stencils import stencils_of
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats, Size
 from affordant.structures.camera import Camera
@@ -23,7 +25,7 @@ from affordant.structures.pose import Pose
 MOST_GRASPS = 10
 
 _GOOD_ENOUGH = 0.55
-_BATCH = 64
+_BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
 
@@ -60,7 +62,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     """With a stream's `anchors`, the last frame's first grasp stays first for as long as it holds."""
     gripper, outward = request.gripper, np.eye(4) if view.pose is None else view.pose
     try:
-        patch = Patch.around(target, view.depth, view.camera, view.photo_size, reach_of(gripper))
+        patch = Patch.around(target, view.depth, view.camera, view.photo_size, stencils_of(gripper).reach)
         around = Surroundings.of(patch, target)
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
@@ -76,7 +78,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
 
 def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[list[Found], Obstacle]:
     directions, found, furthest = approaches(around, preferred), [], Obstacle.FINGERS
-    usual, reach = usual_approach(around), reach_of(gripper)
+    usual, reach = usual_approach(around), stencils_of(gripper).reach
     above = HeightMap.of(around, usual, reach)
     hidden = cache(lambda: hidden_sides(above, around))
     for direction in directions:
@@ -91,7 +93,10 @@ def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None)
 
 
 def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper) -> tuple[list[Found], Obstacle]:
-    candidates = find_candidates(heights, gripper)
+    pinches, is_palm_stopped = find_pinches(heights, gripper)
+    if not len(pinches.seed):
+        return [], Obstacle.PALM if is_palm_stopped else Obstacle.FINGERS
+    candidates = measure(pinches, heights, gripper)
     poses = _poses(heights, candidates, gripper)
     offsets = poses[:, :3, 3] - around.middle
     if around.plane:  # the weight pulls at right angles to it
@@ -99,8 +104,8 @@ def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper) -> tuple
     scores = hold_quality(candidates, np.linalg.norm(offsets, axis=1))
     order = np.argsort(-scores, kind="stable")[: (scores >= LEAST_SCORE).sum()]
     if not len(order):
-        return [], Obstacle.HOLD if len(scores) else Obstacle.FINGERS
-    order = order[palm_is_clear(heights, candidates.taken(order), gripper)]
+        return [], Obstacle.PALM if is_palm_stopped else Obstacle.HOLD if len(scores) else Obstacle.FINGERS
+    order = order[candidates.headroom[order] >= _PALM_ROOM]
 
     found, obstacle = [], Obstacle.PALM
     for start in range(0, len(order), _BATCH):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.structures.arrays import Floats
+from affordant.structures.mask import label_components
 
 
 def spread(values: NDArray[Any], choose: np.ufunc, times: int = 1) -> NDArray[Any]:
@@ -47,3 +48,12 @@ def _means(sums: Floats, counts: Floats) -> Floats:
 def looked_up(grid: NDArray[Any], rows: NDArray[np.int32], columns: NDArray[np.int32], outside: Any) -> NDArray[Any]:
     is_inside = (rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])
     return np.where(is_inside, grid.take(rows * grid.shape[1] + columns, mode="clip"), outside)
+
+
+def label_surfaces(depth: Floats, step: float) -> NDArray[np.int32]:
+    """Number the pieces in which neighbours differ by less than `step`, from 1. Holes are 0."""
+    joined = np.zeros(2 * np.array(depth.shape) - 1, bool)  # on a grid twice as fine, the links are pixels too
+    joined[::2, ::2] = np.isfinite(depth)
+    joined[1::2, ::2] = np.abs(depth[1:] - depth[:-1]) < step
+    joined[::2, 1::2] = np.abs(depth[:, 1:] - depth[:, :-1]) < step
+    return label_components(joined)[0][::2, ::2]

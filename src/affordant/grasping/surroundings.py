@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from affordant.geometry.plane import Plane, dominant_plane
 from affordant.grasping.patch import PART_LEVEL, NoGrasp, Patch
-from affordant.grasping.rasters import filled, looked_up, spread
+from affordant.grasping.rasters import filled, label_surfaces, looked_up, spread
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array
 from affordant.structures.grasp import Target
@@ -25,6 +25,7 @@ _GUESSED_HEIGHT = 0.008
 _WIDEST_GUESS = 0.045  # a wider thing that the depth doesn't show may be a glass, standing up
 _FRINGE, _FRINGE_DEPTH = 2, 0.012  # samples beyond the mask, and metres from it, that are still the object
 _BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
+_LEAK_REACH = 12  # samples
 _STEEPEST = 4.0  # depth over distance across; on a steeper slope are pixels that float between two surfaces
 
 
@@ -71,7 +72,7 @@ class Surroundings:
         if not is_part.any():
             raise NoGrasp("the part is too small to be seen in the depth")
         is_neighbour = _neighbours(patch, target)
-        is_contested, is_neighbour = is_neighbour & is_whole & ~_core(is_whole), is_neighbour & ~is_whole
+        is_neighbour &= ~is_whole
         plane = _surface_behind(patch, is_part)
         depth = patch.depth.copy()
         if plane:
@@ -85,15 +86,16 @@ class Surroundings:
 
         is_raised &= ~_floats(depth, patch.spacing)
         is_own = _with_fringe(is_own & is_raised, depth, is_raised & ~is_neighbour)
+        is_own &= ~_leaks(is_own, is_raised, depth, patch.spacing)
         heat = spread(heat * is_whole, np.maximum, _FRINGE) * ~is_whole + heat * is_whole
-        heat[is_contested] = 0
         if not (heat[is_own] >= PART_LEVEL).any():
             raise NoGrasp("the part has no valid depth; only the surface behind it does")
         own, obstacles = (patch.rays[each] * depth[each][:, None] for each in (is_own, is_raised & ~is_own))
-        weights = (
-            (own @ plane.normal + plane.offset).clip(_LEAST_RELIEF) if plane else None
-        )  # what is higher is thicker
-        return cls(patch, plane, depth, is_own, own, heat[is_own], obstacles, np.average(own, 0, weights))
+        heat = heat[is_own]
+        # A handle is light, and what is higher is thicker.
+        heights = (own @ plane.normal + plane.offset).clip(_LEAST_RELIEF) if plane else 1
+        weights = np.where(heat < PART_LEVEL, 3, 1) * heights
+        return cls(patch, plane, depth, is_own, own, heat, obstacles, np.average(own, 0, weights))
 
 
 def _neighbours(patch: Patch, target: Target) -> Bitmap:
@@ -103,10 +105,6 @@ def _neighbours(patch: Patch, target: Target) -> Bitmap:
         if not (np.all(mask.covers[:2] <= box[:2]) and np.all(mask.covers[2:] >= box[2:])):
             is_neighbour |= patch.sample(mask) > 0.5
     return is_neighbour
-
-
-def _core(area: Bitmap) -> Bitmap:
-    return spread(area, np.logical_and, _FRINGE)
 
 
 def _surface_behind(patch: Patch, is_part: Bitmap) -> Plane | None:
@@ -191,3 +189,17 @@ def _with_fringe(is_own: Bitmap, depth: Floats, is_free: Bitmap) -> Bitmap:
     own = np.where(is_own, depth, np.float32(np.nan))
     nearest, farthest = spread(own, np.fmin, _FRINGE), spread(own, np.fmax, _FRINGE)
     return is_own | (is_free & (depth > nearest - _FRINGE_DEPTH) & (depth < farthest + _FRINGE_DEPTH))
+
+
+def _leaks(is_own: Bitmap, is_raised: Bitmap, depth: Floats, spacing: float) -> Bitmap:
+    """Where the mask has spilt on to a surface that is mostly another thing's, such as the rim of a bowl in front."""
+    left, top, right, bottom = np.add(bounds(is_own) or (0, 0, 1, 1), np.array([-1, -1, 1, 1]) * _LEAK_REACH).clip(0)
+    near = np.s_[top:bottom, left:right]
+    surfaces = label_surfaces(np.where(is_raised[near], depth[near], np.nan), _STEEPEST * spacing)
+    own, everything = np.bincount(surfaces[is_own[near]], minlength=surfaces.max() + 1), np.bincount(surfaces.ravel())
+    is_foreign = own < 0.5 * everything
+    if own[~is_foreign].sum() < 0.25 * own.sum():  # it touches its neighbours, and is one surface with them
+        is_foreign[own.argmax()] = False
+    leaks = np.zeros_like(is_own)
+    leaks[near] = is_foreign[surfaces]
+    return leaks
