@@ -13,7 +13,7 @@ from affordant.structures.gripper import Gripper
 
 _MOST_ROOM = 0.014  # between a finger and the part; more only takes up space
 _TAPER_RISE = 0.01  # over which the part's sides are followed, up and down from the fingers' ends
-_NEAR = 0.005
+NEAR = 0.005  # to what the part lies on
 _FLANK_CELLS = 8  # how far the part's sides are followed outwards, beside the fingers
 _NOISY_TURN = 0.15  # radians that noise adds to a slope under the finger alone
 
@@ -70,7 +70,7 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
     found = Candidates(
         np.column_stack([middle * CELL, tip]),
         CLOSINGS[angle],
-        np.minimum(span + 2 * room.clip(max=_MOST_ROOM), gripper.max_width),
+        np.minimum(span + 2 * np.minimum(room, _MOST_ROOM + span / 8), gripper.max_width),
         np.maximum(span - 2 * CELL, CELL),
         room,
         tip + gripper.finger_length - under_palm,
@@ -81,7 +81,7 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
         span - _extent(is_held.any(axis=1)),
         skew,
         wedge,
-        _taper(sides, level, is_inner) * (drop > _NEAR),
+        _taper(sides, level, is_inner) * (drop > NEAR),
     )
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
 
@@ -109,7 +109,7 @@ def _taper(sides: NDArray[np.int16], level: Floats, is_inner: NDArray[np.bool_])
 
 
 def _slopes(is_solid: NDArray[np.bool_], lines: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The skews and wedges, from straight lines through the sides of K x lines x cells: with the flanks, and without."""
+    """The skews and wedges, from lines fitted to the sides in K x lines x cells: with the flanks, and without."""
     edges, is_met = np.stack([is_solid.argmax(axis=2), is_solid[..., ::-1].argmax(axis=2)]), is_solid.any(axis=2)
     found = []
     for is_used in (is_met, is_met & (np.abs(lines) <= -lines[0])):

@@ -24,7 +24,7 @@ from affordant.structures.pose import Pose
 
 MOST_GRASPS = 10
 
-_GOOD_ENOUGH = 0.55
+_GOOD_ENOUGH = 0.7
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affordant.grasping.candidates import Candidates
+from affordant.grasping.candidates import NEAR, Candidates
 from affordant.grasping.patch import PART_LEVEL
 from affordant.structures.arrays import Floats
 
@@ -11,16 +11,19 @@ LEAST_SCORE = 0.1
 
 def hold_quality(found: Candidates, lever: Floats) -> Floats:
     """`lever` is each one's distance from the object's weight, in metres."""
+    # Round things are widest half-way down, and their far side, which would show that, is hidden.
+    depth_share = np.where(found.drop < NEAR, 1, found.grip / found.thickness)
     shares = (
-        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.9), (0, 0.3, 1)),
-        np.interp(found.grip, (0.001, 0.004, 0.01, 0.02), (0, 0.6, 0.9, 1)),
-        np.interp(found.room, (0.001, 0.005, 0.012), (0.45, 0.85, 1)),
-        np.interp(found.cover, (0.2, 0.6, 1), (0.1, 0.7, 1)),
-        np.interp(found.foreign, (0.004, 0.016), (1, 0)),
-        np.interp(found.skew, (0, 0.15, 0.6), (1, 0.95, 0.3)),
-        np.interp(found.wedge, (0.15, 0.6, 1.1), (1, 0.7, 0)),
-        np.interp(found.taper, (0.25, 0.85, 1.15), (1, 0.75, 0)),
-        np.interp(lever, (0, 0.03, 0.15), (1, 0.95, 0.5)),
+        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.7, 0.9), (0, 0.35, 0.75, 1)),
+        np.interp(depth_share, (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
+        np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
+        np.interp(found.room, (0.001, 0.005, 0.015), (0.7, 0.93, 1)),
+        np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),
+        np.interp(found.foreign, (0, 0.004, 0.016), (1, 0.75, 0)),
+        np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7)),
+        np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2), (1, 0.94, 0.7, 0)),
+        np.interp(found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0)),
+        np.interp(lever, (0, 0.05, 0.1, 0.16), (1, 0.96, 0.87, 0.45)),
     )
     return np.prod(shares, axis=0).astype(np.float32)
 
@@ -31,4 +34,4 @@ def shade_quality(shaded: Floats) -> Floats:
 
 def approach_quality(cosine: float, is_asked_for: bool) -> float:
     """For an approach at this angle to the preferred one."""
-    return float(np.interp(cosine, (-1, 0, 1), (0.1, 0.25, 1) if is_asked_for else (0.5, 0.8, 1)))
+    return float(np.interp(cosine, (-1, 0, 1), (0.1, 0.25, 1) if is_asked_for else (0.5, 0.88, 1)))
