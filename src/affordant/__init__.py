@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from affordant.datasets.marked import Marked
 from affordant.errors import AffordantError
 from affordant.io.frames import Topics
 from affordant.structures.affordance import Affordance
@@ -21,6 +20,7 @@ __version__ = "0.1.0"
 
 # One function for each command, imported when it is first used. None may share a name with a module of this package.
 _COMMANDS = {
+    "Marked": "datasets.marked",  # no command, but it brings the readers of annotations
     "check_dataset": "workflows.dataset",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
@@ -71,6 +71,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from affordant.datasets.marked import Marked
     from affordant.ros2 import run_node
     from affordant.web.server import serve
     from affordant.workflows.dataset import check_dataset

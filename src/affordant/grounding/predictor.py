@@ -1,6 +1,7 @@
 """Runs a stored model: embed a photo once, then decode what is asked of it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -58,10 +59,18 @@ class Predictor:
 
     def __init__(self, bundle: Bundle, compute: Compute = DEFAULT_COMPUTE, encoder: Encoder | None = None) -> None:
         self.bundle, self.config, self.name, self.compute = bundle, bundle.config, bundle.name, compute
-        self._network = Session(bundle.file(NETWORK_FILE), bundle.name, compute)
-        self._detector = Session(bundle.file(DETECTOR_FILE), bundle.name, compute) if self.config.objects else None
         spec = self.config.encoder
-        self._encoder = encoder or (Encoder(spec, compute, bundle.tuned_encoder) if spec else None)
+        # The encoder's back end spends most of its start outside Python, so the small graphs load meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            sessions = pool.submit(self._open_sessions)
+            self._encoder = encoder or (Encoder(spec, compute, bundle.tuned_encoder) if spec else None)
+        self._network, self._detector = sessions.result()
+
+    def _open_sessions(self) -> tuple[Session, Session | None]:
+        network = Session(self.bundle.file(NETWORK_FILE), self.name, self.compute)
+        return network, Session(
+            self.bundle.file(DETECTOR_FILE), self.name, self.compute
+        ) if self.config.objects else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.bundle.in_memory(), self.compute)

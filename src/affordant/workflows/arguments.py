@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from affordant.datasets import Dataset, TestSet, hold_out, read_dataset
 from affordant.errors import InputError, UsageError
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.poses import read_pose
 from affordant.structures.camera import Camera
 from affordant.structures.names import listed
 from affordant.structures.pose import CameraPose, PoseSource
+
+if TYPE_CHECKING:
+    from affordant.datasets import Dataset, TestSet
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -46,6 +48,8 @@ def read_camera_pose(pose: PoseSource | None) -> CameraPose | None:
 
 
 def read_datasets(
-    paths: Iterable[PathLike], labels: Mapping[str, str] | None, hold_out_objects: Names, test_set: TestSet
-) -> list[Dataset]:
+    paths: Iterable[PathLike], labels: Mapping[str, str] | None, hold_out_objects: Names, test_set: "TestSet"
+) -> list["Dataset"]:
+    from affordant.datasets import hold_out, read_dataset  # which commands on photos can start without
+
     return hold_out([read_dataset(path, labels, test_set) for path in paths], listed(hold_out_objects))

@@ -3,8 +3,12 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from importlib import import_module
+
+from PIL import Image
 
 from affordant.errors import AffordantError, UsageError
 from affordant.io.depth import Unit
@@ -84,7 +88,10 @@ def grasp(
         raise UsageError("a grasp needs depth: give --depth and --camera, or only bags")
     sensor = given.sensor(camera, depth_unit, camera_pose, frame)
     workers, each_gets = share_cores(threads, 1 if follow else len(given.first))
-    grounder = load_grounder(model, threads=each_gets, device=device)
+    with ThreadPoolExecutor(1) as pool:  # loading is mostly outside Python, which is free for the first photo's imports
+        pool.submit(Image.preinit)
+        pool.map(import_module, ("affordant.grasping.planner", "numpy.random", "numpy.ma"))
+        grounder = load_grounder(model, threads=each_gets, device=device)
     choice.check(grounder.predictor.synonyms)
     planner = planner.of_action(grounder, action)
     job = GraspJob(

@@ -21,8 +21,9 @@ from affordant.workflows.batch.ground_job import GroundJob
 from affordant.workflows.batch.inputs import Inputs, output_folder, refuse_wrong_calls
 from affordant.workflows.batch.job import Done
 from affordant.workflows.batch.ledger import Entry
-from affordant.workflows.batch.photos import UnitLog, ground_photos
+from affordant.workflows.batch.photos import UnitLog
 from affordant.workflows.batch.recordings import run_recordings
+from affordant.workflows.batch.resuming import ground_photos
 from affordant.workflows.batch.tables import COCO_FILE, OBJECTS_FILE, PARQUET_FILE
 from affordant.workflows.loading import load_grounder
 from affordant.workflows.outcome import Outcome

@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from affordant.datasets.marked import Marked
 from affordant.errors import InputError, UsageError
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.objects.detections import read_detections
@@ -26,6 +25,9 @@ from affordant.structures.names import listed
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.pose import PoseSource
 from affordant.structures.window import Window, parse_box
+
+if TYPE_CHECKING:
+    from affordant.datasets.marked import Marked
 
 
 class GroundingModel:
@@ -139,7 +141,7 @@ class GroundingModel:
             topics=topics,
         )
 
-    def teach(self, examples: str | os.PathLike[str] | Iterable[Marked]) -> "GroundingModel":
+    def teach(self, examples: str | os.PathLike[str] | Iterable["Marked"]) -> "GroundingModel":
         """A new model that knows the examples' actions too. This one is not changed.
 
         Args:

@@ -1,0 +1,50 @@
+"""Grounding many photos into a folder, doing only what is missing or changed."""
+
+import time
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import partial
+
+from affordant.errors import OutputError
+from affordant.files import sweep
+from affordant.workflows.batch import tables
+from affordant.workflows.batch.ground_job import GroundJob
+from affordant.workflows.batch.inputs import Inputs
+from affordant.workflows.batch.job import Done, Task
+from affordant.workflows.batch.ledger import Entry, Ledger
+from affordant.workflows.batch.photos import run_photos
+
+
+def ground_photos(
+    job: GroundJob, inputs: Inputs, workers: int, ray: str | None, table_names: Iterable[str]
+) -> Generator[Done[Entry], None, None]:
+    """`run_photos` with a ledger. An earlier result in `job.out` stays until its replacement is written."""
+    if job.out is None:
+        yield from run_photos(job, inputs, workers, ray)
+        return
+    asked, started, has_results = set(table_names), time.time(), False
+    with closing(Ledger(job.out)) as ledger:
+        ledger.claim_tables(asked)
+        for done in run_photos(job, inputs, workers, ray, partial(_reused, ledger, job)):
+            if isinstance(entry := done.result, OutputError):  # a full disk would fail every photo that follows
+                raise entry
+            if isinstance(entry, Entry):
+                has_results = True
+                if not done.is_reused:
+                    ledger.put(entry.added_to(ledger.get(entry.stem, job.settings)))
+            yield done
+        ledger.commit()
+        tables.update(ledger, job, asked, has_results)
+    sweep(job.out, started)
+
+
+def _reused(ledger: Ledger, job: GroundJob, task: Task) -> Done[Entry] | None:
+    assert job.out
+    if job.follow:  # a frame's result depends on the frames before it
+        return None
+    entry = ledger.get(task.stem, job.settings)
+    if not (entry and entry.is_from(task.stamps()) and set(job.actions) <= set(entry.actions)):
+        return None
+    if job.pictures and not (entry.drawn == job.actions and entry.outputs_are_whole(job.out)):
+        return None
+    return Done(entry.narrowed(job.actions, task.name), is_reused=True)
