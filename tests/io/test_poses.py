@@ -49,6 +49,7 @@ def saved(save, *arrays, **named):
         ),
         ("x=0.5, y=-0.25, z=1, qw=0.5, qx=0.1, qy=0.7, qz=-0.5", "robot"),
         ("\ufeffx,y,z,qw,qx,qy,qz\r\n0.5,-0.25,1,0.5,0.1,0.7,-0.5\r\n", "robot"),
+        ("Camera\n\nx;y;z;qx;qy;qz;qw;frame_id\n0,5;-0,25;1;0,1;0,7;-0,5;0,5;base\n", "base"),
         ("# timestamp tx ty tz qx qy qz qw\n1305031102.17 0.5 -0.25 1 0.1 0.7 -0.5 0.5", "robot"),
         (f"header:\n  frame_id: base\nchild_frame_id: camera\ntransform:\n{ROS}---\n", "base"),
         (f"parameters:\n  eye_on_hand: false\n{NAMES}{FLAT}", "base"),

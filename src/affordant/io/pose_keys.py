@@ -155,6 +155,6 @@ def _texts(node: Any) -> Iterator[tuple[str, str]]:
     """Every word that the document states, by its key."""
     for key, value in node.items() if isinstance(node, dict) else enumerate(node if isinstance(node, list) else ()):
         if isinstance(value, str | bool) and value != "":
-            yield plain(key), str(value)
+            yield plain(key), str(value).strip()
         else:
             yield from _texts(value)

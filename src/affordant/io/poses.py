@@ -1,5 +1,6 @@
 """The camera's pose in the robot's frame, as people type it and as hand-eye calibration tools save it."""
 
+import csv
 import logging
 import os
 import re
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from affordant.calibration.documents import MAX_FILE_BYTES, parse_document
-from affordant.calibration.values import Numbers, numbers_in, numbers_of, words
+from affordant.calibration.values import Numbers, numbers_in, numbers_of, plain
 from affordant.errors import InputError
 from affordant.files import children, read_bytes
 from affordant.io.frame_names import Key, name_key
@@ -84,7 +85,7 @@ def _without_pose_words(path: Path) -> Key:
 def _naming(name: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, csv.Error, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name}: not a usable pose: {error}") from error
 
 
@@ -112,13 +113,18 @@ def _keys_in_text(text: str) -> dict[str, Any] | None:
         return dict(pairs)
     lines = [line for line in text.splitlines() if line.strip(' \t,;"')]
     for number, line in enumerate(lines):
-        names = re.findall(r'[^\s,;"#\[\]()]+', line)
-        if len(names) > 3 and "qw" in ("".join(words(each))[-2:] for each in names) and not re.search("[:=]", line):
-            values = numbers_in("\n".join(lines[number + 1 :]))
-            if not values or len(values) != len(names):
-                raise ValueError(f"expected one row of {len(names)} numbers under the header {line.strip()[:80]!r}")
-            return dict(zip(names, values, strict=True))
+        delimiter = next((each for each in ";\t," if each in line.strip()), " ")
+        names = _cells(line.lstrip("# "), delimiter)
+        if len(names) > 3 and "qw" in (plain(each)[-2:] for each in names) and not re.search("[:={]", line):
+            rows = [_cells(each, delimiter) for each in lines[number + 1 :] if not each.startswith("#")]
+            if len(rows) != 1 or len(rows[0]) != len(names):
+                raise ValueError(f"expected one row of {len(names)} cells under the header {line.strip()[:80]!r}")
+            return {name: cell.replace(",", ".") for name, cell in zip(names, rows[0], strict=True)}
     return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [each.strip() for each in next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))]
 
 
 def _publisher_arguments(text: str) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from affordant.structures.choice import Choice
 from affordant.structures.photo import Photo
 from affordant.structures.window import parse_box
 from affordant.web import schemas
+from affordant.web.poses import PoseField, noting, read_pose_field
 from affordant.web.service import PREVIEW_SIDE, Service, as_base64_png, as_json, preview
 
 _CameraField = Annotated[UploadFile | str | None, File(description="A camera file, or its text, such as fx,fy,cx,cy.")]
@@ -53,6 +54,7 @@ def routes(service: Service) -> APIRouter:
         ] = None,
         box: Annotated[str | None, Form(description="Look only at left,top,right,bottom.")] = None,
         depth: UploadFile | None = None,
+        camera_pose: PoseField = None,
         camera: _CameraField = None,
         depth_unit: _UnitField = None,
         heatmaps: bool = Form(False),
@@ -75,15 +77,16 @@ def routes(service: Service) -> APIRouter:
                 objects=_boxes(boxes) if boxes else None,
                 box=parse_box(box) if box else None,
                 depth=depth.file.read() if depth else None,
-                camera=_camera(camera),
+                camera=read_camera(camera),
                 depth_unit=depth_unit,
+                camera_pose=(pose := read_pose_field(camera_pose)),
             )
             result.chosen, missing = choice.of(result) if choice else (None, None)
             records = [dict(record) for record in result.records()]
             for record, each in zip(records, result.recorded(), strict=True):
                 if heatmaps and each.present:
                     record["heatmap"] = as_base64_png(each.picture(fit_within(result.size, heatmap_side)))
-            answer = as_json(records)
+            answer = noting(pose, as_json(records))
             if missing:
                 answer.headers["Objects-Missing"] = ascii(missing)[1:-1]
             return answer
@@ -123,7 +126,7 @@ def routes(service: Service) -> APIRouter:
                     name, source, Path(scratch, "colour") if colour else None, topics=Topics(colour_topic, depth_topic)
                 )
                 try:
-                    result = recogniser.recognize(stored, camera=_camera(camera), depth_unit=depth_unit)
+                    result = recogniser.recognize(stored, camera=read_camera(camera), depth_unit=depth_unit)
                     if result.damage:
                         raise InputError(result.damage)
                 except InputError as error:
@@ -163,7 +166,7 @@ def _boxes(text: str) -> list[tuple[float, float, float, float]]:
     return boxes
 
 
-def _camera(field: UploadFile | str | None) -> Camera | None:
+def read_camera(field: UploadFile | str | None) -> Camera | None:
     """Text is the camera itself, and never a path."""
     if field is None:
         return None

@@ -10,7 +10,7 @@ from fastapi.telemetry import TelemetryConfig
 
 from affordant import __version__
 from affordant.errors import AffordantError, ModelError, OutputError
-from affordant.web import api, teaching
+from affordant.web import api, grasping, teaching
 from affordant.web.guard import Guard, refusal
 from affordant.web.policy import Policy
 from affordant.web.service import Service
@@ -26,6 +26,7 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     app.add_middleware(Guard, policy=policy)
     app.include_router(api.routes(service))
     app.include_router(teaching.routes(service, Workspace(service.model, workspace)))
+    app.include_router(grasping.routes(service))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
