@@ -22,10 +22,10 @@ def usual_approach(around: Surroundings) -> Direction:
 
 def approaches(around: Surroundings, preferred: Direction | None) -> list[Direction]:
     usual, plane = usual_approach(around), around.plane
-    along = axes_along(usual, around.part)[0]
+    along, across, _ = axes_along(usual, around.part)
     # These take the palm away from what is at one end of the part, or beside it.
     leans = [(lean, way * along) for lean in (_SLIGHT, _HALFWAY) for way in (1, -1)]
-    leans += [(_SLIGHT * 0.6, way * np.cross(usual, along)) for way in (1, -1)]
+    leans += [(_SLIGHT * 0.6, way * across) for way in (1, -1)]
     if not plane or (around.part @ plane.normal).max() + plane.offset > _LOW:
         # At the object's faces on the camera's side, which are the ones that are seen, and at a handle from outside.
         ways = [way * np.copysign(1, way @ around.middle) for way in axes_along(usual, around.own)[1::-1]]

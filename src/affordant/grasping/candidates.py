@@ -14,6 +14,7 @@ from affordant.structures.gripper import Gripper
 _MOST_ROOM = 0.014  # between a finger and the part; more only takes up space
 _TAPER_RISE = 0.01  # over which the part's sides are followed, up and down from the fingers' ends
 NEAR = 0.005  # to what the part lies on
+_SHOULDER = 0.004  # under the part's top
 _FLANK_CELLS = 8  # how far the part's sides are followed outwards, beside the fingers
 _NOISY_TURN = 0.15  # radians that noise adds to a slope under the finger alone
 
@@ -31,13 +32,11 @@ class Candidates(NamedTuple):
     drop: Floats  # how far they stop above what the part lies on
     heat: Floats
     cover: Floats  # the share of the finger's width that meets the part
-    foreign: Floats  # of the thickness, what is another thing's
+    foreign: Floats  # the share of what is between the fingers that is another thing's
     skew: Floats  # radians by which the part's sides are turned from the fingers
     wedge: Floats  # radians between its sides, seen along the approach
     taper: Floats  # and seen along the part, where it widens towards the fingers' ends
-
-    def taken(self, which: NDArray[np.int_] | NDArray[np.bool_]) -> "Candidates":
-        return Candidates(*(each[which] for each in self))
+    beside: Floats  # how much of the part's breadth goes on beyond the fingers, on the side where less does
 
 
 def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidates:
@@ -50,6 +49,10 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
 
     peak = heights_of(np.where(is_inner, sides, cut).max(axis=(1, 2)))
     tip = level + (0.15 * (peak - level)).clip(0.0015, 0.003)
+    seen_ends, ends = (
+        ends,
+        _completed(ends, _ends_above(sides, peak - _SHOULDER, is_inner)[0], CLOSINGS[angle], heights),
+    )
     span = (ends.sum(axis=1) - 1) * CELL
     room = np.minimum(
         _gaps((sides > cut) & ~is_inner, ends) - gripper.tip_thickness,
@@ -61,12 +64,15 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
     under_palm = heights_of(heights.read(np.rint(middle).astype(int), stencils.palm, angle).max(axis=1))
 
     # Fingers that reach what the part lies on are past its widest place, however the sensor has rounded it.
-    ground = np.take_along_axis(sides, ends[..., None] + np.arange(finger_cells(gripper)), axis=2).max(axis=2)
+    ground = np.take_along_axis(sides, seen_ends[..., None] + np.arange(finger_cells(gripper)), axis=2).max(axis=2)
     drop = level - np.where(is_own(ground), floor[:, None], np.maximum(heights_of(ground), floor[:, None])).min(axis=1)
 
     flanks = heights.read(seed, stencils.flanks, angle)
     is_near = (cell > -ends[:, :1] - _FLANK_CELLS) & (cell < ends[:, 1:] + _FLANK_CELLS)
-    skew, wedge = _slopes(np.hstack([is_solid, (flanks > cut) & is_part(flanks) & is_near[:, None]]), stencils.lines)
+    is_flank = (flanks > cut) & is_own(flanks) & is_near[:, None]
+    skew, wedge = _slopes(np.hstack([is_solid, is_flank & is_part(flanks)]), stencils.lines)
+    held, solid = (np.count_nonzero(each, axis=(1, 2)) for each in (is_held, is_solid))
+    beside = np.count_nonzero(is_flank.reshape(len(seed), 2, -1), axis=2).min(axis=1) / flanks.shape[1] * 2
     found = Candidates(
         np.column_stack([middle * CELL, tip]),
         CLOSINGS[angle],
@@ -78,10 +84,11 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
         drop,
         heat_of(strip, is_held),
         is_held.any(axis=2).mean(axis=1),
-        span - _extent(is_held.any(axis=1)),
+        1 - held / solid,
         skew,
         wedge,
         _taper(sides, level, is_inner) * (drop > NEAR),
+        np.minimum(beside * strip.shape[1] / held.clip(1), 1),
     )
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
 
@@ -92,20 +99,30 @@ def _gaps(is_blocked: NDArray[np.bool_], ends: NDArray[np.int_]) -> NDArray[np.f
     return np.where(first > 0, (first - ends) * CELL, 1.0).min(axis=1)
 
 
-def _extent(is_set: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """From the first to the last that is set, in each row."""
-    return (is_set.shape[1] - is_set.argmax(axis=1) - is_set[:, ::-1].argmax(axis=1)) * is_set.any(axis=1) * CELL
+def _ends_above(
+    sides: NDArray[np.int16], height: Floats, is_inner: NDArray[np.bool_]
+) -> tuple[NDArray[np.int_], NDArray[np.bool_]]:
+    """The K x 2 ends of what is higher than that between the fingers, and whether anything is."""
+    is_above = (sides > value_at(height)[:, None, None]) & is_inner
+    has_any, last = is_above.any(axis=2), sides.shape[2] - is_above[..., ::-1].argmax(axis=2)
+    # Where one side of the seed has nothing that high, it begins on the other.
+    return np.where(has_any, last, 1 - is_above[:, ::-1].argmax(axis=2)), has_any.any(axis=1)
+
+
+def _completed(ends: NDArray[np.int_], top: NDArray[np.int_], closing: Floats, heights: HeightMap) -> NDArray[np.int_]:
+    """The side away from the camera is hidden below its shoulder. It is taken to be as round as the near one."""
+    view = heights.axes @ heights.origin
+    slant = np.arctan2(closing @ view[:2], -view[2])[:, None] * (-1, 1)
+    mirrored = top + np.rint((ends - top)[:, ::-1] * np.interp(slant, (0.2, 0.7), (0, 1))).astype(int)
+    return np.maximum(ends, mirrored)
 
 
 def _taper(sides: NDArray[np.int16], level: Floats, is_inner: NDArray[np.bool_]) -> NDArray[np.float64]:
-    is_upper = (sides > value_at(level + _TAPER_RISE)[:, None, None]) & is_inner
+    upper_ends, is_high = _ends_above(sides, level + _TAPER_RISE, is_inner)
     is_foot = is_inner | ((sides > value_at(level - _TAPER_RISE)[:, None, None]) & is_own(sides))
     is_foot[..., -1] = False
-    # Where one side has nothing that high, the upper part begins on the other.
-    has_upper, last = is_upper.any(axis=2), sides.shape[2] - is_upper[..., ::-1].argmax(axis=2)
-    upper_ends = np.where(has_upper, last, 1 - is_upper[:, ::-1].argmax(axis=2))
     slopes = np.arctan((is_foot.argmin(axis=2) - upper_ends) * CELL / (2 * _TAPER_RISE))
-    return np.where(has_upper.any(axis=1), slopes.sum(axis=1), np.pi)
+    return np.where(is_high, slopes.sum(axis=1), np.pi)
 
 
 def _slopes(is_solid: NDArray[np.bool_], lines: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -103,10 +103,11 @@ def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:
     return values & (_TAGS - 1) >= 1 + PART_LEVEL * (_TAGS - 2)
 
 
-def axes_along(back: NDArray[np.float64], part: Floats) -> NDArray[np.float64]:
-    """The first lies along the part, so that the map is small and one of the angles tried is square to it."""
-    across = part - part.mean(axis=0)
-    across = across - np.outer(across @ back, back)
-    flat = np.eye(3) - np.outer(back, back)
-    along = np.linalg.eigh(across.T @ across + 1e-9 * flat)[1][:, 2]
-    return np.array([along, np.cross(back, along), back])
+def axes_along(back: NDArray[np.float64], points: Floats) -> NDArray[np.float64]:
+    """Right-handed rows that end with `back`. The first lies along the points, as one of the angles tried does."""
+    few, flat = points[:: len(points) // 500 + 1], np.eye(3) - np.outer(back, back)
+    across = (few - few.mean(axis=0)) @ flat
+    _, second, first = np.linalg.eigh(across.T @ across + 1e-9 * flat)[1].T
+    axes = np.array([first, second, back])
+    axes[1] *= np.sign(np.linalg.det(axes))
+    return axes

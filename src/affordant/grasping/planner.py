@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affordant.grasping.approaches import Direction, approaches, usual_approach
 from affordant.grasping.candidates import Candidates, measure
@@ -12,7 +13,7 @@ from affordant.grasping.clearance import clearance_of
 from affordant.grasping.height_map import HeightMap, axes_along, hidden_sides
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.pinches import find_pinches
-from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, shade_quality
+from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, lever_quality, shade_quality
 from affordant.grasping.steadying import steadied
 from affordant.grasping.stencils import stencils_of
 from affordant.grasping.surroundings import Surroundings
@@ -24,7 +25,7 @@ from affordant.structures.pose import Pose
 
 MOST_GRASPS = 10
 
-_GOOD_ENOUGH = 0.7
+_GOOD_ENOUGH = 0.8
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
@@ -52,10 +53,18 @@ _REASONS = {
 
 
 class Found(NamedTuple):
-    pose: Floats  # in the camera's frame
-    width: float
-    thickness: float
-    score: float
+    """K of each."""
+
+    pose: Floats  # K x 4 x 4, in the camera's frame
+    width: Floats
+    thickness: Floats
+    score: Floats
+
+    def taken(self, which: NDArray[np.int_] | NDArray[np.bool_]) -> "Found":
+        return Found(*(each[which] for each in self))
+
+
+_NOTHING = Found(np.empty((0, 4, 4), np.float32), *np.empty((3, 0), np.float32))
 
 
 def plan(view: View, target: Target, request: Request, anchors: Anchors | None = None) -> Grasps:
@@ -67,83 +76,77 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
     found, obstacle = _search(around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
+    poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
-        Grasp(outward @ pose, width, thickness, score, pose.astype(float), target.object, view.frame_id)
-        for pose, width, thickness, score in _distinct(found)
+        Grasp(outward @ pose, width, thickness, score, pose, target.object, view.frame_id)
+        for pose, (width, thickness, score) in zip(poses, np.transpose(sizes).tolist(), strict=True)
     ]
     if anchors is not None:
         grasps = steadied(grasps, anchors, request, around, outward)[:MOST_GRASPS]
     return Grasps(grasps, None if grasps else _too_wide(around, gripper) or _REASONS[obstacle])
 
 
-def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[list[Found], Obstacle]:
-    directions, found, furthest = approaches(around, preferred), [], Obstacle.FINGERS
+def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[Found, Obstacle]:
     usual, reach = usual_approach(around), stencils_of(gripper).reach
     above = HeightMap.of(around, usual, reach)
     hidden = cache(lambda: hidden_sides(above, around))
-    for direction in directions:
+    good_enough = _GOOD_ENOUGH * lever_quality(around, around.part[:: len(around.part) // 200 + 1]).max()
+    tried, best, furthest = [], 0.0, Obstacle.FINGERS
+    for direction in approaches(around, preferred):
         share = approach_quality(direction @ (usual if preferred is None else preferred), preferred is not None)
-        if max((each.score for each in found), default=0) > _GOOD_ENOUGH * share:
-            break
+        if best > good_enough * share:
+            continue
         heights = above if np.array_equal(direction, usual) else HeightMap.of(around, direction, reach, hidden())
-        more, obstacle = _in_map(heights, around, gripper)
-        found += [each._replace(score=each.score * share) for each in more]
-        furthest = max(furthest, obstacle)
-    return found, furthest
+        found, obstacle = _in_map(heights, around, gripper, max(LEAST_SCORE, best / share / 2))
+        tried.append(found._replace(score=found.score * share))
+        best, furthest = max(best, tried[-1].score.max(initial=0)), max(furthest, obstacle)
+    return Found(*map(np.concatenate, zip(*tried, strict=True))), furthest
 
 
-def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper) -> tuple[list[Found], Obstacle]:
+def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper, least: float) -> tuple[Found, Obstacle]:
+    """The safe grasps that score at least `least`, and what stopped the others."""
     pinches, is_palm_stopped = find_pinches(heights, gripper)
+    obstacle = Obstacle.PALM if is_palm_stopped else Obstacle.FINGERS
     if not len(pinches.seed):
-        return [], Obstacle.PALM if is_palm_stopped else Obstacle.FINGERS
+        return _NOTHING, obstacle
     candidates = measure(pinches, heights, gripper)
     poses = _poses(heights, candidates, gripper)
-    offsets = poses[:, :3, 3] - around.middle
-    if around.plane:  # the weight pulls at right angles to it
-        offsets -= np.outer(offsets @ around.plane.normal, around.plane.normal)
-    scores = hold_quality(candidates, np.linalg.norm(offsets, axis=1))
-    order = np.argsort(-scores, kind="stable")[: (scores >= LEAST_SCORE).sum()]
-    if not len(order):
-        return [], Obstacle.PALM if is_palm_stopped else Obstacle.HOLD if len(scores) else Obstacle.FINGERS
-    order = order[candidates.headroom[order] >= _PALM_ROOM]
-
-    found, obstacle = [], Obstacle.PALM
+    scores = hold_quality(candidates) * lever_quality(around, poses[:, :3, 3])
+    if not (is_firm := scores >= least).any():
+        return _NOTHING, max(obstacle, Obstacle.HOLD) if len(scores) else obstacle
+    order = np.argsort(-scores, kind="stable")
+    order, obstacle = order[(is_firm & (candidates.headroom >= _PALM_ROOM))[order]], Obstacle.PALM
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
         room = clearance_of(poses[batch], candidates.width[batch], gripper, around)
+        if (is_safe := room.is_above_plane & room.is_seen).any():
+            found = poses[batch], candidates.width[batch], candidates.thickness[batch]
+            return Found(*found, scores[batch] * shade_quality(room.shaded)).taken(is_safe), obstacle
         obstacle = Obstacle.UNSEEN if room.is_above_plane.any() else obstacle
-        final, is_safe = scores[batch] * shade_quality(room.shaded), room.is_above_plane & room.is_seen
-        found += [
-            Found(poses[index], float(candidates.width[index]), float(candidates.thickness[index]), score)
-            for index, score in zip(batch[is_safe], final[is_safe].tolist(), strict=True)
-        ]
-        if len(found) >= MOST_GRASPS:
-            break
-    return found, obstacle
+    return _NOTHING, obstacle
 
 
 def _poses(heights: HeightMap, found: Candidates, gripper: Gripper) -> Floats:
     """K x 4 x 4 in the camera's frame."""
-    closing, approach = found.closing @ heights.axes[:2], -heights.axes[2]
     # The hand is the same after half a turn. One of the two is chosen, so that a wrist doesn't spin between frames.
-    closing *= np.where(closing @ (1, 0.37, 0) < 0, -1, 1)[:, None]
+    closing = found.closing * np.where(found.closing @ heights.axes[:2] @ (1, 0.37, 0) < 0, -1, 1)[:, None]
     poses = np.zeros((len(closing), 4, 4), np.float32)
-    poses[:, :3, 0], poses[:, :3, 1], poses[:, :3, 2] = np.cross(closing, approach), closing, approach
-    poses[:, :3, 3] = heights.origin + found.tip @ heights.axes - approach * gripper.tip_length / 2
+    poses[:, :3, 0], poses[:, :3, 1] = closing[:, ::-1] * (-1, 1) @ heights.axes[:2], closing @ heights.axes[:2]
+    poses[:, :3, 2] = -heights.axes[2]
+    poses[:, :3, 3] = heights.origin + np.add(found.tip, (0, 0, gripper.tip_length / 2)) @ heights.axes
     poses[:, 3, 3] = 1
     return poses
 
 
-def _distinct(found: list[Found]) -> list[Found]:
+def _distinct(found: Found) -> Found:
     """Best first, without those that are nearly the same as a better one."""
-    found = sorted(found, key=lambda each: -each.score)
-    poses = np.array([each.pose for each in found])
-    is_left, kept = np.ones(len(found), bool), []
-    while is_left.any() and len(kept) < MOST_GRASPS:
-        kept.append(best := found[is_left.argmax()])
-        is_near = np.linalg.norm(poses[:, :3, 3] - best.pose[:3, 3], axis=1) < _SAME_PLACE
-        is_left &= ~(is_near & (np.abs((poses[:, :3, 1:3] * best.pose[:3, 1:3]).sum(axis=1)).min(axis=1) > _SAME_TURN))
-    return kept
+    left, kept = found.score.copy(), []
+    while left.any() and len(kept) < MOST_GRASPS:
+        kept.append(left.argmax())
+        best = found.pose[kept[-1]]
+        is_near = np.square(found.pose[:, :3, 3] - best[:3, 3]).sum(axis=1) < _SAME_PLACE**2
+        left[is_near & (np.abs((found.pose[:, :3, 1:3] * best[:3, 1:3]).sum(axis=1)).min(axis=1) > _SAME_TURN)] = 0
+    return found.taken(np.array(kept, int))
 
 
 def _too_wide(around: Surroundings, gripper: Gripper) -> str | None:

@@ -4,28 +4,36 @@ import numpy as np
 
 from affordant.grasping.candidates import NEAR, Candidates
 from affordant.grasping.patch import PART_LEVEL
+from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
 
 LEAST_SCORE = 0.1
 
 
-def hold_quality(found: Candidates, lever: Floats) -> Floats:
-    """`lever` is each one's distance from the object's weight, in metres."""
+def hold_quality(found: Candidates) -> Floats:
     # Round things are widest half-way down, and their far side, which would show that, is hidden.
     depth_share = np.where(found.drop < NEAR, 1, found.grip / found.thickness)
     shares = (
         np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.7, 0.9), (0, 0.35, 0.75, 1)),
         np.interp(depth_share, (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
         np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
-        np.interp(found.room, (0.001, 0.005, 0.015), (0.7, 0.93, 1)),
+        np.interp(found.room, (0.001, 0.005, 0.015), (0.8, 0.95, 1)),
         np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),
-        np.interp(found.foreign, (0, 0.004, 0.016), (1, 0.75, 0)),
+        np.interp(found.foreign, (0, 0.1, 0.4), (1, 0.7, 0)),
         np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7)),
-        np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2), (1, 0.94, 0.7, 0)),
+        np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2, 1.4), (1, 0.96, 0.87, 0.35, 0)),
+        np.interp(found.wedge * (1 - found.beside), (0.15, 0.4, 0.8), (1, 0.8, 0)),  # squeezed out at its end
         np.interp(found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0)),
-        np.interp(lever, (0, 0.05, 0.1, 0.16), (1, 0.96, 0.87, 0.45)),
     )
     return np.prod(shares, axis=0).astype(np.float32)
+
+
+def lever_quality(around: Surroundings, places: Floats) -> Floats:
+    """For K x 3 places. A heavy object that is held far from its middle turns in the fingers, and falls."""
+    offsets = places - around.middle
+    if around.plane:  # the weight pulls at right angles to it
+        offsets -= np.outer(offsets @ around.plane.normal, around.plane.normal)
+    return np.interp(np.linalg.norm(offsets, axis=1) * around.bulk, (0, 0.05, 0.1, 0.18), (1, 0.93, 0.8, 0.4))
 
 
 def shade_quality(shaded: Floats) -> Floats:

@@ -25,7 +25,8 @@ _GUESSED_HEIGHT = 0.008
 _WIDEST_GUESS = 0.045  # a wider thing that the depth doesn't show may be a glass, standing up
 _FRINGE, _FRINGE_DEPTH = 2, 0.012  # samples beyond the mask, and metres from it, that are still the object
 _BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
-_LEAK_REACH = 12  # samples
+_USUAL_SIZE = 0.06
+_LEAK_REACH, _LEAK_DEPTH = 12, 8  # samples: how far a surface is followed, and how far a mask spills on to it
 _STEEPEST = 4.0  # depth over distance across; on a steeper slope are pixels that float between two surfaces
 
 
@@ -53,6 +54,13 @@ class Surroundings:
     @cached_property
     def part(self) -> Floats:
         return self.own[self.heat >= PART_LEVEL]
+
+    @cached_property
+    def bulk(self) -> float:
+        """How large the object is, and so how heavy, against a hammer or a tin."""
+        heights = (self.own @ self.plane.normal + self.plane.offset).clip(0, _USUAL_SIZE) if self.plane else _USUAL_SIZE
+        volume = np.mean(heights) * len(self.own) * self.patch.spacing**2
+        return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.6, 1.3))
 
     def sight_of(self, points: Floats) -> Sight:
         """Of (..., 3) points."""
@@ -149,7 +157,8 @@ def _settle_on_plane(
         _fill(depth, is_own, is_raised)
         np.copyto(height, fall * depth + offset, where=is_own)
     else:
-        is_own = is_part | (is_whole & (is_raised | np.isnan(depth)))
+        is_plain = (is_part & is_raised).sum() > (is_part & is_level).sum()  # then a gap in it is a real one
+        is_own = (is_part & ~is_plain) | (is_whole & (is_raised | np.isnan(depth)))
         is_measured = (is_whole & is_raised).sum() > 0.1 * is_whole.sum()
         if not is_measured and _mean_width(is_part) * patch.spacing > _WIDEST_GUESS:
             raise NoGrasp("the depth doesn't show the part: it is flat, clear or shiny, and too wide to guess at")
@@ -196,10 +205,13 @@ def _leaks(is_own: Bitmap, is_raised: Bitmap, depth: Floats, spacing: float) -> 
     left, top, right, bottom = np.add(bounds(is_own) or (0, 0, 1, 1), np.array([-1, -1, 1, 1]) * _LEAK_REACH).clip(0)
     near = np.s_[top:bottom, left:right]
     surfaces = label_surfaces(np.where(is_raised[near], depth[near], np.nan), _STEEPEST * spacing)
-    own, everything = np.bincount(surfaces[is_own[near]], minlength=surfaces.max() + 1), np.bincount(surfaces.ravel())
-    is_foreign = own < 0.5 * everything
-    if own[~is_foreign].sum() < 0.25 * own.sum():  # it touches its neighbours, and is one surface with them
-        is_foreign[own.argmax()] = False
+    outer = spread(surfaces * ~is_own[near], np.maximum)
+    own, border, everything = (
+        np.bincount(surfaces[each], minlength=surfaces.max() + 1)
+        for each in (is_own[near], is_own[near] & (outer == surfaces), surfaces > 0)
+    )
+    # A handle that touches a box is one surface with it too, but along a short border.
+    is_foreign = (own < 0.5 * everything) & (own < _LEAK_DEPTH * border)
     leaks = np.zeros_like(is_own)
     leaks[near] = is_foreign[surfaces]
     return leaks
