@@ -10,8 +10,8 @@ from lifting.hand import Grasp
 from lifting.physics import HAND, STAND_OFF, Simulator
 from lifting.solids import Solid
 
-RAYS = 600
-MOST_CHECKED, MOST_TRIED = 1500, 24  # poses checked for room, and attempts simulated
+RAYS = 2000
+MOST_CHECKED, MOST_TRIED = 6000, 100  # poses checked for room, and attempts simulated
 TILTS = np.radians([0, -20, 20, -45, 45, -70, 70, -90, 90])  # about the closing direction, from the most downward
 ROOM = (0.006, 0.02)  # how much wider than the part the fingers open
 TABLE_GAP = 0.0005
