@@ -23,6 +23,7 @@ nav:
   - Figures:
       - figures.md
       - figures/models.md
+      - figures/grasps.md
       - figures/teaching.md
       - figures/grounding-paper.md
       - figures/clips.md
