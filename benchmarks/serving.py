@@ -1,12 +1,11 @@
-"""`affordant serve` on loopback: its overhead, 32 clients for a minute, and a click on the Teach page.
+"""`affordant serve` on loopback: its overhead, 32 clients for a minute, and a click and a video on the page.
 
-python benchmarks/serving.py [overhead] [crowd] [click] [screenshot]
+python benchmarks/serving.py [overhead] [crowd] [click] [video] [screenshot]
 """
 
 import http.client
 import json
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 import psutil
+from browser import Page, open_browser, wait
 from common import AFFORDANT, DATA, median_times, print_table
 from PIL import Image
 
@@ -118,64 +118,78 @@ def crowd() -> None:
 
 
 @contextmanager
-def page_of(address: str, **options):
-    from playwright.sync_api import sync_playwright
+def page_of(*options) -> Iterator[tuple[Page, Path]]:
+    """Chromium on a new server's page, and a folder for files."""
+    with (
+        server(*options) as (address, _),
+        TemporaryDirectory() as folder,
+        open_browser("chromium", Path(folder)) as page,
+    ):
+        page.open(f"http://{address}/")
+        yield page, Path(folder)
 
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
-        page = browser.new_page(**options)
-        page.goto(f"http://{address}/")
-        yield page
 
-
-_TIME_A_CLICK = """(index) => new Promise((done) => {
-    const canvas = document.querySelectorAll("#examples canvas")[index], box = canvas.getBoundingClientRect();
-    const started = performance.now(), waiting = new Set(document.querySelectorAll("#examples .facts"));
-    new MutationObserver((changes, observer) => {
-        changes.forEach((change) => waiting.delete(change.target));
-        if (!waiting.size) observer.disconnect(), requestAnimationFrame(() => done(performance.now() - started));
-    }).observe(document.querySelector("#examples"), { childList: true, subtree: true });
-    const middle = { clientX: box.left + box.width / 2, clientY: box.top + box.height / 2 };
-    canvas.dispatchEvent(new MouseEvent("click", middle));
-})"""
+_TIME_THE_NEXT_CLICK = """window.took = null;
+addEventListener("pointerup", ({timeStamp}) => new MutationObserver((changes, observer) => {
+    if (document.querySelector("[aria-busy=true]")) return;
+    observer.disconnect();
+    requestAnimationFrame(() => (window.took = performance.now() - timeStamp));
+}).observe(document.querySelector("#examples"), {attributeFilter: ["aria-busy"], subtree: true}), {once: true})"""
+_COUNT_FRAMES = """const frames = performance.getEntriesByType("resource").filter(({name}) => name.endsWith("frame"));
+return 1000 * (frames.length - 2) / (frames.at(-1).responseEnd - frames[1].responseEnd)"""
 
 
 def click() -> None:
-    with server() as (address, _), page_of(address) as page:
-        page.click("text=Teach")
-        page.fill("#action", "open it")
-        page.set_input_files("#files", sorted((DATA / "handles" / "images").iterdir())[:10])
-        page.locator("#examples .facts").nth(9).filter(has_text="clicks").wait_for()
-        times = [page.wait_for_timeout(300) or page.evaluate(_TIME_A_CLICK, index % 10) for index in range(20)]
+    with page_of() as (page, _):
+        page.press("Teach", "nav")
+        page.type("#action", "open it\n")
+        page.give(*sorted((DATA / "handles" / "images").iterdir())[:10])
+        page.find("#examples canvas", index=9)
+        times = []
+        for index in range(20):
+            page.settle()
+            page.run(_TIME_THE_NEXT_CLICK)
+            page.point(page.find("#examples canvas", index=index % 10), (0.5, 0.4 + 0.2 * (index // 10)))
+            times.append(wait(lambda: page.run("return took")))
     row = "`accurate`, ten photos", f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms"
     print_table(("from a click to all heatmaps drawn", "median", "slowest of 20"), [row])
 
 
+def video() -> None:
+    rows = []
+    for name in ("fast", "accurate"):
+        with page_of("--model", name) as (page, _):
+            page.give(DATA / "demonstrations" / "video" / "in-hand" / "cups.mp4")
+            page.find(".scene")
+            wait(lambda page=page: page.run("return document.querySelector('.player video').ended"))
+            rows.append((f"`{name}`", f"{page.run(_COUNT_FRAMES):.0f}"))
+    print_table(("`cups.mp4` on the Try screen", "frames shown a second"), rows)
+
+
 def screenshot() -> None:
-    """The README's picture."""
-    with (
-        server() as (address, _),
-        page_of(address, viewport={"width": 1000, "height": 300}) as page,
-        TemporaryDirectory() as folder,
-    ):
-        page.click("text=Teach")
-        page.fill("#action", "stir")
-        views = {"cup": coffee(), "mirrored": coffee()[40:, :80:-1], "turned": np.rot90(coffee(), 2)}
+    """The README's picture: both screens, with the package's own samples."""
+    with page_of() as (page, folder):
+        page.resize((1100, 650))
+        page.press("Try a sample")
+        page.find(".scene")
+        shots = [page.driver.get_screenshot_as_png()]
+        page.resize((1100, 470))
+        page.press("Teach", "nav")
+        page.type("#action", "stir\n")
+        views = {"cup": coffee(), "mirrored": coffee()[40:, :60:-1], "turned": np.rot90(coffee(), 2)}
         for name, view in views.items():
-            Image.fromarray(view).save(Path(folder, f"{name}.jpg"))
-        page.set_input_files("#files", [Path(folder, f"{name}.jpg") for name in views])
-        page.locator("#examples .facts").nth(2).filter(has_text="clicks").wait_for()
-        page.locator("canvas").first.click(position={"x": 172, "y": 132})
-        page.locator("#examples .facts").nth(2).filter(has_text="offered").wait_for()
-        page.screenshot(path=Path(__file__).parents[1] / "docs" / "page.jpg", full_page=True, quality=85)
+            Image.fromarray(view).save(folder / f"{name}.jpg")
+        page.give(*(folder / f"{name}.jpg" for name in views))
+        page.find("#examples canvas", index=2)
+        page.point(page.find("#examples canvas"), (0.6, 0.69))
+        page.find(".marks button")
+        page.settle()
+        shots.append(page.driver.get_screenshot_as_png())
+    both = np.vstack([np.asarray(Image.open(BytesIO(each)).convert("RGB")) for each in shots])
+    Image.fromarray(both).save(Path(__file__).parents[1] / "docs" / "page.jpg", quality=82)
 
 
 if __name__ == "__main__":
-    for part in [each for each in (overhead, crowd, click, screenshot) if each.__name__ in sys.argv] or (
-        overhead,
-        crowd,
-        click,
-    ):
+    measures = (overhead, crowd, click, video)
+    for part in [each for each in (*measures, screenshot) if each.__name__ in sys.argv] or measures:
         part()

@@ -156,22 +156,6 @@ def test_annotations_of_one_photo_that_come_together_are_joined(fast):
     assert {each.name for each in model.ground(table).objects if each["roll"].present} >= {"cup", "screwdriver"}
 
 
-def test_the_page_knows_the_examples_of_the_model_that_it_serves(base, tmp_path):
-    pytest.importorskip("fastapi")
-    from affordant.web.workspace import Workspace
-
-    write_labelme(tmp_path / "examples")
-    page = Workspace(base, tmp_path)
-    before, (_, once) = page.view("roll")["photos"], page.save("once", overwrite=False)
-    page = Workspace(once, tmp_path)
-    assert page.view("roll")["photos"] == before
-    assert page.save("twice", overwrite=False)[1].taught == once.taught
-    page.click(before[0]["id"], "roll", 5, 5, negative=False)
-    assert page.view("roll")["photos"] != before
-    page.undo("roll")
-    assert [each["score"] for each in page.view("roll")["photos"]] == pytest.approx([each["score"] for each in before])
-
-
 def in_format_1(model, folder, copies=1):
     """Format 1 has only the sums and the prototypes, and counted an example each time that it was taught."""
     model.save(folder)

@@ -146,12 +146,19 @@ def test_the_pages_workspace(stored, answers, precision):
 
     app = create_app(Service(affordant.load("model", precision=precision)), Path("workspace"), Policy())
     with TestClient(app, "http://localhost") as client:
-        view = client.get("/v1/teach", params={"action": "tap"}).json()
+        view, found = client.get("/v1/teach").json(), client.get("/v1/teach/heatmaps?action=tap").json()
         assert (view["actions"], view["problems"]) == (["tap"], [])
         for now, was in zip(view["photos"], answers[precision]["page"], strict=True):
-            assert {key: now[key] for key in was} == was | {"score": pytest.approx(was["score"], abs=SCORE[precision])}
-        undone = client.post("/v1/teach/undo", json={"action": "tap"}).json()
-        assert [len(each["clicks"]) for each in undone["photos"]] == [1, 0]
+            clicks = [
+                {"x": x, "y": y, "negative": each["negative"]} for each in now["marks"] for x, y in each["points"]
+            ]
+            assert (now["name"], now["size"], now["problems"]) == (was["name"], was["size"], [])
+            assert clicks == [pytest.approx(each) for each in was["clicks"]]
+            assert found[now["id"]]["score"] == pytest.approx(was["score"], abs=SCORE[precision])
+        client.post(
+            "/v1/teach/edits", json=[{"photo": now["id"], "old": now["marks"][0]["shape"], "new": None, "index": 0}]
+        )
+        assert [len(each["marks"]) for each in client.get("/v1/teach").json()["photos"]] == [1, 0]
 
 
 @pytest.fixture

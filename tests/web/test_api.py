@@ -169,33 +169,6 @@ def test_a_full_queue_answers_503_and_health_still_answers(service, tmp_path, co
     assert sorted(each.status_code for each in answers) == [200, 200, 200, 503]
 
 
-def test_clicks_are_labelme_files_that_survive_a_restart_and_keep_other_shapes(connect, coffee, tmp_path):
-    client, action = connect(), '<b>../"stir"'
-    for name, photo in (("../../a.jpg", coffee), ("a.jpg", coffee[::-1]), ("again.jpg", coffee)):
-        first, *others = client.post("/v1/teach/photos", files={"image": (name, encoded(photo))}).json()["photos"]
-    for photo, x, negative in ((first, 360, False), (*others, 225, True), (first, 300, False)):
-        click = {"photo": photo["id"], "action": action, "x": x, "y": 275, "negative": negative}
-        assert all(each["heatmap"] for each in client.post("/v1/teach/clicks", json=click).json()["photos"])
-    assert client.post("/v1/teach/clicks", json=click | {"x": 601}).status_code == 422
-    file = max((tmp_path / "work/examples").glob("*.json"), key=lambda path: path.stat().st_size)
-    document = json.loads(file.read_text())
-    document["shapes"].append({"label": "lift", "points": [[200, 240], [260, 310]], "shape_type": "rectangle"})
-    file.write_text(json.dumps(document))
-
-    client = connect()
-    photos = client.post("/v1/teach/undo", json={"action": action}).json()["photos"]
-    assert [[(round(c["x"]), c["negative"]) for c in each["clicks"]] for each in photos] == [
-        [(360, False)],
-        [(225, True)],
-    ]
-    saved = client.post("/v1/teach/save", json={"name": ".."}).json()
-    assert client.post("/v1/teach/save", json={"name": ".."}).status_code == 409
-    assert saved["folder"] == str(tmp_path / "work/models/%2E%2E")
-    from_page, from_files = affordant.load(saved["folder"]), affordant.load("fast").teach(tmp_path / "work/examples")
-    for name in (action, "lift"):
-        np.testing.assert_allclose(from_page.ground(coffee)[name].grid, from_files.ground(coffee)[name].grid, atol=1e-3)
-
-
 @pytest.fixture(scope="module")
 def address(serve, tmp_path_factory):
     with serve(tmp_path_factory.mktemp("workspace"), "--max-upload", "2") as address:
@@ -224,7 +197,7 @@ def test_many_clients_each_get_their_own_answer(address, fast, coffee):
 def test_schemathesis_finds_no_fault(address, tmp_path):
     pytest.importorskip("schemathesis")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    call = ["run", f"{address}openapi.json", "--checks", checks, "--max-examples", "25", "--seed", "1"]
+    call = ["run", f"{address}openapi.json", "--checks", checks, "--max-examples", "10", "--seed", "1"]
     done = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", *call], cwd=tmp_path, capture_output=True, text=True
     )

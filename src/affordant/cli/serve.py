@@ -28,7 +28,7 @@ def serve(
         recogniser: A recognition model's folder, for /v1/recognize.
         host: Any address but loopback needs a token, which is printed. AFFORDANT_TOKEN sets it.
         port: 0 picks a free one.
-        workspace: Where the Teach page keeps its photos, marks and models.
+        workspace: Where the page keeps its photos, marks and models.
         max_upload: Megabytes in one request.
         max_queue: Requests that may wait; more get 503.
     """

@@ -28,6 +28,7 @@ from affordant.structures.window import parse_box
 from affordant.web import schemas
 from affordant.web.poses import PoseField, noting, read_pose_field
 from affordant.web.service import PREVIEW_SIDE, Service, as_base64_png, as_json, preview
+from affordant.web.workspace.models import Models
 
 _CameraField = Annotated[UploadFile | str | None, File(description="A camera file, or its text, such as fx,fy,cx,cy.")]
 _UnitField = Annotated[str | None, Form(description="Such as mm, m or 0.125mm.")]
@@ -38,7 +39,7 @@ def read_upload(upload: UploadFile, min_side: int) -> Photo:
     return read_photo(upload.file.read(), min_side, upload.filename or "image")
 
 
-def routes(service: Service) -> APIRouter:
+def routes(service: Service, models: Models) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=schemas.PROBLEMS)
 
     @router.post("/ground", response_model=list[schemas.Record])
@@ -57,6 +58,7 @@ def routes(service: Service) -> APIRouter:
         camera_pose: PoseField = None,
         camera: _CameraField = None,
         depth_unit: _UnitField = None,
+        model: schemas.ModelField = None,
         heatmaps: bool = Form(False),
         heatmap_side: Annotated[int, Form(ge=1, le=2048, description="Shrink heatmaps to fit this.")] = 2048,
     ) -> Response:
@@ -66,13 +68,13 @@ def routes(service: Service) -> APIRouter:
         """
 
         def work() -> Response:
-            model = service.grounder
+            grounder = models.get(model) if model else service.grounder
             if (depth is None) != (camera is None):
                 raise UsageError("depth and camera go together")
             choice = Choice.parse(filter(None, object or ()), at or None)
-            choice.check(model.config.objects.names if model.config.objects else None)
-            result = model.ground(
-                model.predictor.read(image.file.read(), image.filename or "image"),
+            choice.check(grounder.config.objects.names if grounder.config.objects else None)
+            result = grounder.ground(
+                grounder.predictor.read(image.file.read(), image.filename or "image"),
                 filter(None, action or ()),
                 objects=_boxes(boxes) if boxes else None,
                 box=parse_box(box) if box else None,

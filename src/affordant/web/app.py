@@ -10,23 +10,32 @@ from fastapi.telemetry import TelemetryConfig
 
 from affordant import __version__
 from affordant.errors import AffordantError, ModelError, OutputError
-from affordant.web import api, grasping, teaching
+from affordant.io.depth import STATE_THE_UNIT
+from affordant.web import api, grasping, settings, sorting, teaching, trying
 from affordant.web.guard import Guard, refusal
 from affordant.web.policy import Policy
 from affordant.web.service import Service
-from affordant.web.workspace import NoSuchPhotoError, Workspace
+from affordant.web.workspace.examples import Examples, NoSuchPhotoError
+from affordant.web.workspace.index import IndexFile
+from affordant.web.workspace.models import ModelExistsError, Models
 
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 _STATIC = Path(__file__).with_name("static")
+_STATUSES = {NoSuchPhotoError: 404, ModelExistsError: 412, OutputError: 409, ModelError: 409}
 
 
 def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="affordant", version=__version__, docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
     app.add_middleware(Guard, policy=policy)
-    app.include_router(api.routes(service))
-    app.include_router(teaching.routes(service, Workspace(service.model, workspace)))
-    app.include_router(grasping.routes(service))
+    index = IndexFile(workspace)
+    models = Models(service.model, workspace, index)
+    app.include_router(api.routes(service, models))
+    app.include_router(grasping.routes(service, models))
+    app.include_router(settings.routes(models, policy))
+    app.include_router(sorting.routes())
+    app.include_router(trying.routes(service, models))
+    app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -39,10 +48,8 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
 
     @app.exception_handler(AffordantError)
     async def explain(request: Request, error: AffordantError) -> Response:
-        status = (
-            404 if isinstance(error, NoSuchPhotoError) else 409 if isinstance(error, OutputError | ModelError) else 422
-        )
-        return refusal(status, str(error))
+        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
+        return refusal(status, str(error).replace(STATE_THE_UNIT, "State it in the depth unit field."))
 
     @app.exception_handler(RequestValidationError)
     async def explain_fields(request: Request, error: RequestValidationError) -> Response:

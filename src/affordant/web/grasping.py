@@ -10,10 +10,11 @@ from affordant.web import schemas
 from affordant.web.api import read_camera
 from affordant.web.poses import PoseField, noting, read_pose_field
 from affordant.web.service import Service, as_json
+from affordant.web.workspace.models import Models
 from affordant.workflows.planning import DEFAULT_COUNT, Planner
 
 
-def routes(service: Service) -> APIRouter:
+def routes(service: Service, models: Models) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=schemas.PROBLEMS)
 
     @router.post("/grasp", response_model=list[GraspLine | NoGraspLine])
@@ -29,16 +30,18 @@ def routes(service: Service) -> APIRouter:
         gripper: Annotated[str, Form(description="A preset, sizes, or both: robotiq-2f-85,max_width=0.07.")] = "franka",
         approach: Annotated[str | None, Form(description="The direction x,y,z to rather come in along.")] = None,
         count: Annotated[int, Form(ge=1, description="At most this many grasps for each object.")] = DEFAULT_COUNT,
+        model: schemas.ModelField = None,
     ) -> Response:
         """The records of `affordant grasp --json`, best first. One whose `pose` is null says why there is no grasp."""
 
         def work() -> Response:
-            model, choice = service.grounder, Choice.parse(filter(None, object or ()), at or None)
-            choice.check(model.predictor.synonyms)
-            planner = Planner.parse(gripper, approach or None, count).of_action(model, action)
+            grounder = models.get(model) if model else service.grounder
+            choice = Choice.parse(filter(None, object or ()), at or None)
+            choice.check(grounder.predictor.synonyms)
+            planner = Planner.parse(gripper, approach or None, count).of_action(grounder, action)
             pose = read_pose_field(camera_pose)
-            result = model.ground(
-                model.predictor.read(image.file.read(), image.filename or "image"),
+            result = grounder.ground(
+                grounder.predictor.read(image.file.read(), image.filename or "image"),
                 planner.action,
                 depth=depth.file.read(),
                 camera=read_camera(camera),

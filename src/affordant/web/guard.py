@@ -14,7 +14,7 @@ from affordant.web.policy import Policy
 
 _STALL_SECONDS = 60  # a client that stops sending gives up its place in the queue
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src blob: data:; media-src blob:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",  # photos must not outlive the page in a browser's cache

@@ -1,13 +1,16 @@
 """What the OpenAPI document says of requests and answers."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
+from fastapi import Form
 from pydantic import BaseModel, Field, FiniteFloat
 
 from affordant.grounding.few_shot.teach import MAX_NAME_LENGTH
 from affordant.structures.records import PhotoRecord
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+ModelField = Annotated[str | None, Form(description="A model saved on the page, in place of the served one.")]
+Kind = Literal["depth", "camera", "other"]
 
 
 class Problem(BaseModel):
@@ -23,6 +26,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         404: "No such photo.",
         408: "The upload stalled.",
         409: "The server has no model for this, or a file can't be written.",
+        412: "A saved model has that name.",
         413: "The upload is too large.",
         422: "A file or field can't be used.",
         503: "The queue is full; see Retry-After.",
@@ -54,40 +58,62 @@ class Model(BaseModel):
     recognises: dict[str, list[str]] = Field(description="The recognition model's labels, if there is one.")
 
 
-class Click(BaseModel):
-    x: FiniteFloat
-    y: FiniteFloat
+class NewMark(BaseModel):
+    photo: str
+    action: Name
+    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(
+        min_length=1, max_length=2, description="A click, or two corners of a box."
+    )
     negative: bool = False
 
 
-class ForAction(BaseModel):
-    action: Name
-
-
-class NewClick(Click, ForAction):
-    photo: str
+class Relabel(BaseModel):
+    action: str
+    to: Name | None = Field(description="Null deletes its marks.")
 
 
 class Save(BaseModel):
     name: Name
+    model: str | None = Field(None, description="The model to start from.")
     overwrite: bool = False
 
 
-class Example(BaseModel):
-    id: str
-    name: str
-    size: tuple[int, int]
-    clicks: list[Click]
-    heatmap: str | None
-    score: float | None
-
-
 class Teaching(BaseModel):
-    photos: list[Example]
-    actions: list[str] = Field(description="Those that have marks, the latest first.")
-    problems: list[str]
+    photos: list[dict[str, Any]]
+    actions: list[str] = Field(description="Those that have marks.")
+    problems: list[str] = Field(description="Those that are no one photo's.")
+
+
+class Found(BaseModel):
+    heat: str | None = None
+    score: float | None = None
+    present: bool | None = None
+    problem: str | None = None
+
+
+class Added(BaseModel):
+    photos: list[str]
+    problems: list[str] = []
 
 
 class Saved(BaseModel):
+    name: str
     folder: str
+    command: str
     taught: list[dict[str, Any]]
+    left_out: list[str]
+
+
+class Dropped(BaseModel):
+    path: str = Field(max_length=4096, description="Within the drop. It is never opened.")
+    kind: Literal["photo", "depth", "camera", "text"]
+
+
+class Drop(BaseModel):
+    files: list[Dropped] = Field(max_length=2000)
+
+
+class Frame(BaseModel):
+    photo: str
+    depth: str | None
+    camera: str | None

@@ -35,13 +35,13 @@ def serve(
     Args:
         recogniser: A recognition model's folder, for /v1/recognize.
         port: 0 picks a free one.
-        workspace: Where the Teach page keeps its photos, marks and models.
+        workspace: Where the page keeps its photos, marks and models.
         token: What calls must send. By default AFFORDANT_TOKEN; else none on loopback, and a new one elsewhere.
         max_upload: Megabytes in one request.
         max_queue: Requests that may wait; more get 503.
         on_listening: Called with the page's address and the token, once the port is open.
     """
-    require_extra("serve", "The server", "fastapi", "uvicorn", "python_multipart", "threadpoolctl")
+    require_extra("serve", "The server", "fastapi", "uvicorn", "python_multipart", "threadpoolctl", "cv2")
     import uvicorn
     from threadpoolctl import threadpool_limits
 

@@ -1,67 +1,124 @@
-"""The routes of the Teach page."""
+"""The routes of the Teach screen. A change answers with its edits, which the tab that made it keeps for undoing."""
 
+import asyncio
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 from fastapi import APIRouter, Response, UploadFile
 
 from affordant.io.images import read_photo
+from affordant.parallel import Result
 from affordant.web import schemas
+from affordant.web.scene import tinted
 from affordant.web.service import PREVIEW_SIDE, Service, as_json, preview
-from affordant.web.workspace import Workspace
+from affordant.web.workspace.examples import Example, Examples, spelt
+from affordant.web.workspace.index import IndexFile
+from affordant.web.workspace.lessons import Lessons
+from affordant.web.workspace.marks import Edit
+from affordant.web.workspace.models import Models
+
+_HEAT_COLOUR = "#F0E442"
 
 
-def routes(service: Service, workspace: Workspace) -> APIRouter:
-    router = APIRouter(prefix="/v1/teach", tags=["teaching"], responses=schemas.PROBLEMS)
+def routes(service: Service, models: Models, examples: Examples, index: IndexFile) -> APIRouter:
+    router = APIRouter(prefix="/v1/teach", tags=["page"], responses=schemas.PROBLEMS)
+    turn, latest = asyncio.Lock(), list[Lessons]()
 
-    async def locked(work: Callable[[], Response]) -> Response:
-        def alone() -> Response:
-            with workspace.lock:
-                return work()
+    async def with_lessons(model: str | None, work: Callable[[Lessons], Result]) -> Result:
+        """One at a time, and waiting outside the pool, so that a robot's requests still get a thread."""
 
-        return await service.run(alone)
+        def run() -> Result:
+            base = models.base_of(model)
+            if not latest or latest[0].base.bundle.digest != base.bundle.digest:
+                latest[:] = [Lessons(base)]
+            return work(latest[0])
 
-    async def view_after(change: Callable[[], object], action: str | None) -> Response:
-        def work() -> Response:
-            change()
-            return as_json(workspace.view(action))
-
-        return await locked(work)
+        async with turn:
+            return await service.run(run)
 
     @router.get("", response_model=schemas.Teaching)
-    async def view(action: str | None = None) -> Response:
-        return await view_after(lambda: None, action)
+    def view() -> Response:
+        photos = examples.all()
+        actions = sorted({mark.action for each in photos for mark in each.marks})
+        return as_json({"photos": list(map(_described, photos)), "actions": actions, "problems": index.problems()})
 
-    @router.post("/photos", response_model=schemas.Teaching)
-    async def add_photo(image: UploadFile, action: str | None = None) -> Response:
+    @router.get("/heatmaps", response_model=dict[str, schemas.Found])
+    async def heatmaps(action: str, model: str | None = None) -> Response:
+        """By photo: what all of the action's marks together give it."""
+
+        def work(lessons: Lessons) -> Response:
+            answers, problems = lessons.preview(examples.all(), spelt(action))
+            threshold = lessons.base.config.calibration.threshold
+            found = {
+                photo: {"heat": tinted(grid, _HEAT_COLOUR), "score": score, "present": score > threshold}
+                for photo, (grid, score) in answers.items()
+            }
+            return as_json(found | {photo: {"problem": cause} for photo, cause in problems.items()})
+
+        return await with_lessons(model, work)
+
+    @router.post("/photos")
+    def add_photo(image: UploadFile) -> schemas.Added:
         """The photo is kept in the workspace."""
-        return await view_after(lambda: workspace.add(image.file.read(), image.filename or "photo"), action)
+        return schemas.Added(photos=[examples.add(image.file.read(), image.filename or "photo").id])
 
     @router.get("/photos/{photo}", response_class=Response, responses=schemas.JPEG)
     async def show_photo(photo: str) -> Response:
-        return await locked(lambda: preview(read_photo(workspace.path(photo), PREVIEW_SIDE // 2)))
+        def work() -> Response:
+            example = examples.find(photo)
+            return preview(read_photo(example.path, PREVIEW_SIDE // 2, example.name))
 
-    @router.delete("/photos/{photo}", response_model=schemas.Teaching)
-    async def remove_photo(photo: str, action: str | None = None) -> Response:
-        """Deletes the workspace's copy, and its marks."""
-        return await view_after(lambda: workspace.remove(photo), action)
+        return await service.run(work)
 
-    @router.post("/clicks", response_model=schemas.Teaching)
-    async def click(made: schemas.NewClick) -> Response:
-        return await view_after(
-            lambda: workspace.click(made.photo, made.action, made.x, made.y, made.negative), made.action
-        )
+    @router.delete("/photos/{photo}", status_code=204)
+    def remove_photo(photo: str, marks: int = 0) -> None:
+        """Deletes the workspace's copy and its marks, unless it has more than `marks`."""
+        examples.remove(photo, marks)
 
-    @router.post("/undo", response_model=schemas.Teaching)
-    async def undo(last: schemas.ForAction) -> Response:
-        return await view_after(lambda: workspace.undo(last.action), last.action)
+    @router.post("/marks", response_model=list[Edit])
+    def mark(made: schemas.NewMark) -> Response:
+        return _as_json(examples.mark(made.photo, made.action, made.points, made.negative))
+
+    @router.post("/relabel", response_model=list[Edit])
+    def relabel(wanted: schemas.Relabel) -> Response:
+        return _as_json(examples.relabel(wanted.action, wanted.to))
+
+    @router.post("/edits", response_model=list[Edit])
+    def edit(edits: list[Edit]) -> Response:
+        """Answers with those that were made: a mark that has changed since is left alone."""
+        return _as_json(examples.edit(edits))
 
     @router.post("/save", response_model=schemas.Saved)
     async def save(wanted: schemas.Save) -> Response:
-        def work() -> Response:
-            folder, model = workspace.save(wanted.name, wanted.overwrite)
-            return as_json({"folder": str(folder.absolute()), "taught": list(map(asdict, model.taught.values()))})
+        def work(lessons: Lessons) -> Response:
+            taught, left_out = lessons.teach(examples.all())
+            assert taught.config.teaching
+            reports = taught.config.teaching.actions
+            if not wanted.overwrite:
+                models.check_free(wanted.name, {each.action for each in reports})
+            folder = str(models.save(wanted.name, taught, lessons.base, wanted.overwrite).absolute())
+            command = shlex.join(["affordant", "ground", "photo.jpg", "--model", folder])
+            saved = {"name": wanted.name, "folder": folder, "command": command}
+            return as_json(saved | {"taught": list(map(asdict, reports)), "left_out": left_out})
 
-        return await locked(work)
+        return await with_lessons(wanted.model, work)
 
     return router
+
+
+def _described(example: Example) -> dict[str, Any]:
+    return {
+        "id": example.id,
+        "name": example.name,
+        "origin": example.origin,
+        "version": str(example.stamps[0]),
+        "size": example.size,
+        "marks": list(map(vars, example.marks)),
+        "problems": example.problems,
+    }
+
+
+def _as_json(edits: list[Edit]) -> Response:
+    return as_json(list(map(vars, edits)))

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from affordant.errors import InputError
 from affordant.files import write_json
-from affordant.io.annotations.documents import read_json
-from affordant.io.annotations.labelme import NEGATIVE_FLAG, is_labelme
+from affordant.io.annotations.labelme import NEGATIVE_FLAG
 from affordant.structures.arrays import Size
-
-_CLICKED = "clicked "  # then the time, in a shape's description: the order for undoing, across photos and restarts
 
 
 @dataclass(frozen=True)
@@ -49,42 +44,11 @@ class Excluded:
 
 
 def write_clicks(photo: Path, size: Size, clicks: Iterable[Click | Excluded]) -> None:
-    write_json(photo.with_suffix(".json"), _empty(photo, size) | {"shapes": [click.shape() for click in clicks]})
+    write_json(
+        photo.with_suffix(".json"), empty_document(photo, size) | {"shapes": [click.shape() for click in clicks]}
+    )
 
 
-def add_click(photo: Path, size: Size, click: Click) -> None:
-    """Whatever else the file holds, such as outlines drawn in LabelMe, stays."""
-    document = _read(photo) or _empty(photo, size)
-    document["shapes"].append(click.shape(_CLICKED + datetime.now(UTC).isoformat(timespec="microseconds")))
-    write_json(photo.with_suffix(".json"), document)
-
-
-def history(photo: Path) -> list[tuple[str, str]]:
-    """The description and label of each click that `add_click` made."""
-    shapes = _read(photo).get("shapes", ())
-    return [
-        (each["description"], each.get("label", ""))
-        for each in shapes
-        if str(each.get("description")).startswith(_CLICKED)
-    ]
-
-
-def remove_click(photo: Path, description: str) -> None:
-    document = _read(photo)
-    document["shapes"] = [each for each in document["shapes"] if each.get("description") != description]
-    write_json(photo.with_suffix(".json"), document)
-
-
-def _empty(photo: Path, size: Size) -> dict[str, Any]:
+def empty_document(photo: Path, size: Size) -> dict[str, Any]:
     header: dict[str, Any] = {"version": "5.5.0", "flags": {}, "shapes": [], "imagePath": photo.name, "imageData": None}
     return header | {"imageWidth": size[0], "imageHeight": size[1]}
-
-
-def _read(photo: Path) -> dict[str, Any]:
-    path = photo.with_suffix(".json")
-    if not path.exists():
-        return {}
-    document = read_json(path, is_expected=True)
-    if not is_labelme(document) or not all(isinstance(shape, dict) for shape in document["shapes"]):
-        raise InputError(f"{path}: not a LabelMe file; move it away")
-    return document

@@ -1,61 +1,67 @@
-// The two modes, and the ways a photo comes in: picked, dropped, pasted or from the webcam.
+// The two screens, and the ways that files come in: picked, dropped or pasted.
 
-import { clearProblems, complain } from "./server.js";
-import * as teach from "./teach.js";
-import * as trying from "./try.js";
+import { find, onPick, onPress } from "./dom.js";
+import { dropped, picked, sorted } from "./files.js";
+import * as model from "./model.js";
+import { notify, withdraw } from "./notices.js";
+import { complain, takeToken } from "./server.js";
+import * as teach from "./teach/screen.js";
+import * as trying from "./try/screen.js";
+import { firstFew } from "./words.js";
 
-const find = (selector) => document.querySelector(selector);
-const isTeaching = () => location.hash === "#teach";
+const screens = { try: trying, teach };
+const screenName = () => (location.hash === "#teach" ? "teach" : "try");
 
-function showMode() {
-  clearProblems();
-  find("#try-panel").hidden = isTeaching();
-  find("#teach-panel").hidden = !isTeaching();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = (link.hash === "#teach") === isTeaching() ? "page" : null;
-  if (isTeaching()) teach.open();
+function showScreen() {
+  withdraw("files");
+  for (const part of document.querySelectorAll("[data-screen]")) part.hidden = part.dataset.screen !== screenName();
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${screenName()}` ? "page" : null;
+  for (const [name, screen] of Object.entries(screens)) screen.setShown(name === screenName());
 }
 
-async function take(files) {
-  const mode = isTeaching() ? teach : trying;
-  clearProblems();
-  for (const file of [...files]) await mode.add(file).catch(complain);
+// `target` is the element that they were dropped on.
+async function take(given, target) {
+  const screen = screens[screenName()];
+  notify("files", "Reading the files…", false);
+  try {
+    if (!model.settings) await model.load();
+    const files = await sorted(await given), unused = await screen.add(files, target);
+    withdraw("files");
+    if (unused.length) notify("files", `Not used, since they go with no photo or video here: ${firstFew(unused.map(({ path }) => path))}`);
+    else if (!files.frames.length && !files.videos.length && !files.rest.length) notify("files", "There are no photos or videos in that.");
+  } catch (error) {
+    withdraw("files");
+    complain("files")(error);
+  }
 }
 
-find("#choose").onclick = () => find("#files").click();
-find("#files").onchange = ({ target }) => (take(target.files), (target.value = ""));
-addEventListener("paste", (event) => event.clipboardData.files.length && take(event.clipboardData.files));
+for (const [button, input] of [["#choose", "#files"], ["#choose-folder", "#folder"]]) {
+  onPress(find(button), () => find(input).click());
+  onPick(find(input), (files) => take(picked(files)));
+}
+addEventListener("paste", ({ clipboardData }) => clipboardData.files.length && take(picked(clipboardData.files)));
 for (const kind of ["dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
-    if (event.target.type === "file") return; // the depth and camera fields take their own
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", kind === "dragover");
-    if (kind === "drop") take(event.dataTransfer.files);
+    if (kind === "drop") take(dropped(event.dataTransfer), event.target);
   });
 }
+onPress(find("#webcam"), () => screens[screenName()].useWebcam());
 
-const video = find("video");
-find("#webcam").onclick = async () => {
-  if (!navigator.mediaDevices) return complain("Browsers allow the webcam only on localhost or over HTTPS.");
-  try {
-    video.srcObject ??= await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
-    await video.play();
-  } catch (error) {
-    return complain(`The webcam can't be used: ${error.message}`);
-  }
-  find("#camera").hidden = false;
-  find("#snap").focus();
-};
-find("#snap").onclick = async () => {
-  const canvas = new OffscreenCanvas(video.videoWidth, video.videoHeight);
-  canvas.getContext("2d").drawImage(video, 0, 0);
-  take([new File([await canvas.convertToBlob({ type: "image/jpeg", quality: 0.92 })], "webcam.jpg")]);
-};
-find("#camera-off").onclick = () => {
-  video.srcObject.getTracks().forEach((track) => track.stop());
-  video.srcObject = null;
-  find("#camera").hidden = true;
-  find("#webcam").focus();
-};
+addEventListener("teach-with", ({ detail: photo }) => {
+  location.hash = "#teach";
+  teach.add({ frames: [{ photo }], videos: [], rest: [] });
+});
 
-addEventListener("hashchange", showMode);
-showMode();
+// What scrolls into view must come to rest under the header.
+new ResizeObserver(([{ target }]) => document.documentElement.style.setProperty("--header", `${target.offsetHeight}px`)).observe(find("header"));
+
+addEventListener("hashchange", () => {
+  if (takeToken()) model.load(model.chosen?.name).catch(complain("server"));
+  showScreen();
+});
+takeToken();
+showScreen();
+model.load().catch(complain("server"));

@@ -1,68 +1,67 @@
-// A photo on a canvas, with a heatmap and marks. Coordinates are the full upright photo's pixels.
+// A photo on a canvas, with something drawn over it. Places are [x, y] in pixels of the full upright photo.
 
-// From purple to yellow, with lightness rising all the way, so that it reads without telling hues apart.
-const STOPS = [[70, 10, 110], [50, 100, 160], [30, 160, 150], [130, 210, 80], [255, 235, 40]];
-const LEVELS = Array.from({ length: 256 }, (_, level) => {
-  const along = (level / 256) * (STOPS.length - 1), low = Math.floor(along);
-  const colour = STOPS[low].map((value, index) => value + (STOPS[low + 1][index] - value) * (along - low));
-  return [...colour, Math.min(185, Math.max(0, (level - 15) * 2))];
-});
-const COLOURS = new Uint32Array(new Uint8Array(LEVELS.flat()).buffer);
+import { make } from "./dom.js";
 
-export async function colourHeatmap(base64) {
-  const grey = await createImageBitmap(new Blob([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))]));
-  const context = new OffscreenCanvas(grey.width, grey.height).getContext("2d", { willReadFrequently: true });
-  context.drawImage(grey, 0, 0);
-  const pixels = context.getImageData(0, 0, grey.width, grey.height);
-  const whole = new Uint32Array(pixels.data.buffer);
-  for (let at = 0; at < whole.length; at++) whole[at] = COLOURS[pixels.data[4 * at]];
-  context.putImageData(pixels, 0, 0);
-  return context.canvas;
-}
+const SAVED_WIDTH = 800; // a saved picture is laid out as if it were shown this wide, at twice the detail
 
 export class Picture {
-  // `response` is the server's upright preview.
-  static async from(canvas, response, side) {
-    const size = response.headers.get("Photo-Size").split(",").map(Number);
-    [canvas.width, canvas.height] = size.map((length) => Math.ceil((length * side) / Math.max(...size)));
-    const fitted = { resizeWidth: canvas.width, resizeHeight: canvas.height, resizeQuality: "high" };
-    const photo = await createImageBitmap(await response.blob(), fitted);
-    canvas.style.setProperty("--shape", size[0] / size[1]);
-    return Object.assign(new Picture(), { canvas, photo, size });
+  cursor = null; // draws the keyboard's cross or a dragged box; it is not saved
+
+  // `overlay` and `cursor` get a context in CSS pixels, the number of those in a photo's pixel, and the extent in them.
+  constructor(canvas, overlay) {
+    Object.assign(this, { canvas, overlay });
+    new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
-  // Each mark is {x, y, kind}: a "point", a "negative" click, or the keyboard's "cross".
-  draw(heat, marks) {
-    const { width, height } = this.canvas, context = this.canvas.getContext("2d");
-    const radius = Math.max(width, height) / 60;
-    context.drawImage(this.photo, 0, 0, width, height);
-    if (heat) context.drawImage(heat, 0, 0, width, height);
-    for (const mark of marks) {
-      const x = (mark.x / this.size[0]) * width, y = (mark.y / this.size[1]) * height;
-      context.beginPath();
-      if (mark.kind === "point") context.arc(x, y, radius, 0, 2 * Math.PI);
-      for (const [across, down] of { negative: [[1, 1], [1, -1]], cross: [[2, 0], [0, 2]] }[mark.kind] ?? []) {
-        context.moveTo(x - across * radius, y - down * radius);
-        context.lineTo(x + across * radius, y + down * radius);
-      }
-      for (const [colour, share] of [["black", 0.7], ["white", 0.35]]) {
-        Object.assign(context, { strokeStyle: colour, lineWidth: radius * share, lineCap: "round" }).stroke();
-      }
-    }
+  show(image, size) {
+    Object.assign(this, { image, size });
+    this.canvas.style.setProperty("--shape", size[0] / size[1]);
+    this.draw();
   }
 
-  locate(event) {
-    const box = this.canvas.getBoundingClientRect();
-    return this.within(((event.clientX - box.left) / box.width) * this.size[0], ((event.clientY - box.top) / box.height) * this.size[1]);
+  get scale() {
+    return this.canvas.clientWidth / this.size[0];
   }
 
-  within(x, y) {
-    return { x: Math.min(Math.max(x, 0), this.size[0]), y: Math.min(Math.max(y, 0), this.size[1]) };
+  draw() {
+    if (this.image && this.canvas.clientWidth) this.#paint(this.canvas, this.scale, devicePixelRatio, [this.overlay, this.cursor]);
+  }
+
+  toBlob() {
+    const canvas = make("canvas");
+    this.#paint(canvas, SAVED_WIDTH / Math.max(...this.size), 2, [this.overlay]);
+    return new Promise((resolve) => canvas.toBlob(resolve));
+  }
+
+  locate({ clientX, clientY }) {
+    const { left, top, width, height } = this.canvas.getBoundingClientRect();
+    return this.within([((clientX - left) / width) * this.size[0], ((clientY - top) / height) * this.size[1]]);
+  }
+
+  within(place) {
+    return place.map((at, axis) => Math.min(Math.max(at, 0), this.size[axis] - 0.01));
+  }
+
+  #paint(canvas, scale, density, layers) {
+    const extent = this.size.map((length) => length * scale), context = canvas.getContext("2d");
+    [canvas.width, canvas.height] = extent.map((length) => Math.max(1, Math.round(length * density)));
+    context.scale(density, density);
+    context.imageSmoothingQuality = "high";
+    context.drawImage(this.image, 0, 0, ...extent);
+    for (const layer of layers) layer?.(context, scale, extent);
   }
 }
 
-export function newCard(template, name) {
-  const card = document.querySelector(template).content.firstElementChild.cloneNode(true);
-  Object.assign(card.querySelector("h2"), { textContent: name, title: name });
-  return card;
+export const heatImage = (base64) => loaded(`data:image/png;base64,${base64}`);
+
+// `response` is the server's upright JPEG.
+export async function photoImage(response) {
+  const address = URL.createObjectURL(await response.blob());
+  return loaded(address).finally(() => URL.revokeObjectURL(address));
+}
+
+function loaded(src) {
+  return new Promise((resolve, reject) => {
+    const image = make("img", { onload: () => resolve(image), onerror: () => reject(new Error("A picture can't be shown.")), src });
+  });
 }

@@ -1,0 +1,29 @@
+// Lines that show on any ground.
+
+export function path(lines, scale, isClosed) {
+  const drawn = new Path2D();
+  for (const line of lines) {
+    line.forEach(([x, y], index) => drawn[index ? "lineTo" : "moveTo"](x * scale, y * scale));
+    if (isClosed) drawn.closePath();
+  }
+  return drawn;
+}
+
+export function circle([x, y], radius, scale) {
+  const drawn = new Path2D();
+  drawn.arc(x * scale, y * scale, radius, 0, 2 * Math.PI);
+  return drawn;
+}
+
+export const rectangle = ([[left, top], [right, bottom]], scale) =>
+  path([[[left, top], [right, top], [right, bottom], [left, bottom]]], scale, true);
+
+// Two strokes through a place, along the `arms`, which are in CSS pixels.
+export const cross = ([x, y], arms, scale) =>
+  path(arms.map(([across, down]) => [-1, 1].map((way) => [x * scale + way * across, y * scale + way * down])), 1);
+
+export function stroke(context, drawn, colour = "white", width = 2) {
+  for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [colour, width]]) {
+    Object.assign(context, { strokeStyle, lineWidth, lineCap: "round", lineJoin: "round" }).stroke(drawn);
+  }
+}

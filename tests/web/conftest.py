@@ -1,0 +1,56 @@
+import os
+import socket
+import threading
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="package", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    pytest.importorskip("selenium")
+    from browser import PROGRAMS, find_programs, open_browser
+
+    if not find_programs(request.param):
+        pytest.skip(f"needs {' and '.join(names[0] for names in PROGRAMS[request.param])} on the PATH")
+    with open_browser(request.param, tmp_path_factory.mktemp("downloads")) as page:
+        yield page
+
+
+@pytest.fixture
+def page(browser, start_server, request):
+    """No script may fail. Set AFFORDANT_SCREENSHOTS to a folder to keep a picture of how each test ends."""
+    driver, first = browser.driver, browser.driver.current_window_handle
+    browser.errors.clear()
+    yield browser
+    if folder := os.environ.get("AFFORDANT_SCREENSHOTS"):
+        driver.save_screenshot(Path(folder, f"{request.node.name}.png"))
+    for tab in set(driver.window_handles) - {first}:
+        driver.switch_to.window(tab)
+        driver.close()
+    driver.switch_to.window(first)
+    assert not browser.errors
+
+
+@pytest.fixture
+def start_server(fast, tmp_path):
+    """Serves the workspace `tmp_path / "work"` from a thread, so that the model is loaded once. Gives the address."""
+    uvicorn = pytest.importorskip("uvicorn")
+    from affordant.web.app import create_app
+    from affordant.web.policy import Policy
+    from affordant.web.service import Service
+
+    @contextmanager
+    def running(**policy):
+        app = create_app(Service(fast), tmp_path / "work", Policy(**policy))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5))
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            (thread := threading.Thread(target=server.run, args=([listener],))).start()
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            server.should_exit = True
+            thread.join()
+
+    with ExitStack() as servers:
+        yield lambda **policy: servers.enter_context(running(**policy))
