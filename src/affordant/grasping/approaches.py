@@ -10,7 +10,7 @@ from affordant.grasping.surroundings import Surroundings
 
 Direction: TypeAlias = NDArray[np.float64]
 
-_SLIGHT, _HALFWAY, _LEVEL = np.radians([25, 50, 88])  # leans from the usual approach
+_SLIGHT, _HALFWAY, _STEEP, _LEVEL = np.radians([25, 48, 70, 88])  # leans from the usual approach
 _LOW = 0.035  # metres; a part this near the plane leaves a hand no room to lean far
 _OFF_CENTRE = 0.025
 
@@ -32,7 +32,7 @@ def approaches(around: Surroundings, preferred: Direction | None) -> list[Direct
         inward = around.middle - around.part.mean(axis=0)
         if np.linalg.norm(inward := inward - (inward @ usual) * usual) > _OFF_CENTRE:
             ways.insert(0, _unit(inward))
-        leans = [(lean, way) for way in ways for lean in (_LEVEL, _HALFWAY)] + leans
+        leans = [(lean, way) for way in ways for lean in (_STEEP, _HALFWAY)] + leans + [(_LEVEL, way) for way in ways]
     found = [usual, *(np.cos(lean) * usual + np.sin(lean) * way for lean, way in leans)]
     if preferred is None:
         return found

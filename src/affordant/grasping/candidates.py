@@ -13,8 +13,8 @@ from affordant.structures.gripper import Gripper
 
 _MOST_ROOM = 0.014  # between a finger and the part; more only takes up space
 _TAPER_RISE = 0.01  # over which the part's sides are followed, up and down from the fingers' ends
-NEAR = 0.005  # to what the part lies on
 _SHOULDER = 0.004  # under the part's top
+_PRESSED_CELLS = np.arange(1, 4)  # in from the part's ends
 _FLANK_CELLS = 8  # how far the part's sides are followed outwards, beside the fingers
 _NOISY_TURN = 0.15  # radians that noise adds to a slope under the finger alone
 
@@ -63,7 +63,6 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
     middle = seed + CLOSINGS[angle] * np.diff(ends) / 2
     under_palm = heights_of(heights.read(np.rint(middle).astype(int), stencils.palm, angle).max(axis=1))
 
-    # Fingers that reach what the part lies on are past its widest place, however the sensor has rounded it.
     ground = np.take_along_axis(sides, seen_ends[..., None] + np.arange(finger_cells(gripper)), axis=2).max(axis=2)
     drop = level - np.where(is_own(ground), floor[:, None], np.maximum(heights_of(ground), floor[:, None])).min(axis=1)
 
@@ -82,15 +81,24 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
         tip + gripper.finger_length - under_palm,
         peak - tip,
         drop,
-        heat_of(strip, is_held),
+        _heat(sides, seen_ends, is_inner & (sides > cut)),
         is_held.any(axis=2).mean(axis=1),
         1 - held / solid,
         skew,
         wedge,
-        _taper(sides, level, is_inner) * (drop > NEAR),
+        _taper(sides, level, is_inner),
         np.minimum(beside * strip.shape[1] / held.clip(1), 1),
     )
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
+
+
+def _heat(sides: NDArray[np.int16], ends: NDArray[np.int_], is_solid: NDArray[np.bool_]) -> Floats:
+    """Of what is between the fingers, and less if one of them would press on something else, such as a cup's wall."""
+    heat = heat_of(sides)
+    is_counted = is_solid & ~np.isnan(heat)
+    mean = np.where(is_counted, heat, 0).sum(axis=(1, 2)) / np.count_nonzero(is_counted, axis=(1, 2)).clip(1)
+    pressed = np.take_along_axis(heat, (ends[..., None] - _PRESSED_CELLS).clip(0), axis=2).max(axis=2)
+    return (mean + np.fmin(mean, np.fmin.reduce(pressed, axis=1))) / 2
 
 
 def _gaps(is_blocked: NDArray[np.bool_], ends: NDArray[np.int_]) -> NDArray[np.float64]:

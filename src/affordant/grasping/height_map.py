@@ -16,8 +16,10 @@ from affordant.structures.arrays import Floats
 
 CELL = 0.002  # metres. Each point fills its cell and the eight round it, which closes the gaps between samples.
 
-# A cell holds its height and what is at the top, so that one maximum keeps both: 0 for an obstacle, else 1 + heat.
+# A cell holds its height and what is at the top, so that one maximum keeps both.
 _HEIGHT_STEP, _TAGS = 0.0005, 16
+_OBSTACLE, _GUESSED, _COLDEST = range(3)  # the tags after these are the object's, by their heat
+_HEATS = _TAGS - 1 - _COLDEST
 _LOWEST, _HIGHEST = -2000, 2000  # steps
 _ACROSS = 0.55  # the cosine of the most lean at which the fingers' ends are stopped by the plane
 _WALL_STEP = 0.005
@@ -47,8 +49,12 @@ class HeightMap:
 
         cells = np.full(shape[0] * shape[1], _EMPTY, np.int16)
         steps = (axes / np.array([[CELL], [CELL], [_HEIGHT_STEP]])).astype(np.float32)
-        own_tags = 1 + (around.heat.clip(0, 1) * (_TAGS - 2)).astype(np.int32)
-        for points, tags in ((around.own, own_tags), (around.obstacles, 0), *([] if hidden is None else [(hidden, 1)])):
+        own_tags = _COLDEST + (around.heat.clip(0, 1) * _HEATS).astype(np.int32)
+        for points, tags in (
+            (around.own, own_tags),
+            (around.obstacles, _OBSTACLE),
+            *([] if hidden is None else [(hidden, _GUESSED)]),
+        ):
             i, j, height = np.rint(steps @ points.T - (steps @ origin).astype(np.float32)[:, None]).astype(np.int32)
             inside = (i >= 0) & (i < shape[0]) & (j >= 0) & (j < shape[1])
             values = (height.clip(_LOWEST, _HIGHEST) * _TAGS + tags).astype(np.int16)
@@ -90,17 +96,16 @@ def value_at(heights: Floats) -> NDArray[np.int16]:
 
 
 def is_own(values: NDArray[np.int16]) -> NDArray[np.bool_]:
-    return values & (_TAGS - 1) > 0
+    return values & (_TAGS - 1) > _OBSTACLE
 
 
-def heat_of(values: NDArray[np.int16], is_counted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The mean over the counted cells of each of K x lines x cells. They must be the object's own."""
-    tags = ((values & (_TAGS - 1)) * is_counted).sum(axis=(1, 2), dtype=np.int32)
-    return (tags / is_counted.sum(axis=(1, 2), dtype=np.int32).clip(1) - 1) / (_TAGS - 2)
+def heat_of(values: NDArray[np.int16]) -> Floats:
+    """NaN for the object's back, which is only a guess."""
+    return np.array([0, np.nan, *np.linspace(0, 1, _HEATS + 1)], np.float32).take(values & (_TAGS - 1))
 
 
 def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:
-    return values & (_TAGS - 1) >= 1 + PART_LEVEL * (_TAGS - 2)
+    return values & (_TAGS - 1) >= _COLDEST + PART_LEVEL * _HEATS
 
 
 def axes_along(back: NDArray[np.float64], points: Floats) -> NDArray[np.float64]:

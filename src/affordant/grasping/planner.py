@@ -25,7 +25,7 @@ from affordant.structures.pose import Pose
 
 MOST_GRASPS = 10
 
-_GOOD_ENOUGH = 0.8
+_GOOD_ENOUGH, _PATIENCE = 0.82, 0.96  # a score at which the search ends, and what each approach tried leaves of it
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
@@ -98,6 +98,7 @@ def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None)
             continue
         heights = above if np.array_equal(direction, usual) else HeightMap.of(around, direction, reach, hidden())
         found, obstacle = _in_map(heights, around, gripper, max(LEAST_SCORE, best / share / 2))
+        good_enough *= _PATIENCE
         tried.append(found._replace(score=found.score * share))
         best, furthest = max(best, tried[-1].score.max(initial=0)), max(furthest, obstacle)
     return Found(*map(np.concatenate, zip(*tried, strict=True))), furthest

@@ -2,28 +2,33 @@
 
 import numpy as np
 
-from affordant.grasping.candidates import NEAR, Candidates
+from affordant.grasping.candidates import Candidates
 from affordant.grasping.patch import PART_LEVEL
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
 
 LEAST_SCORE = 0.1
 
+_NEAR = 0.005
+
 
 def hold_quality(found: Candidates) -> Floats:
     # Round things are widest half-way down, and their far side, which would show that, is hidden.
-    depth_share = np.where(found.drop < NEAR, 1, found.grip / found.thickness)
+    depth_share = found.grip / found.thickness
+    # Fingers that nearly reach what the part lies on are past that place, however the sensor has rounded it.
+    shortfall = np.interp(found.drop, (_NEAR, 2 * _NEAR), (0, 1))
     shares = (
-        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.7, 0.9), (0, 0.35, 0.75, 1)),
-        np.interp(depth_share, (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
+        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.65, 0.88), (0, 0.3, 0.75, 1)),
+        np.interp(1 - shortfall * (1 - depth_share), (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
         np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
+        np.interp(found.thickness, (0.02, 0.06), (1, 0.93)),
         np.interp(found.room, (0.001, 0.005, 0.015), (0.8, 0.95, 1)),
         np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),
         np.interp(found.foreign, (0, 0.1, 0.4), (1, 0.7, 0)),
         np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7)),
         np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2, 1.4), (1, 0.96, 0.87, 0.35, 0)),
         np.interp(found.wedge * (1 - found.beside), (0.15, 0.4, 0.8), (1, 0.8, 0)),  # squeezed out at its end
-        np.interp(found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0)),
+        np.interp(shortfall * found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0)),
     )
     return np.prod(shares, axis=0).astype(np.float32)
 

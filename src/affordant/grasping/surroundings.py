@@ -25,6 +25,7 @@ _GUESSED_HEIGHT = 0.008
 _WIDEST_GUESS = 0.045  # a wider thing that the depth doesn't show may be a glass, standing up
 _FRINGE, _FRINGE_DEPTH = 2, 0.012  # samples beyond the mask, and metres from it, that are still the object
 _BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
+_BLIND_RADIUS, _BLIND_HEIGHT = 0.02, 0.03
 _USUAL_SIZE = 0.06
 _LEAK_REACH, _LEAK_DEPTH = 12, 8  # samples: how far a surface is followed, and how far a mask spills on to it
 _STEEPEST = 4.0  # depth over distance across; on a steeper slope are pixels that float between two surfaces
@@ -169,7 +170,12 @@ def _settle_on_plane(
     # A flat or shiny neighbour is in the way too.
     _fill(height, is_neighbour, np.isfinite(height))
     np.fmax(height, _LEAST_RELIEF, out=height, where=is_neighbour)
-    is_raised = (is_raised | is_own | is_neighbour) & (height > 0)
+    # So may be whatever makes a hole too wide for a shadow.
+    is_blind = spread(
+        np.isnan(height) & ~is_whole & (fall < -1e-3), np.logical_and, round(_BLIND_RADIUS / patch.spacing)
+    )
+    height[is_blind] = _BLIND_HEIGHT
+    is_raised = (is_raised | is_own | is_neighbour | is_blind) & (height > 0)
     height[is_level & ~is_raised] = 0
     np.copyto(depth, (height - offset) / fall, where=fall < -1e-3)
     return is_raised & (depth > 0), is_own
