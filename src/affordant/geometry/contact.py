@@ -7,10 +7,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from affordant.geometry.surfaces import label_surfaces
 from affordant.structures.arrays import Box, Floats
 from affordant.structures.camera import Array, Camera
 from affordant.structures.contact import Contact, as_vector
-from affordant.structures.mask import label_components
 
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.
 Weights: TypeAlias = Callable[[NDArray[np.int_], NDArray[np.int_]], Floats]
@@ -101,13 +101,8 @@ def _surface(
     rows, columns, spacing = _lattice((min(box[0], x), min(box[1], y), max(box[2], x + 1), max(box[3], y + 1)), seed)
     values = depth[rows[:, None], columns]
     usable = np.isfinite(values) & (weights(rows, columns) > 0 if weights else True)
-    # Pixels sit on the even places of a finer grid, and the links between them on the odd ones.
     limit = depth_step(float(depth[y, x])) + 2 * (spacing - 1) * depth[y, x] / camera.fx
-    joined = np.zeros((2 * len(rows) - 1, 2 * len(columns) - 1), bool)
-    joined[::2, ::2] = usable
-    joined[1::2, ::2] = np.abs(values[1:] - values[:-1]) < limit
-    joined[::2, 1::2] = np.abs(values[:, 1:] - values[:, :-1]) < limit
-    labels = label_components(joined)[0][::2, ::2]
+    labels = label_surfaces(np.where(usable, values, np.nan), limit)
     kept_rows, kept_columns = np.nonzero(
         usable & (labels == labels[(y - rows[0]) // spacing, (x - columns[0]) // spacing])
     )
