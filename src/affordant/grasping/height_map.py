@@ -22,6 +22,8 @@ _OBSTACLE, _GUESSED, _COLDEST = range(3)  # the tags after these are the object'
 _HEATS = _TAGS - 1 - _COLDEST
 _LOWEST, _HIGHEST = -2000, 2000  # steps
 _ACROSS = 0.55  # the cosine of the most lean at which the fingers' ends are stopped by the plane
+_MOST_CLOSING = 6  # cells
+_FINE_NOISE = 0.008
 _WALL_STEP = 0.005
 _EMPTY = _LOWEST * _TAGS
 
@@ -63,7 +65,12 @@ class HeightMap:
         plane, floor = around.plane, None
         if plane and (normal := axes @ plane.normal)[2] > _ACROSS:
             floor = -np.array([*normal[:2], plane.normal @ origin + plane.offset]) / normal[2]
-        return cls(spread(cells.reshape(shape), np.maximum), origin, axes, floor)
+            floor[2] += max(around.noise - _FINE_NOISE, 0) / 2  # the fingers stay clear of a plane that is in doubt
+        # Far away, the samples of a slanting surface lie in rows, which would pass for ridges.
+        closing = int(np.clip((around.noise + 2 * around.patch.spacing) / (2 * CELL) - 2, 0, _MOST_CLOSING))
+        return cls(
+            spread(spread(cells.reshape(shape), np.maximum, 1 + closing), np.minimum, closing), origin, axes, floor
+        )
 
     def read(self, places: NDArray[np.int_], stencil: NDArray[np.int_], angles: Any = slice(None)) -> NDArray[np.int16]:
         """The cells under a stencil at (..., 2) places: at all of its angles, or at one for each place."""

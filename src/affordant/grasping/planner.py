@@ -13,7 +13,14 @@ from affordant.grasping.clearance import clearance_of
 from affordant.grasping.height_map import HeightMap, axes_along, hidden_sides
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.pinches import find_pinches
-from affordant.grasping.scoring import LEAST_SCORE, approach_quality, hold_quality, lever_quality, shade_quality
+from affordant.grasping.scoring import (
+    LEAST_SCORE,
+    approach_quality,
+    depth_quality,
+    hold_quality,
+    lever_quality,
+    shade_quality,
+)
 from affordant.grasping.steadying import steadied
 from affordant.grasping.stencils import stencils_of
 from affordant.grasping.surroundings import Surroundings
@@ -76,6 +83,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
     found, obstacle = _search(around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
+    found = found._replace(score=found.score * depth_quality(around.noise))
     poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
         Grasp(outward @ pose, width, thickness, score, pose, target.object, view.frame_id)

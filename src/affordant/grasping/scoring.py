@@ -22,7 +22,7 @@ def hold_quality(found: Candidates) -> Floats:
         np.interp(1 - shortfall * (1 - depth_share), (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
         np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
         np.interp(found.thickness, (0.02, 0.06), (1, 0.93)),
-        np.interp(found.room, (0.001, 0.005, 0.015), (0.8, 0.95, 1)),
+        np.interp(found.room, (0.001, 0.005, 0.015), (0.65, 0.93, 1)),
         np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),
         np.interp(found.foreign, (0, 0.1, 0.4), (1, 0.7, 0)),
         np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7)),
@@ -43,6 +43,10 @@ def lever_quality(around: Surroundings, places: Floats) -> Floats:
 
 def shade_quality(shaded: Floats) -> Floats:
     return 1 - 0.5 * shaded
+
+
+def depth_quality(noise: float) -> float:
+    return float(np.interp(noise, (0.008, 0.04), (1, 0.5)))
 
 
 def approach_quality(cosine: float, is_asked_for: bool) -> float:

@@ -11,6 +11,7 @@ from affordant.structures.mask import Bitmap, bounds
 
 LEAST_RELIEF = 0.004  # metres; no sensor tells less from the surface
 
+_USUAL_NOISE = 0.005  # of a stereo camera at one metre: twice its standard deviation
 _PLANE_SAMPLES = 900
 _PLANE_REACH = 0.1  # metres: the surface is the one near the part
 _FARTHEST_PLANE = 0.4  # from the part
@@ -42,17 +43,23 @@ def surface_behind(patch: Patch, is_part: Bitmap) -> Plane | None:
     return plane if not len(heights) or -2 * LEAST_RELIEF < np.median(heights) < _FARTHEST_PLANE else None
 
 
+def noise_of(patch: Patch, plane: Plane | None) -> float:
+    """The metres by which the depth may be off, from how rough it makes the plane, or else from its distance."""
+    usual = max(_USUAL_NOISE * patch.distance**2, LEAST_RELIEF)
+    errors = np.abs(plane.height(patch.rays[::4, ::4], patch.depth[::4, ::4])) if plane else np.empty(0)
+    errors = errors[errors < 3 * usual]
+    return max(4 * float(np.median(errors)), LEAST_RELIEF) if len(errors) else usual
+
+
 def settle_on_plane(
-    depth: Floats, patch: Patch, plane: Plane, is_whole: Bitmap, is_part: Bitmap, is_neighbour: Bitmap
+    depth: Floats, patch: Patch, plane: Plane, noise: float, is_whole: Bitmap, is_part: Bitmap, is_neighbour: Bitmap
 ) -> tuple[Bitmap, Bitmap]:
     """Mend `depth` in place, and say what stands out of the plane and what of that is the target."""
     fall = np.minimum(patch.rays @ plane.normal.astype(np.float32), np.float32(-1e-3))  # in height, for each metre
     offset = np.float32(plane.offset)
     height = fall * depth + offset
-    errors = np.abs(height[::4, ::4])
-    relief = max(4 * float(np.median(np.append(errors[errors < 3 * LEAST_RELIEF], 0))), LEAST_RELIEF)
-    is_raised = height > relief
-    is_level = np.abs(height) <= relief
+    is_raised = height > noise
+    is_level = np.abs(height) <= noise
 
     own_heights = height[is_whole & is_raised]
     if len(own_heights) > 0.1 * is_whole.sum() and np.percentile(own_heights, 70) > _FLAT:

@@ -11,7 +11,7 @@ from affordant.geometry.plane import Plane
 from affordant.grasping.ownership import FRINGE, floating, leaks, with_fringe
 from affordant.grasping.patch import PART_LEVEL, NoGrasp, Patch
 from affordant.grasping.rasters import fill, looked_up, spread
-from affordant.grasping.support import LEAST_RELIEF, settle_on_plane, surface_behind
+from affordant.grasping.support import LEAST_RELIEF, noise_of, settle_on_plane, surface_behind
 from affordant.structures.arrays import Floats
 from affordant.structures.grasp import Target
 from affordant.structures.mask import Bitmap
@@ -35,8 +35,10 @@ class Surroundings:
 
     patch: Patch
     plane: Plane | None  # a table, a shelf, a door's front
+    noise: float  # what is no further than this from the plane may be the plane
     depth: Floats  # with the objects' holes filled, and the plane without its noise
-    is_own: Bitmap
+    is_whole: Bitmap  # the object's mask,
+    is_own: Bitmap  # and what the depth makes of it
     own: Floats  # N x 3, of the part's object
     heat: Floats  # N
     obstacles: Floats  # M x 3, without the plane
@@ -51,7 +53,7 @@ class Surroundings:
         """How large the object is, and so how heavy, against the usual."""
         heights = (self.own @ self.plane.normal + self.plane.offset).clip(0, _USUAL_SIZE) if self.plane else _USUAL_SIZE
         volume = np.mean(heights) * len(self.own) * self.patch.spacing**2
-        return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.6, 1.3))
+        return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.45, 1.3))
 
     def sight_of(self, points: Floats) -> Sight:
         """Of (..., 3) points."""
@@ -72,9 +74,9 @@ class Surroundings:
             raise NoGrasp("the part is too small to be seen in the depth")
         is_neighbour = _neighbours(patch, target) & ~is_whole
         plane = surface_behind(patch, is_part)
-        depth = patch.depth.copy()
+        depth, noise = patch.depth.copy(), noise_of(patch, plane)
         if plane:
-            is_raised, is_own = settle_on_plane(depth, patch, plane, is_whole, is_part, is_neighbour)
+            is_raised, is_own = settle_on_plane(depth, patch, plane, noise, is_whole, is_part, is_neighbour)
         else:
             if not np.isfinite(depth[is_part]).any():
                 raise NoGrasp("the part has no valid depth, and no surface is behind it")
@@ -93,7 +95,7 @@ class Surroundings:
         # A handle is light, and what is higher is thicker.
         heights = (own @ plane.normal + plane.offset).clip(LEAST_RELIEF) if plane else 1
         weights = np.where(heat < PART_LEVEL, 3, 1) * heights
-        return cls(patch, plane, depth, is_own, own, heat, obstacles, np.average(own, 0, weights))
+        return cls(patch, plane, noise, depth, is_whole, is_own, own, heat, obstacles, np.average(own, 0, weights))
 
 
 def _neighbours(patch: Patch, target: Target) -> Bitmap:

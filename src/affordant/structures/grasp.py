@@ -82,10 +82,10 @@ class Target(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """The grasp that a stream last put first, and the middle of what its fingers held, in the gripper's frame."""
+    """The grasp that a stream last put first, and where the object then was, in the same frame."""
 
     grasp: Grasp
-    held: NDArray[np.float64]
+    landmarks: NDArray[np.float64]  # N x 3
 
 
 class Request(NamedTuple):
