@@ -49,6 +49,9 @@ def files(tmp_path_factory, coffee):
         if "examples" in name:
             write_clicks(path, (600, 400), [Click("stir", 360, 275)])
     shutil.copy(sample.TABLE, root / "table.jpg")
+    shutil.copy(sample.TABLE.with_name("table_depth.png"), root / "table-depth.png")
+    shutil.copy(sample.TABLE.with_name("camera.json"), root / "table-camera.json")
+    np.savetxt(root / "pose.txt", np.eye(4))
     (root / "boxes").mkdir()
     write_clicks(Path(shutil.copy(sample.TABLE, root / "boxes")), (640, 480), [Click("my driver", 160, 110)])
     for name in ("depth.png", "depth/0.png"):

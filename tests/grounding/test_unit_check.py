@@ -30,7 +30,7 @@ def scene(distance, **sizes):
 @pytest.mark.parametrize(
     ("distance", "sizes", "likely"),
     [
-        (3.0, {"cup": 0.6}, r"0.2mm \(the cup is then 0.6 m away\)"),
+        (3.0, {"cup": 0.6}, r"0.2mm \(which puts the cup 0.6 m away\)"),
         (7.0, {"cup": 1.2, "knife": 2.2, "chair": 1.0}, "0.1mm"),
         (0.08, {"cup": 0.012, "banana": 0.02}, "cm"),
         (1.0, {"cup": 0.3}, None),  # only large

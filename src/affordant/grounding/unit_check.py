@@ -102,7 +102,7 @@ def _likely_units(unit: float, off: float, example: _Measured, count: int) -> st
     errors = {name: abs(np.log(parse_unit(name) * off / unit)) for name in USUAL_UNITS}
     likely = [name for name in sorted(errors, key=errors.__getitem__) if errors[name] < np.log(1.3 + 1 / count)]
     distances = {name: f"{example.distance * parse_unit(name) / unit:.2g} m" for name in likely}
-    first = f"the {example.name} is then {{}} away"
+    first = f"which puts the {example.name} {{}} away"
     listed = [f"{name} ({(first if name == likely[0] else '{}').format(distances[name])})" for name in likely]
     return " or ".join(listed) or f"near {describe_unit(float(f'{unit / off:.1g}'))}"
 
