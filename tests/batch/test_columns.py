@@ -17,6 +17,7 @@ def test_the_released_columns_keep_their_order_and_types():
     contact = [(name, arrow.list_(real)) for name in ("point_3d", "normal", "axis")]
     contact += [("width", real), ("reason", text)]
     region = [("point", whole), ("box", whole), ("score", real), *contact, ("object", arrow.int32())]
+    region += [("pull", arrow.list_(real))]
     columns = [("image", text), ("action", text), ("present", arrow.bool_()), ("score", real), ("point", whole)]
     columns += [("regions", arrow.list_(arrow.struct(region))), *contact, ("zero_shot", arrow.bool_())]
     assert [(each.name, each.type) for each in arrow_type(PhotoRecord)][: len(columns)] == columns

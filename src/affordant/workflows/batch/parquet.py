@@ -15,6 +15,7 @@ from affordant.workflows.batch.ledger import Entry
 _ROWS_IN_GROUP = 4096
 _SCALARS = {bool: "bool", int: "int32", float: "float64", str: "string"}
 _ONLY_IN_STREAMS = {(RegionRecord, "id"), (ObjectRecord, "lost")}
+_LAST = ("pull",)  # so that the columns of earlier releases keep their places
 
 
 class Row(PhotoRecord):
@@ -47,7 +48,7 @@ def arrow_type(hint: Any) -> Any:
 
     if is_typeddict(hint):
         hints = {name: each for name, each in get_type_hints(hint).items() if (hint, name) not in _ONLY_IN_STREAMS}
-        names = sorted(hints, key=lambda name: (name != "image", name not in hint.__required_keys__))
+        names = sorted(hints, key=lambda name: (name != "image", name in _LAST, name not in hint.__required_keys__))
         return arrow.struct([(name, arrow_type(hints[name])) for name in names])
     if get_origin(hint) in (Union, UnionType):
         (inner,) = set(get_args(hint)) - {NoneType}
