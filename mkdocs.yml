@@ -18,12 +18,13 @@ plugins:
           options: { show_source: false, show_root_heading: true, show_bases: false, members_order: source }
 nav:
   - index.md
-  - Guides: [grounding.md, teaching.md, video.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
+  - Guides: [grounding.md, grasping.md, teaching.md, video.md, ros2.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
   - Reference: [commands.md, api.md, limits.md, model-card.md]
   - Figures:
       - figures.md
       - figures/models.md
       - figures/grasps.md
+      - figures/robot.md
       - figures/teaching.md
       - figures/grounding-paper.md
       - figures/clips.md
