@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import rclpy
 from geometry_msgs.msg import PoseArray, PoseStamped
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.exceptions import InvalidTopicNameException, ParameterException
+from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
@@ -51,7 +51,7 @@ def spin(
     try:
         try:
             grasper = _Grasper(worker, topics, camera, parameters)
-        except (InvalidTopicNameException, ParameterException) as error:
+        except ParameterException as error:
             raise UsageError(str(error)) from error
         executor.add_node(grasper.node)
         callbacks.start()
@@ -74,7 +74,12 @@ class _Grasper:
         node.add_on_set_parameters_callback(self._on_parameters)
 
         # As remapped, since whole words of a name say that a picture is rectified, and where its camera_info is.
-        resolved = Topics(*(name and node.resolve_topic_name(name) for name in asdict(topics).values()))
+        try:
+            resolved = Topics(*(name and node.resolve_topic_name(name) for name in asdict(topics).values()))
+        except RuntimeError as error:
+            raise UsageError(
+                f"one of {', '.join(filter(None, asdict(topics).values()))} is no topic: {error}"
+            ) from error
         self._feed = feed = Feed(resolved, camera, self._listen_to_tf)
         for topic in (feed.colour_topic, feed.depth_topic):
             kind = CompressedImage if is_compressed(topic) else Image
