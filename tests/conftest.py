@@ -1,3 +1,4 @@
+import gc
 import re
 import subprocess
 import sys
@@ -70,6 +71,34 @@ def prepared_clips(raw_clips, tmp_path_factory):
 
     out = tmp_path_factory.mktemp("prepared")
     assert prepare(find_clips(raw_clips), out).errors == []
+    return out
+
+
+@pytest.fixture
+def networks(monkeypatch):
+    """Collects each network that gets trained on clips."""
+    from affordant.workflows.training import clips
+
+    found, fit = [], clips.fit
+    monkeypatch.setattr(clips, "fit", lambda network, *a, **k: found.append(network) or fit(network, *a, **k))
+    gc.freeze()  # a full collection follows each run, and takes longer than a tiny network's training
+    yield found
+    gc.unfreeze()
+
+
+@pytest.fixture(scope="session")
+def prepared_sor3d(prepared_clips, tmp_path_factory):
+    """The same clips in the authors' two roots."""
+    from affordant.recognition.datasets import read_clips
+
+    out = tmp_path_factory.mktemp("SOR3D")
+    for clip in read_clips(prepared_clips, out).clips:
+        recording = f"{clip.split}/{clip.labels['object']}/{clip.labels['affordance']}_{clip.group}"
+        (looks,), (flow,) = clip.pictures(["appearance", "flow"], clip.ranges, 1).values()
+        for root, pictures in (("appearance", [looks] * 3), ("affordance", [flow])):
+            (out / root / recording).mkdir(parents=True)
+            for number, picture in enumerate(pictures, 1):
+                picture.save(out / root / recording / f"{number:03}.png")
     return out
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -70,6 +71,15 @@ def test_it_learns_from_a_few_short_depth_clips_and_doubts_strange_ones(tmp_path
     table.write_text(table.read_text().replace("dup0.npy,up", "dup0.npy,wave"))
     assert "training never saw the affordance 'wave'" in cli("evaluate", table, "--model", out)[2]
     assert "no object label" in cli("train", table, "--method", "appearance-cnn", "--out", tmp_path / "other")[2]
+
+
+def test_a_clip_a_little_past_the_usual_keeps_its_label_but_is_uncertain(model, prepared_clips):
+    recogniser, clip = affordant.load(model), read_clips(prepared_clips, model).select("test")[0]
+    usual = recogniser.recognize_prepared(clip)
+    assert recogniser.config.sure_within < recogniser.config.familiar_within
+    recogniser.config = replace(recogniser.config, sure_within=0.0)
+    unusual = recogniser.recognize_prepared(clip)
+    assert (usual.uncertain, unusual.uncertain, unusual.object) == (False, True, clip.labels["object"])
 
 
 def test_both_labels_from_a_raw_clip_without_pytorch(model, raw_clips):

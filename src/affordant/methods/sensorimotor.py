@@ -4,7 +4,10 @@ The head trains on scores from regressions that did not see the clip's subject. 
 be trusted on a stranger, its probabilities are calibrated, and no clip has to be set aside for validation.
 """
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,10 +27,10 @@ from affordant.runtime.encoder import Encoder, EncoderSpec
 from affordant.structures.arrays import Floats
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
+from affordant.training.ridge import LANDMARKS, Ridge
 from affordant.training.settings import Count, Positive, Weight
 
 _FOLDS = 8
-_ENOUGH_ROWS = 2000  # with more clips than this, variants add time and little else
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,7 @@ class Settings(RecognitionSettings):
     variants: Count = 4  # of each training clip, itself included
     colour: bool = True  # use colour frames, if every training clip has them
     motion: bool = True
+    limbs: bool = False  # describe a whole body by its moving limb
 
     def __post_init__(self) -> None:
         if (self.size, self.frames) != (VIEW_SIZE, SAMPLED_FRAMES):
@@ -48,7 +52,7 @@ class Settings(RecognitionSettings):
 
 
 class Sensorimotor(RecognitionMethod):
-    presets: ClassVar = {"laptop": Settings()}
+    presets: ClassVar = {"laptop": Settings(limbs=True)}
     needs_validation = False
     pairs: Tensor
 
@@ -57,14 +61,16 @@ class Sensorimotor(RecognitionMethod):
         self.settings, self.encoder = settings, EncoderSpec.of("dinov2-small", TAPS)
         self._encode = Encoder(self.encoder, ONE_THREAD)
         self._cache = FeatureCache(data.features, f"{self._encode.name}-sensorimotor", self._extract)
-        variants = min(settings.variants, max(1, _ENOUGH_ROWS // len(data.clips)))
+        # With more clips than the regressions have landmarks, variants add time and little else.
+        variants = min(settings.variants, max(1, LANDMARKS // len(data.clips)))
         jobs = [(clip, variant) for variant in range(variants) for clip in data.clips]
-        encoded = in_order(lambda job: self.describe(*job), jobs, usable_cores())
-        described = list(data.track(encoded, "Encoding clips", len(jobs)))
+        encoded = in_order(lambda job: self.features_file(*job), jobs, usable_cores())
+        files = list(data.track(encoded, "Encoding clips", len(jobs)))
+        found = Counter(name for file in files for name in np.load(file, mmap_mode="r").dtype.names)
         self.inputs = [
             name
-            for name in described[0]
-            if all(name in each for each in described)
+            for name, count in found.items()
+            if count == len(files)
             and (settings.colour or name != "object_colour")
             and (settings.motion or name in APPEARANCE)
         ]
@@ -74,13 +80,15 @@ class Sensorimotor(RecognitionMethod):
         self._targets = torch.utils.data.default_collate([data.targets(clip) for clip in data.clips])
         self._sizes = [len(names) for names in data.labels.values()]
         wanted = torch.cat([functional.one_hot(self._targets[head]) for head in data.labels], dim=1).float()
-        groups = [torch.from_numpy(np.stack([each[name] for each in described])) for name in self.inputs]
         wanted, folds = wanted.repeat(variants, 1), self._folds().repeat(variants)
-        regressions = [_Ridge(group, wanted, settings.ridge * variants, folds) for group in groups]
+        regressions = [
+            Ridge(partial(_read_group, files, name), wanted, settings.ridge * variants, folds)
+            for name in data.track(self.inputs, "Fitting regressions", len(self.inputs))
+        ]
         self.regressions = nn.ModuleList(regressions)
         self._held_out = torch.stack([each.held_out[: len(data.clips)] for each in regressions], dim=1)
 
-        self.trust = nn.Parameter(torch.zeros(len(data.labels) + 1, len(groups)))  # the last row: appearance alone
+        self.trust = nn.Parameter(torch.zeros(len(data.labels) + 1, len(self.inputs)))  # the last row: appearance alone
         self.coupling = nn.Parameter(torch.tensor([0.0, -3.0]))
         self._appearance = [float(name in APPEARANCE) for name in self.inputs]
         if len(data.labels) == 2:
@@ -89,17 +97,17 @@ class Sensorimotor(RecognitionMethod):
             self.outputs.append(BY_APPEARANCE)
 
     def _extract(self, job: tuple[LabelledClip, int]) -> np.ndarray:
-        return _packed(describe(job[0].streams(), self._encode, job[1]))
+        return _packed(describe(job[0].streams(), self._encode, job[1], self.settings.limbs))
 
-    def describe(self, clip: LabelledClip, variant: int = 0) -> dict[str, Floats]:
-        packed = np.load(self._cache.derived_path(f"{clip.fingerprint} {variant}".encode(), lambda: (clip, variant)))
-        return {name: packed[name].copy() for name in packed.dtype.names}
+    def features_file(self, clip: LabelledClip, variant: int = 0) -> Path:
+        limbs = " limbs" if self.settings.limbs else ""
+        return self._cache.derived_path(f"{clip.fingerprint} {variant}{limbs}".encode(), lambda: (clip, variant))
 
     def read(self, clip: LabelledClip) -> dict[str, Any]:
-        described = self.describe(clip)
-        if missing := [name for name in self.inputs if name not in described]:
+        described = np.load(self.features_file(clip))
+        if missing := [name for name in self.inputs if name not in described.dtype.names]:
             raise DatasetError(f"{clip.name}: lacks a stream that the training clips have ({missing[0]})")
-        return {name: described[name] for name in self.inputs}
+        return {name: described[name].copy() for name in self.inputs}
 
     def _folds(self) -> Tensor:
         """Whole subjects, if every class would still have clips; otherwise each class's clips in turn."""
@@ -157,31 +165,24 @@ class Sensorimotor(RecognitionMethod):
         return {name: logits.numpy() for name, logits in self.fuse(self._held_out).items()}
 
 
-class _Ridge(nn.Module):
-    """Ridge regression from centred, unit-length features to one-hot labels, solved in the dual."""
+class ShuffledMotion(Sensorimotor):
+    """A control: each clip keeps its looks, and has the motion of a training clip that is drawn at random."""
 
-    mean: Tensor
-    weight: Tensor
+    def features_file(self, clip: LabelledClip, variant: int = 0) -> Path:
+        donor = self.data.clips[np.random.default_rng(list(clip.name.encode())).integers(len(self.data.clips))]
+        files = super().features_file(clip, variant), super().features_file(donor, variant)
+        cache = FeatureCache(self.data.features, f"{self._encode.name}-shuffled", _looks_and_motion)
+        return cache.derived_path(" ".join(each.name for each in files).encode(), lambda: files)
 
-    def __init__(self, features: Tensor, wanted: Tensor, ridge: float, folds: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("mean", features.mean(0), persistent=False)
-        self._usual = float((features - self.mean).norm(dim=1).mean().clamp(min=1e-6))
-        unit, wanted = functional.normalize(features - self.mean), wanted - wanted.mean(0)
-        kernel = unit @ unit.T
 
-        def solve(rows: Tensor) -> Tensor:
-            return torch.linalg.solve(kernel[rows][:, rows] + ridge * torch.eye(int(rows.sum())), wanted[rows])
+def _looks_and_motion(files: tuple[Path, Path]) -> np.ndarray:
+    own, donor = map(np.load, files)
+    looks = {name: own[name] for name in own.dtype.names if name in APPEARANCE}
+    return _packed({name: donor[name] for name in donor.dtype.names if name not in APPEARANCE} | looks)
 
-        self.held_out = torch.zeros_like(wanted)
-        for fold in folds.unique():
-            self.held_out[folds == fold] = kernel[folds == fold][:, folds != fold] @ solve(folds != fold)
-        self.register_buffer("weight", unit.T @ solve(folds >= 0), persistent=False)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The classes' scores, and the features' offset from the mean in units of a usual one."""
-        offset = features - self.mean
-        return functional.normalize(offset) @ self.weight, offset / self._usual
+def _read_group(files: list[Path], name: str, rows: Tensor) -> Tensor:
+    return torch.from_numpy(np.stack([np.load(files[row], mmap_mode="r")[name].copy() for row in rows.tolist()]))
 
 
 def _packed(groups: dict[str, Floats]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +14,16 @@ from affordant.files import find_child, sha256
 from affordant.interaction.front_end import Separation, Streams
 from affordant.interaction.stage import SIDE
 from affordant.io.clips import PREPARED_FILE, find_clips, sor3d_labels
-from affordant.io.images import open_image_file, read_photo
+from affordant.io.images import read_photo
 from affordant.io.splits import split_of
 from affordant.progress import Track, silent
-from affordant.recognition.inputs import stream_pictures
+from affordant.recognition.inputs import check_separated, stream_pictures
 from affordant.recognition.pictures import Ranges
-from affordant.recognition.prepare import prepare, read_prepared, read_streams
+from affordant.recognition.prepare import PreparedClip, prepare, read_prepared, read_streams
+from affordant.recognition.sor3d import BOTH_ROOTS, FLOW_FILE, find_recordings, find_roots
 from affordant.structures.camera import Camera
 
 log = logging.getLogger(__name__)
-
-_SOR3D_PICTURES = {"appearance": "003.png", "flow": "001.png"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +33,35 @@ class LabelledClip:
     split: str
     labels: dict[str, str]
     fingerprint: str
-    ranges: Ranges | None  # None: prepared SOR3D, which has two finished pictures and no depth
+    ranges: Ranges | None  # None: prepared SOR3D, which has no depth
+    separated: bool = True
+    finished: dict[str, Path] = field(default_factory=dict)  # prepared SOR3D's pictures, by stream
 
     @property
     def group(self) -> str:
         """Clips of one group are too alike to stand on both sides of a split."""
         return self.labels.get("subject") or self.labels.get("recording") or self.name
 
-    def streams(self, with_colour: bool = True) -> Streams:
-        if self.ranges is None:
+    def check_has(self, names: Sequence[str]) -> None:
+        """Refuse streams that the clip can't give."""
+        check_separated(names, self.separated, self.name)
+        if self.ranges is None and not set(names) <= {"appearance", "flow"}:
             raise InputError(
                 f"{self.folder}: prepared SOR3D has only the appearance and flow pictures, not the streams"
             )
+        if self.ranges is None and not set(names) <= set(self.finished):
+            raise InputError(
+                f"{self.folder}: in prepared SOR3D's appearance root, {FLOW_FILE} is not the flow; {BOTH_ROOTS}"
+            )
+
+    def streams(self, with_colour: bool = True) -> Streams:
+        self.check_has(["hand_frames"])
         return read_streams(self.folder, with_colour)
 
     def pictures(self, names: Sequence[str], ranges: Ranges | None, frames: int) -> dict[str, list[Image.Image]]:
-        if self.ranges is None and set(names) <= set(_SOR3D_PICTURES):
-            photos = {name: read_photo(self.folder / _SOR3D_PICTURES[name]) for name in names}
-            return {name: [Image.fromarray(photo.resized((SIDE, SIDE)))] for name, photo in photos.items()}
+        self.check_has(names)
+        if self.finished:
+            return {name: [Image.fromarray(read_photo(self.finished[name]).resized((SIDE, SIDE)))] for name in names}
         streams = self.streams(with_colour=False)
         return {name: stream_pictures(streams, name, ranges, frames, self.name) for name in names}
 
@@ -81,16 +91,16 @@ def read_clips(
     if (source / PREPARED_FILE).is_file():
         collection, stored = read_prepared(source)
         clips = [
-            LabelledClip(
-                folder.relative_to(source).as_posix(), folder, each.split, each.labels, each.fingerprint, each.ranges
+            _as_stored(
+                LabelledClip(folder.relative_to(source).as_posix(), folder, each.split, each.labels, "", None), each
             )
             for folder, each in stored.items()
         ]
         return ClipSet(source, _with_splits(clips, source), collection.separation, [])
-    if pictures := prepared_sor3d(source):
-        return ClipSet(
-            source, _with_splits([_sor3d_clip(source, path.parent) for path in pictures], source), "paper", []
-        )
+    if source.is_dir() and not find_child(source, "clips.csv") and (roots := find_roots(source)):
+        recordings, failures = find_recordings(roots)
+        clips = [_sor3d_clip(*each) for each in recordings.items()]
+        return ClipSet(source, _with_splits(clips, source), "paper", failures)
 
     raw = find_clips(source)
     listed = _with_splits(
@@ -101,34 +111,24 @@ def read_clips(
         wanted, work, separation=separation, camera=camera, depth_unit=depth_unit, pictures=False, track=track
     )
     stored = read_prepared(work)[1]
-    clips = [
-        replace(clip, fingerprint=stored[clip.folder].fingerprint, ranges=stored[clip.folder].ranges)
-        for clip in listed
-        if clip.split in splits and clip.folder in stored
-    ]
+    clips = [_as_stored(clip, stored[clip.folder]) for clip in listed if clip.split in splits and clip.folder in stored]
     return ClipSet(source, clips, separation, list(map(str, outcome.errors)))
 
 
-def prepared_sor3d(root: Path) -> list[Path]:
-    """The appearance pictures of `<split>/<class>/<recording>/`."""
-    pictures = sorted(root.glob(f"*/*/*/{_SOR3D_PICTURES['appearance']}"))
-    return [] if pictures and _is_raw_frame(pictures[0]) else pictures
+def _as_stored(clip: LabelledClip, stored: PreparedClip) -> LabelledClip:
+    return replace(clip, fingerprint=stored.fingerprint, ranges=stored.ranges, separated=stored.separated)
 
 
-def _is_raw_frame(path: Path) -> bool:
-    """A raw clip's frame can have the same name, but its clip has a depth folder, or it is 16-bit depth itself."""
-    with open_image_file(path) as image:
-        return image.mode.startswith("I") or find_child(path.parent.parent, "depth") is not None
-
-
-def _sor3d_clip(root: Path, folder: Path) -> LabelledClip:
-    relative = folder.relative_to(root)
+def _sor3d_clip(relative: Path, pictures: dict[str, Path]) -> LabelledClip:
     # The folder above is the class, and "Subject" in a name may be the camera, so no subject is known.
     named = sor3d_labels(relative)
     labels = {"object": relative.parts[1].casefold(), "recording": named.get("recording", "/".join(relative.parts[1:]))}
     labels |= {"affordance": named["affordance"]} if named.get("affordance") else {}
-    content = "".join(sha256(path) for name in _SOR3D_PICTURES.values() if (path := folder / name).exists())
-    return LabelledClip(relative.as_posix(), folder, split_of(Path(relative.parts[0])) or "", labels, content, None)
+    folder, split = pictures["appearance"].parent, split_of(Path(relative.parts[0])) or ""
+    # Checkpoints know a clip of the appearance root by that root's first frame too.
+    hashed = (pictures["appearance"], pictures.get("flow", folder / FLOW_FILE))
+    content = "".join(sha256(path) for path in hashed if path.exists())
+    return LabelledClip(relative.as_posix(), folder, split, labels, content, None, finished=pictures)
 
 
 def _with_splits(clips: list[LabelledClip], source: Path) -> list[LabelledClip]:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from affordant.interaction.front_end import SAMPLED_FRAMES, Streams
 from affordant.interaction.separation import HAND, OBJECT
 from affordant.interaction.stage import SIDE
+from affordant.recognition.histograms import GRID, Views, blurred, pooled
+from affordant.recognition.limbs import describe_limbs, vary_gesture
 from affordant.structures.arrays import Floats, Pixels
 
 Encode: TypeAlias = Callable[[Pixels], NDArray[np.int8]]
@@ -20,38 +22,32 @@ Encode: TypeAlias = Callable[[Pixels], NDArray[np.int8]]
 VIEW_SIZE = 112
 TAPS = (9, 12)
 APPEARANCE = ("object_depth", "object_colour", "object_shape")  # every other group needs the motion streams
-_GRID = 64  # cells along each side of the space round the action
-_SPANS = 5  # stretches of the clip, each with an equal share of its motion
 _TABLE_SPACE = 0.6  # metres
 _BODY_DEPTH = 1.6  # metres
 
 
-def describe(streams: Streams, encode: Encode, variant: int = 0) -> dict[str, Floats]:
+def describe(streams: Streams, encode: Encode, variant: int = 0, limbs: bool = False) -> dict[str, Floats]:
     """Groups of features by name. Which groups there are depends on the streams that the clip has.
 
-    A `variant` above 0 is the clip as someone of another build and posture might have done it, for training.
+    A `variant` above 0 is the clip as someone of another build and posture might have done it, for training. With
+    `limbs`, a whole body is described by its moving limb, in place of encoded pictures of its motion.
     """
     frame, cells, labels = _in_own_frame(streams)
+    limbs = limbs and not streams.separated
     if variant:
         random = np.random.default_rng([variant, len(cells)])
+        if limbs:
+            frame, cells = vary_gesture(frame, cells, random)
+            labels = np.full(len(cells), HAND, np.uint8)
         warp = np.eye(3) + random.normal(0, 0.06, (3, 3))
-        cells = ((cells - _GRID / 2) @ warp + _GRID / 2 + random.normal(0, 1.2, 3)).astype(np.float32)
-    hand = _projections(frame[labels == HAND], cells[labels == HAND])
-    groups = {f"hand_{name}": values for name, values in _motion(hand).items()}
-    change = np.abs(_steps(hand))
-    # Early, middle and late motion as red, green and blue, from the front, the side and above.
-    history = np.tensordot(_span_weights(change, 3), change, 1).transpose(1, 2, 3, 0)
-    pictures = [
-        cv2.resize((np.sqrt(each / (each.max() + 1e-6)) * 255).astype(np.uint8), (VIEW_SIZE,) * 2) for each in history
-    ]
-    groups["hand_history"] = np.stack(
-        [_patches(encode(np.asarray(picture, np.uint8)), 4)[..., 0, :] for picture in pictures]
-    )
+        cells = ((cells - GRID / 2) @ warp + GRID / 2 + random.normal(0, 1.2, 3)).astype(np.float32)
+    hand = Views(frame[labels == HAND], cells[labels == HAND])
+    groups = {"hand_flow": hand.flow_histogram(), "hand_edges": hand.swept_edges()}
+    groups |= describe_limbs(frame, cells, hand) if limbs else {"hand_history": _history(hand, encode)}
     if streams.separated:
         on_object, rest = labels == OBJECT, rest_frame(streams)
-        thing = _projections(frame[on_object], cells[on_object])
-        groups["object_flow"] = _motion(thing)["flow"]
-        groups["grip"] = _pooled(_blurred(hand[SAMPLED_FRAMES // 2 :].mean(axis=0), 1), 2)
+        groups["object_flow"] = Views(frame[on_object], cells[on_object]).flow_histogram()
+        groups["grip"] = pooled(blurred(hand.pictures[SAMPLED_FRAMES // 2 :].mean(axis=0), 1), 2)
         groups["paths"] = np.concatenate(
             [_path(frame[labels == each], cells[labels == each]) for each in (HAND, OBJECT)]
         )
@@ -80,7 +76,7 @@ def _in_own_frame(streams: Streams) -> tuple[NDArray[np.intp], Floats, Pixels]:
         height = max(bottom - top, 0.47 * len(depth[0]))
         across, down = (column - np.median(column[start])) / (1.4 * height) + 0.5, ((row - top) / height + 0.3) / 1.4
         away = (distance - np.median(distance[start])) / _BODY_DEPTH + 0.6
-        return frame, (np.stack([across, down, away], axis=1) * _GRID).astype(np.float32), label
+        return frame, (np.stack([across, down, away], axis=1) * GRID).astype(np.float32), label
 
     rays = np.stack([column - SIDE / 2, row - SIDE / 2, np.full(len(row), streams.focal)], axis=1) / streams.focal
     points = rays * distance[:, None]
@@ -92,47 +88,22 @@ def _in_own_frame(streams: Streams) -> tuple[NDArray[np.intp], Floats, Pixels]:
     away -= up * (away @ up)
     away /= np.linalg.norm(away) + 1e-9
     places = (points - centre) @ np.stack([np.cross(away, up), -up, away]).T / _TABLE_SPACE + (0.5, 0.8, 0.5)
-    return frame, (places * _GRID).astype(np.float32), label
+    return frame, (places * GRID).astype(np.float32), label
 
 
-def _projections(frame: NDArray[np.intp], cells: Floats) -> Floats:
-    """Frames x 3 x grid x grid: nearness from the front, and outlines from the side and from above."""
-    views = np.zeros((SAMPLED_FRAMES, 3, _GRID, _GRID), np.float32)
-    across, down, away = cells.clip(0, _GRID - 1).astype(int).T
-    views[frame, 0, down, across] = 2 - 2 * cells[:, 2].clip(0, _GRID) / _GRID
-    views[frame, 1, down, away] = views[frame, 2, away, across] = 1
-    return _blurred(views, 1)
-
-
-def _motion(views: Floats) -> dict[str, Floats]:
-    """For each stretch of time: which way the outlines moved, and the shape of what they swept."""
-    steps = _steps(views)
-    weights = _span_weights(np.abs(steps), _SPANS)
-    moved = [steps * slope for slope in np.gradient(views[1:] + views[:-1], axis=(2, 3))]
-    flow = np.stack([np.tensordot(weights, (sign * each).clip(0), 1) for each in moved for sign in (1, -1)])
-    down, across = np.gradient(np.sqrt(_blurred(np.tensordot(weights, np.abs(steps), 1), 1.2)), axis=(2, 3))
-    angles = np.arange(8, dtype=np.float32) * np.pi / 4
-    edges = np.stack([(across * np.cos(angle) + down * np.sin(angle)).clip(0) ** 2 for angle in angles])
-    return {"flow": _pooled(_blurred(flow, 2), 8) ** 0.4, "edges": _pooled(edges, 8) ** 0.25}
-
-
-def _steps(views: Floats) -> Floats:
-    """Changes from frame to frame, without the flicker of edges that stand still."""
-    steps = np.diff(views, axis=0)
-    return steps - steps.clip(-0.1, 0.1)
-
-
-def _span_weights(change: Floats, count: int) -> Floats:
-    """Spans x steps. Time is counted in motion done, so that slow and quick people line up."""
-    amounts = change.sum(axis=(1, 2, 3))
-    done = (np.cumsum(amounts) - amounts / 2) / (amounts.sum() + 1e-6)
-    return np.exp(-0.5 * ((done * count - np.arange(count)[:, None] - 0.5) / 0.6) ** 2).astype(np.float32)
+def _history(hand: Views, encode: Encode) -> Floats:
+    """Early, middle and late motion as red, green and blue, from the front, the side and above."""
+    pictures = [
+        cv2.resize((np.sqrt(each / (each.max() + 1e-6)) * 255).astype(np.uint8), (VIEW_SIZE,) * 2)
+        for each in hand.swept(3).transpose(1, 2, 3, 0)
+    ]
+    return np.stack([_patches(encode(np.asarray(picture, np.uint8)), 4)[..., 0, :] for picture in pictures])
 
 
 def _path(frame: NDArray[np.intp], cells: Floats) -> Floats:
     """How the middle and the spread of a set of points change over the clip, and how much they shake."""
     summary = np.zeros((SAMPLED_FRAMES, 6), np.float32)
-    near = np.abs(cells - _GRID * np.array([0.5, 0.7, 0.5])).max(axis=1) < _GRID / 3
+    near = np.abs(cells - GRID * np.array([0.5, 0.7, 0.5])).max(axis=1) < GRID / 3
     for index in range(SAMPLED_FRAMES):
         own = cells[near & (frame == index)]
         summary[index] = np.append(own.mean(axis=0), 2 * own.std(axis=0)) if len(own) > 5 else summary[index - 1]
@@ -149,7 +120,7 @@ def _shape(cells: Floats) -> Floats:
         cells = np.zeros((5, 3), np.float32)
     flat = cells[:, ::2] - cells[:, ::2].mean(axis=0)
     narrow, long = (flat @ np.linalg.eigh(flat.T @ flat)[1]).T
-    height = 0.8 * _GRID - cells[:, 1]
+    height = 0.8 * GRID - cells[:, 1]
     halves = (long < 0, long >= 0, height < np.median(height), height >= np.percentile(height, 85))
     widths = [np.ptp(narrow[half]) if half.any() else 0 for half in halves]
     sizes = np.log(
@@ -180,17 +151,3 @@ def _object_views(streams: Streams, frame: int) -> dict[str, Pixels]:
 def _patches(tokens: NDArray[np.int8], side: int) -> Floats:
     """The patch tokens pooled to side x side x taps x channels."""
     return tokens[-64:].reshape(side, 8 // side, side, 8 // side, len(TAPS), -1).mean(axis=(1, 3), dtype=np.float32)
-
-
-def _blurred(maps: Floats, sigma: float) -> Floats:
-    places = np.arange(_GRID, dtype=np.float32)
-    kernel = np.exp(-0.5 * ((places[:, None] - places) / sigma).clip(-5, 5) ** 2) * (
-        abs(places[:, None] - places) < 5 * sigma
-    )
-    kernel /= kernel.sum(axis=1, keepdims=True)
-    return kernel @ maps @ kernel.T
-
-
-def _pooled(maps: Floats, cell: int) -> Floats:
-    kernel = np.repeat(np.eye(_GRID // cell, dtype=np.float32), cell, axis=1) / np.float32(cell)
-    return kernel @ maps @ kernel.T

@@ -1,5 +1,6 @@
 """What the paper's networks see: the three streams as hot-map pictures."""
 
+from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,20 +12,31 @@ from affordant.interaction.separation import HAND, OBJECT
 from affordant.interaction.stage import SIDE
 from affordant.recognition.features import rest_frame
 from affordant.recognition.pictures import Ranges
-from affordant.structures.arrays import Pixels
+from affordant.structures.arrays import Box, Pixels
 
 # `appearance` and `flow` are one picture a clip; the others are sequences.
 Stream: TypeAlias = Literal["appearance", "flow", "object_frames", "hand_frames", "flow_frames"]
 
 CROP = 224
-CENTRE = ((SIDE - CROP) // 2,) * 2
+WHOLE: Box = (0, 0, SIDE, SIDE)
+
+
+def patch(left: int, top: int) -> Box:
+    return left, top, left + CROP, top + CROP
+
+
+CENTRE = patch((SIDE - CROP) // 2, (SIDE - CROP) // 2)
+
+
+def check_separated(streams: Collection[str], separated: bool, name: str) -> None:
+    if not separated and ("appearance" in streams or "object_frames" in streams):
+        raise InputError(f"{name}: has no object stream, since it shows no table; this model needs one")
 
 
 def stream_pictures(streams: Streams, stream: str, ranges: Ranges | None, frames: int, name: str) -> list[Image.Image]:
     if ranges is None:
         raise InputError(f"{name}: the model was trained on prepared SOR3D, whose colour scale is unknown")
-    if stream in ("appearance", "object_frames") and not streams.separated:
-        raise InputError(f"{name}: has no object stream, since it shows no table; this model needs one")
+    check_separated([stream], streams.separated, name)
     chosen = np.linspace(0, SAMPLED_FRAMES - 1, frames).round().astype(int)
     if stream == "flow":
         return [ranges.colour_motion(streams.motion)]
@@ -39,9 +51,8 @@ def stream_pictures(streams: Streams, stream: str, ranges: Ranges | None, frames
     return [ranges.colour_depth(streams.depth[index] * (streams.labels[index] == label)) for index in shown]
 
 
-def crop(streams: dict[str, list[Image.Image]], size: int, corner: tuple[int, ...] = CENTRE) -> dict[str, Pixels]:
-    """For each stream, frames x size x size x 3: the same CROP x CROP part of each picture."""
-    box = (corner[0], corner[1], corner[0] + CROP, corner[1] + CROP)
+def crop(streams: dict[str, list[Image.Image]], size: int, box: Box) -> dict[str, Pixels]:
+    """For each stream, frames x size x size x 3: the same part of each picture."""
     return {
         name: np.stack(
             [

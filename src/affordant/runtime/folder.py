@@ -17,7 +17,7 @@ from affordant.files import atomic, children, sweep, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE
 
-FORMAT_VERSION = 2  # for a model that knows objects; any other is still written as 1
+FORMAT_VERSION = 2  # for recognisers and models that know objects; any other is still written as 1
 CONFIG_FILE = "config.json"
 NETWORK_FILE = "network.onnx"
 WEIGHTS_FILE = "network.onnx.data"  # only for a network over ONNX's limit of 2 GB

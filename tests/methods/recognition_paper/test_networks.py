@@ -1,7 +1,5 @@
 """The paper's networks: one contract for all, their published shapes, and the fusion rules."""
 
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -18,7 +16,7 @@ from affordant.evaluation.clips import evaluate
 from affordant.methods import FOR_CLIPS
 from affordant.methods.base.recognition import RecognitionData
 from affordant.progress import silent
-from affordant.recognition.datasets import read_clips
+from affordant.recognition.datasets import LabelledClip, read_clips
 from affordant.training.settings import choose_settings
 from affordant.workflows.training import clips as training
 
@@ -30,14 +28,6 @@ PAPER_METHODS = [name for name in FOR_CLIPS if name != "sensorimotor"]
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("features")
-
-
-@pytest.fixture
-def networks(monkeypatch):
-    """Collects each network that gets trained."""
-    found, fit = [], training.fit
-    monkeypatch.setattr(training, "fit", lambda network, *a, **k: found.append(network) or fit(network, *a, **k))
-    return found
 
 
 def build(method, preset, **overrides):
@@ -84,8 +74,8 @@ def test_every_method_trains_exports_and_recognises(
         ("gtm-ssl", {"app": "RL3_3", "aff": "RL3_3"}, "4096>14 1x1:512>256 25088>4096 4096>4096"),
         ("gtm-ssl", {"app": "RL4_3", "aff": "RL4_1"}, "4096>14 1x1:1024>512 25088>4096 4096>4096"),
         ("gtm-sml", {}, "4096>14 1x1:1024>512 25088>4096 25088>4096 8192>4096"),
-        ("gst-ls", {}, "25088>4096 4096>4096 " * 2 + "4096>14 lstm:4096>4096x3 8192>4096 4096>4096"),
-        ("gst-ssl", {}, "25088>4096 4096>4096 " * 2 + "4096>14 lstm:8192>4096x3"),
+        ("gst-ls", {}, "25088>4096 4096>4096 " * 2 + "4096>14 lstm:4096>4096x3 8192>4096 4096>4096 4096>4096"),
+        ("gst-ssl", {}, "25088>4096 4096>4096 " * 2 + "4096>14 8192>4096 lstm:4096>4096x3 4096>4096 4096>4096"),
     ],
 )
 def test_the_paper_preset_has_the_papers_layers(method, overrides, shapes, monkeypatch):
@@ -141,7 +131,7 @@ def test_the_paper_preset_starts_from_imagenets_vgg():
 @pytest.mark.parametrize("delay", [0, 2, 4])
 def test_a_delay_pairs_frame_t_with_the_state_of_t_minus_tau(delay):
     network = build("gst-la", "laptop", delay=delay, hidden=1)
-    network.recurrence = network.fused = torch.nn.Identity()
+    network.recurrence = network.mixed = network.fused = torch.nn.Identity()
     numbers = torch.arange(10.0)[None, :, None]
     assert network.fuse(numbers, numbers)[0].tolist() == [[t, t - delay] for t in range(delay, 10)]
 
@@ -180,19 +170,59 @@ def test_a_large_network_keeps_its_weights_beside_its_graph(prepared_clips, tmp_
     assert len(evaluate(affordant.load(moved), read_clips(prepared_clips, tmp_path)).results) == 4
 
 
-def test_prepared_sor3d_trains_the_networks_that_its_pictures_allow(prepared_clips, tmp_path, cache):
-    root = tmp_path / "SOR3D"
-    for index, clip in enumerate(read_clips(prepared_clips, tmp_path).clips):
-        folder = root / clip.split / clip.labels["object"] / f"take{index}"
-        folder.mkdir(parents=True)
-        Image.open(clip.folder / "object.png").crop((0, 0, 300, 300)).save(folder / "003.png")
-        shutil.copy(clip.folder / "flow.png", folder / "001.png")
-    training.train(root, tmp_path / "model", "gtm-sml", overrides=SMALL, cache=cache)
-    assert (
-        evaluate(affordant.load(tmp_path / "model"), read_clips(root, tmp_path)).summary()["object"]["accuracy"][
-            "count"
-        ]
-        == 4
-    )
+def test_prepared_sor3d_trains_the_networks_that_its_pictures_allow(prepared_sor3d, tmp_path, cache):
+    training.train(prepared_sor3d, tmp_path / "model", "gtm-sml", overrides=SMALL, cache=cache)
+    assert len(evaluate(affordant.load(tmp_path / "model"), read_clips(prepared_sor3d, tmp_path)).results) == 4
     with pytest.raises(InputError, match="only the appearance and flow pictures"):
-        training.train(root, tmp_path / "other", "gst-ls", overrides=SMALL, cache=cache)
+        training.train(prepared_sor3d, tmp_path / "other", "gst-ls", overrides=SMALL, cache=cache)
+    with pytest.raises(InputError, match=r"001\.png is not the flow"):
+        training.train(prepared_sor3d / "appearance", tmp_path / "other", "gtm-sml", overrides=SMALL, cache=cache)
+
+
+@pytest.mark.parametrize("preset", ["laptop", "paper"])
+def test_motion_in_any_corner_is_seen(preset, tmp_path):
+    network = build("affordance-cnn", preset, hidden=8)
+    flow = np.zeros((300, 300, 3), np.uint8)
+    flow[:8, :8] = flow[-8:, -8:] = 255
+    Image.fromarray(flow).save(tmp_path / "flow.png")
+    clip = LabelledClip("", tmp_path, "", {}, "", None, finished={"flow": tmp_path / "flow.png"})
+    (seen,) = network.pictures(clip, ["flow"])["flow"]
+    assert seen[0, 0].all() and seen[-1, -1].all()
+    side = network.parts.side("RL5_3")
+    maps = torch.rand(1, network.parts.channels("RL5_3"), side, side)
+    maps[..., -1, -1] = 2
+    assert network.parts.flattened()[0](maps).max() == 2
+
+
+@pytest.mark.parametrize("size", [36, 50])
+def test_no_pooling_drops_a_row(size):
+    network = build("appearance-cnn", "laptop", size=size)
+    frames = pictures(network, size, 1)["appearance"]
+    assert network.stream.body(frames[0].permute(0, 3, 1, 2).float()).shape[-1] * 16 >= size
+    assert network(frames)[0].shape == (2, 14)
+
+
+def test_last_frame_and_all_frames_score_one_network():
+    losses, validated, scored = [], [], []
+    for decide in ("all-frames", "last-frame"):
+        torch.manual_seed(0)
+        network = build("gst-ls", "laptop", decide=decide, **SMALL).eval()
+        batch = pictures(network, 32, 3)
+        losses.append(network.loss(batch | {"object": torch.tensor([0, 1])}))
+        validated.append(network.before_finish(*batch.values())[0])
+        scored.append(network(*batch.values())[0].exp())
+    chances = network.by_frame(*batch.values())[0].softmax(2)
+    assert torch.equal(*losses) and torch.equal(*validated)
+    torch.testing.assert_close(scored, [chances.mean(1), chances[:, -1]])
+
+
+def test_the_lstm_is_outside_autocast_on_every_device():
+    recurrence, seen = build("affordance-cnn-lstm", "laptop", **SMALL).recurrence, []
+    recurrence.lstm.register_forward_pre_hook(lambda *_: seen.extend(map(torch.is_autocast_enabled, ("cpu", "cuda"))))
+    torch.set_autocast_enabled("cuda", True)
+    try:
+        with torch.autocast("cpu"):
+            recurrence(torch.rand(2, 3, 16).bfloat16())
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+    assert seen == [False, False]

@@ -59,12 +59,16 @@ class RecognitionMethod(Trainable):
     learns: ClassVar[tuple[Head, ...]] = ()  # if empty, whichever labels the data has
     needs_validation: ClassVar[bool] = True
     encoder: EncoderSpec | None = None
+    whole_picture = False  # as in the model's config
     inputs: list[str]
 
     def __init__(self, settings: RecognitionSettings, data: RecognitionData) -> None:
         super().__init__()
-        self.data = data
+        self.data, self._at_once = data, settings.micro_batch or _PREDICT_BATCH
         self.outputs = [*(f"{head}_logits" for head in data.labels), "embedding"]
+
+    def check(self, clips: Sequence[LabelledClip]) -> None:
+        """Refuse a clip that lacks an input, without reading any."""
 
     def samples(self) -> Samples:
         raise NotImplementedError
@@ -92,8 +96,8 @@ class RecognitionMethod(Trainable):
     def predict(self, clips: Sequence[LabelledClip], before_finish: bool = False) -> dict[str, Floats]:
         device, parts = next(self.parameters()).device, defaultdict(list)
         run: Callable[..., tuple[Tensor, ...]] = self.before_finish if before_finish else self
-        for first in range(0, len(clips), _PREDICT_BATCH):
-            batch = default_collate([self.read(clip) for clip in clips[first : first + _PREDICT_BATCH]])
+        for first in range(0, len(clips), self._at_once):
+            batch = default_collate([self.read(clip) for clip in clips[first : first + self._at_once]])
             for name, value in zip(self.outputs, run(*(batch[name].to(device) for name in self.inputs)), strict=True):
                 parts[name].append(value.float().cpu().numpy())
         return {name: np.concatenate(values) for name, values in parts.items()}

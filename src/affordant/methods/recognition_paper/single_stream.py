@@ -1,13 +1,15 @@
 """Table 3: the appearance CNN, and the template-matching and spatio-temporal affordance networks."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.vgg import PaperNetwork, PaperSettings, presets
+from affordant.training.loop import Batch
 from affordant.training.settings import Count
 
 
@@ -21,6 +23,17 @@ class SequenceSettings(AffordanceSettings):
     input: Literal["flow", "hand"] = "hand"
     epochs: Count = 90
     lstm_layers: Count = 3
+    every_frame: bool = False  # the loss is on each frame's prediction, as in LRCN; if not, on the clip's
+    standardise: bool = False  # batch norm on the LSTM's input
+
+
+AnySettings = TypeVar("AnySettings", bound=SequenceSettings)
+
+
+def sequence_presets(settings: AnySettings) -> dict[str, AnySettings]:
+    """At the paper's size a clip is up to 40 passes through VGG-16, so a batch is taken in parts."""
+    found = presets(replace(settings, every_frame=True, micro_batch=4))
+    return found | {"laptop": replace(found["laptop"], standardise=True)}
 
 
 class AppearanceCNN(PaperNetwork):
@@ -54,15 +67,40 @@ class Recurrence(nn.Module):
 
     def __init__(self, inputs: int, settings: SequenceSettings) -> None:
         super().__init__()
+        self.norm = nn.BatchNorm1d(inputs) if settings.standardise else nn.Identity()
         self.lstm = nn.LSTM(inputs, settings.hidden, settings.lstm_layers, batch_first=True)
+        # From PyTorch's default start, little of the input gets through three layers, and the state soon fades.
+        for name, values in self.lstm.named_parameters():
+            if name.startswith("weight_ih"):
+                nn.init.kaiming_uniform_(values)
+            elif name.startswith("bias_ih"):
+                nn.init.ones_(values.data.chunk(4)[1])  # the forget gate
 
     def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):  # not every CPU has a bfloat16 LSTM
-            return self.lstm(features.float())[0]
+        # Not every CPU has a bfloat16 LSTM. On a GPU, autocast would run it in float16 even when it is set to
+        # bfloat16, and so with no loss scaling.
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            return self.lstm(self.norm(features.float().flatten(0, 1)).view(features.shape))[0]
 
 
-class AffordanceCNNLSTM(PaperNetwork):
-    presets: ClassVar = presets(SequenceSettings())
+class SequenceNetwork(PaperNetwork):
+    """Predicts at each frame."""
+
+    settings: SequenceSettings
+
+    def by_frame(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits (batch x frames x classes), and the features (batch x frames x channels) that make the embedding."""
+        raise NotImplementedError
+
+    def loss(self, batch: Batch) -> Tensor:
+        if not self.settings.every_frame:
+            return super().loss(batch)
+        logits = self.by_frame(*(batch[name] for name in self.inputs))[0].float()
+        return functional.cross_entropy(logits.mT, batch[self.learns[0]][:, None].expand(logits.shape[:2]))
+
+
+class AffordanceCNNLSTM(SequenceNetwork):
+    presets: ClassVar = sequence_presets(SequenceSettings())
     learns = ("affordance",)
 
     def __init__(self, settings: SequenceSettings, data: RecognitionData) -> None:
@@ -70,6 +108,10 @@ class AffordanceCNNLSTM(PaperNetwork):
         self.stream = self.tower("flow_frames" if settings.input == "flow" else "hand_frames", "RL7")
         self.recurrence, self.classes = Recurrence(settings.hidden, settings), self.classifier()
 
+    def by_frame(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.stream(*inputs)
+        return self.classes(self.recurrence(features)), features
+
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.stream(frames)
-        return self.classes(self.recurrence(features)[:, -1]), sketch(features.mean(1))
+        logits, features = self.by_frame(frames)
+        return logits[:, -1], sketch(features.mean(1))

@@ -1,5 +1,7 @@
 """VGG-16 in pieces, named as in the paper, and the base of every network that is built from them."""
 
+import math
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -16,8 +18,9 @@ from affordant.interaction.stage import SIDE
 from affordant.methods.base.recognition import RecognitionData, RecognitionMethod, RecognitionSettings
 from affordant.recognition.config import Head
 from affordant.recognition.datasets import LabelledClip
-from affordant.recognition.inputs import CENTRE, CROP, Stream, crop
+from affordant.recognition.inputs import CENTRE, CROP, WHOLE, Stream, crop, patch
 from affordant.runtime.torch_cpu import has_native_bfloat16
+from affordant.structures.arrays import Box
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
 from affordant.training.pretrained import pretrained, standardise
@@ -38,7 +41,7 @@ _DENSE = ("FC6", "RL6", "RL7")
 
 @dataclass(frozen=True, kw_only=True)
 class PaperSettings(RecognitionSettings):
-    """The defaults are the `paper` preset."""
+    """The defaults are what a checkpoint means that lacks the setting. `presets` makes the `paper` preset of them."""
 
     separation: Literal["geometry", "paper"] = "paper"
     epochs: Count = 60
@@ -51,15 +54,18 @@ class PaperSettings(RecognitionSettings):
     # With a width, each stream's own convolutions are frozen and cached, and all later ones have this many channels.
     width: Annotated[int, msgspec.Meta(ge=0)] = 0
     hidden: Count = 4096
+    whole_picture: bool = False  # scale all of a picture, and pool all of a map; if not, take the central 224 pixels
+    random_crops: bool = True  # train on 224 pixels from anywhere in a picture, unless features are cached
 
 
 AnySettings = TypeVar("AnySettings", bound=PaperSettings)
 
 
 def presets(paper: AnySettings) -> dict[str, AnySettings]:
+    paper = replace(paper, whole_picture=True)
     laptop = replace(paper, separation="geometry", size=112, frames=10, width=32, hidden=128, dropout=0.2)
     laptop = replace(laptop, epochs=20, batch_size=16, learning_rate=1e-3, weight_decay=0.05)
-    return {"laptop": replace(laptop, optimiser="adamw", schedule="cosine"), "paper": paper}
+    return {"laptop": replace(laptop, optimiser="adamw", schedule="cosine", micro_batch=0), "paper": paper}
 
 
 class Parts:
@@ -74,11 +80,20 @@ class Parts:
         return self._settings.hidden if layer in _DENSE else self._settings.width or _CONV[layer][1]
 
     def side(self, layer: str) -> int:
-        return self._settings.size // _CONV[layer][2]
+        return self._halved(self._settings.size, _CONV[layer][2])
+
+    def _halved(self, side: int, stride: int) -> int:
+        return math.ceil(side / stride) if self._settings.whole_picture else side // stride
+
+    def _pooling(self) -> nn.MaxPool2d:
+        return nn.MaxPool2d(2, ceil_mode=self._settings.whole_picture)
 
     def convolutions(self, after: str | None, upto: str) -> nn.Sequential:
         """ImageNet's own layers. VGG-16 is read once: frozen layers are shared, and those that train are copies."""
         layers = pretrained("vgg16", shared=True).features[_CONV[after][0] if after else 0 : _CONV[upto][0]]
+        for index, layer in enumerate(layers):  # `layers` is a slice, so the shared network stays as it is
+            if isinstance(layer, nn.MaxPool2d):
+                layers[index] = self._pooling()
         return layers.requires_grad_(False) if self._settings.width else deepcopy(layers).requires_grad_(True)
 
     def between(self, after: str, upto: str) -> nn.Sequential:
@@ -105,8 +120,8 @@ class Parts:
 
     def flattened(self) -> nn.Sequential:
         """The last pooling, and FC6."""
-        inputs = self.channels("RL5_3") * (self.side("RL5_3") // 2) ** 2
-        return nn.Sequential(nn.MaxPool2d(2), nn.Flatten(), nn.Linear(inputs, self._settings.hidden))
+        inputs = self.channels("RL5_3") * self._halved(self.side("RL5_3"), 2) ** 2
+        return nn.Sequential(self._pooling(), nn.Flatten(), nn.Linear(inputs, self._settings.hidden))
 
     def dense(self, inputs: int) -> nn.Sequential:
         return nn.Sequential(nn.Linear(inputs, self._settings.hidden), self.activation())
@@ -144,6 +159,7 @@ class PaperNetwork(RecognitionMethod):
     def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
         super().__init__(settings, data)
         self.settings, self.parts, self.inputs = settings, Parts(settings), []
+        self.whole_picture = settings.whole_picture
         self._towers: dict[str, Tower] = {}
 
     def tower(self, stream: Stream, upto: str) -> Tower:
@@ -159,9 +175,9 @@ class PaperNetwork(RecognitionMethod):
             [functional.cross_entropy(logits[i].float(), batch[head]) for i, head in enumerate(self.learns)]
         ).sum()
 
-    def pictures(self, clip: LabelledClip, names: list[str], corner: tuple[int, ...] = CENTRE) -> dict[str, Any]:
+    def pictures(self, clip: LabelledClip, names: list[str], box: Box | None = None) -> dict[str, Any]:
         pictures = clip.pictures(names, self.data.ranges, self.settings.frames)
-        return crop(pictures, self.settings.size, corner)
+        return crop(pictures, self.settings.size, box or (WHOLE if self.whole_picture else CENTRE))
 
     def read(self, clip: LabelledClip) -> dict[str, Any]:
         if not self.settings.width:
@@ -177,6 +193,7 @@ class PaperNetwork(RecognitionMethod):
             stream,
             settings.size,
             settings.frames,
+            settings.whole_picture,
         )
         return np.load(cache.derived_path(repr(source).encode(), lambda: self.pictures(clip, [stream])[stream]))
 
@@ -185,6 +202,10 @@ class PaperNetwork(RecognitionMethod):
             name: torch.from_numpy(value)[None]
             for name, value in self.pictures(self.data.clips[0], self.inputs).items()
         }
+
+    def check(self, clips: Sequence[LabelledClip]) -> None:
+        for clip in clips:
+            clip.check_has(self.inputs)
 
     def samples(self) -> "PaperNetwork":
         if self.settings.width:
@@ -196,10 +217,9 @@ class PaperNetwork(RecognitionMethod):
         return len(self.data.clips)
 
     def draw(self, index: int, random: np.random.Generator) -> dict[str, Any]:
-        clip, corner = self.data.clips[index], tuple(random.integers(SIDE - CROP + 1, size=2).tolist())
-        return (
-            self.read(clip) if self.settings.width else self.pictures(clip, self.inputs, corner)
-        ) | self.data.targets(clip)
+        clip, box = self.data.clips[index], patch(*random.integers(SIDE - CROP + 1, size=2).tolist())
+        is_cropped = self.settings.random_crops and not self.settings.width
+        return (self.pictures(clip, self.inputs, box) if is_cropped else self.read(clip)) | self.data.targets(clip)
 
 
 @torch.no_grad()

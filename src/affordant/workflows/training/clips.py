@@ -35,7 +35,9 @@ from affordant.workflows.training.released import ReleasedRun, released_run
 
 log = logging.getLogger(__name__)
 
-_MARGIN = 1.2  # over the distance within which 99% of held-out clips lie
+# Over the distance within which 99% of held-out clips lie. New people's clips reach 1.1 and noise starts at 1.8.
+_SURE_MARGIN, _LABEL_MARGIN = 1.2, 1.6
+_MEASURED_CLIPS = 1000  # enough for that percentile; measuring every clip against every other would be quadratic
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,11 @@ def train(
         log.warning("Skipped %s", failure)
     released = released_run(method, type(settings), preset, overrides or {})
     trained = fit_method(clips, method, settings, workspace, device, track, released)
-    if not trained.is_main_process:
-        return None
+    return write_trained(trained, clips, method, workspace, out) if trained.is_main_process else None
 
+
+def write_trained(trained: Trained, clips: ClipSet, method: str, workspace: Workspace, out: Path) -> RecognitionConfig:
+    """Calibrate the network, and export it to the model folder `out`."""
     network, data, settings = trained.network, trained.data, trained.settings
     seen, held_out = network.predict(data.clips), network.predict(trained.validation) if trained.validation else None
     checked, scores = (trained.validation, held_out) if held_out else (data.clips, network.held_out_scores())
@@ -91,21 +95,22 @@ def train(
         truth = np.array([names.index(clip.labels[head]) for clip in checked])
         temperatures[head] = _temperature(scores[f"{head}_logits"], truth)
         accuracies[f"{head}_accuracy"] = float(np.mean(scores[f"{head}_logits"].argmax(axis=1) == truth))
+    radius = _held_out_radius(data.clips, seen["embedding"], held_out["embedding"] if held_out else None)
     config = RecognitionConfig(
         method=method,
         labels=data.labels,
         separation=clips.separation,
         ranges=data.ranges,
         preprocessing=Preprocessing(settings.size),
+        whole_picture=network.whole_picture,
         frames=settings.frames,
         encoder=network.encoder,
         temperatures=temperatures,
-        familiar_within=_in_distribution_radius(
-            data.clips, seen["embedding"], held_out["embedding"] if held_out else None
-        ),
+        familiar_within=_LABEL_MARGIN * radius,
+        sure_within=_SURE_MARGIN * radius,
         provenance={
             "affordant": version("affordant"),
-            "datasets": [source.resolve().name],
+            "datasets": [clips.root.resolve().name],
             "training_clips": len(data.clips),
             "settings": asdict(settings),
             "kept_epoch": trained.kept_epoch,
@@ -131,20 +136,8 @@ def fit_method(
 ) -> Trained:
     """`released` is used in place of `settings` if the workspace holds that run's checkpoint."""
     method_class, accelerator = FOR_CLIPS.find(method), start(device)
-    training, validation = clips.select("train"), clips.select("val")
-    labels = _labels(training, method_class, clips.root)
-    groups = sorted({clip.group for clip in training})
-    if not validation and method_class.needs_validation and len(groups) > 1:
-        held = set(groups[::-4])
-        rest = [clip for clip in training if clip.group not in held]
-        if all({clip.labels[head] for clip in rest} == set(names) for head, names in labels.items()):
-            log.info("There is no validation split, so a quarter of the training subjects is held out as one.")
-            training, validation = rest, [clip for clip in training if clip.group in held]
-    validation = [clip for clip in validation if set(labels) <= set(clip.labels)]
-    check_known(validation, labels)
-    own_ranges = [clip.ranges for clip in training if clip.ranges]
-    data = RecognitionData(training, labels, reduce(or_, own_ranges) if own_ranges else None, workspace.features, track)
-
+    data, validation = choose_data(clips, method_class, workspace.features, track)
+    training, labels = data.clips, data.labels
     run = clip_fingerprint(method, settings, training, validation)
     if released and (earlier := released.clip_fingerprint([*training, *validation])) == stored_run(
         workspace.checkpoint
@@ -153,6 +146,7 @@ def fit_method(
     torch.manual_seed(settings.seed)
     with accelerator.main_process_first():
         network = method_class(settings, data)
+        network.check([*training, *validation])
         samples = network.samples()
     log.info("Training %s on %d clips.", method, len(training))
 
@@ -179,6 +173,25 @@ def fit_method(
     )
     network.finish()
     return Trained(network, settings, data, validation, history.best_epoch, accelerator.is_main_process)
+
+
+def choose_data(
+    clips: ClipSet, method: type[RecognitionMethod], features: Path, track: Track = silent
+) -> tuple[RecognitionData, list[LabelledClip]]:
+    """What a method trains on, and its validation clips."""
+    training, validation = clips.select("train"), clips.select("val")
+    labels = _labels(training, method, clips.root)
+    groups = sorted({clip.group for clip in training})
+    if not validation and method.needs_validation and len(groups) > 1:
+        held = set(groups[::-4])
+        rest = [clip for clip in training if clip.group not in held]
+        if all({clip.labels[head] for clip in rest} == set(names) for head, names in labels.items()):
+            log.info("There is no validation split, so a quarter of the training subjects is held out as one.")
+            training, validation = rest, [clip for clip in training if clip.group in held]
+    validation = [clip for clip in validation if set(labels) <= set(clip.labels)]
+    check_known(validation, labels)
+    ranges = [clip.ranges for clip in training if clip.ranges]
+    return RecognitionData(training, labels, reduce(or_, ranges) if ranges else None, features, track), validation
 
 
 def _labels(
@@ -212,14 +225,20 @@ def _temperature(logits: Floats, truth: np.ndarray) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 10), method="bounded").x))
 
 
-def _in_distribution_radius(training: Sequence[LabelledClip], seen: Floats, held_out: Floats | None) -> float:
-    """How far a clip of a new subject may lie from the nearest training clip."""
+def _held_out_radius(training: Sequence[LabelledClip], seen: Floats, held_out: Floats | None) -> float:
+    """The distance from the nearest training clip within which 99% of a new subject's clips lie."""
+    chosen = np.random.default_rng(0).permutation(len(seen if held_out is None else held_out))[:_MEASURED_CLIPS]
     if held_out is not None:
-        distances = distance_to_nearest(held_out, seen)
+        distances = distance_to_nearest(held_out[chosen], seen)
     else:
         groups = np.array([clip.group for clip in training])
         groups = groups if len(set(groups)) > 1 else np.arange(len(groups))
         distances = np.concatenate(
-            [distance_to_nearest(seen[groups == g], seen[groups != g]) for g in np.unique(groups)]
+            [
+                distance_to_nearest(seen[chosen[groups[chosen] == group]], seen[groups != group])
+                for group in np.unique(groups[chosen])
+            ]
         )
-    return _MARGIN * float(np.percentile(distances, 99))
+    # Training clips that are near copies of each other must not make any small difference count as strange.
+    spread = np.linalg.norm(seen - seen.mean(axis=0), axis=1).mean()
+    return float(max(np.percentile(distances, 99), spread / 2))
