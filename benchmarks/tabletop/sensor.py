@@ -92,6 +92,11 @@ class Sensor:
         return cv2.blur(shadow, (7, 7))
 
 
+def depth_noise(metres: np.ndarray | float) -> np.ndarray | float:
+    """The standard deviation at that range, in metres."""
+    return 0.001 + 0.0005 * metres**2
+
+
 def measure(frame: Frame, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """RGB and millimetres as a time-of-flight camera gives them: noisy, with holes and flying pixels at edges."""
     known = np.nan_to_num(frame.depth, nan=2.0)
@@ -99,7 +104,7 @@ def measure(frame: Frame, random: np.random.Generator) -> tuple[np.ndarray, np.n
     far, near = cv2.dilate(known, kernel), cv2.erode(known, kernel)
     at_edge, chance = far - near > 0.02, random.random(known.shape, np.float32)
     depth = np.where(at_edge & (chance > 0.92), (far + near) / 2, frame.depth)
-    depth += random.standard_normal(known.shape, np.float32) * (0.001 + 0.0005 * known**2)
+    depth += random.standard_normal(known.shape, np.float32) * depth_noise(known)
     depth[(at_edge & (chance < 0.3)) | (chance < 0.001)] = np.nan
     colour = cv2.GaussianBlur(frame.colour, (3, 3), 0.5) + 2.5 * random.standard_normal((*known.shape, 1), np.float32)
     return colour.clip(0, 255).astype(np.uint8), np.nan_to_num(depth * 1000).round().astype(np.uint16)

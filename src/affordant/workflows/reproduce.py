@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 PAPERS = {
     "grounding": "affordant.workflows.reproduction.grounding:GroundingPaper",
+    "recognition": "affordant.workflows.reproduction.recognition:RecognitionPaper",
 }
 
 
