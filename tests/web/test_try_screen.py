@@ -150,16 +150,16 @@ def test_a_folder_a_paste_and_the_token_link_on_a_phone(page, start_server, tmp_
 
 def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, start_server, fast, tmp_path):
     av = pytest.importorskip("av")
-    with av.open(tmp_path / "pan.webm", "w") as file:
-        stream = file.add_stream("libvpx", rate=4, width=640, height=480, bit_rate=10**6, options={"cpu-used": "16"})
+    with av.open(tmp_path / "pan.avi", "w") as file:  # no browser plays it as it is
+        stream = file.add_stream("mpeg4", rate=4, width=640, height=480, bit_rate=10**6)
         for step in range(8):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(sample.table(), 4 * step, axis=1), "rgb24")))
         file.mux(stream.encode())
     (tmp_path / "broken.mp4").write_text("<html>")
     page.open(start_server())
     page.give(tmp_path / "broken.mp4")
-    page.find(".problem", "broken.mp4: this browser can't play it")
-    page.give(tmp_path / "pan.webm")
+    page.find(".problem", "broken.mp4: not a video")
+    page.give(tmp_path / "pan.avi")
     page.find(".facts", "objects")
     wait(lambda: page.run("return document.querySelector('.player video').ended"))
     page.find(".player input").send_keys(Keys.HOME)
@@ -185,5 +185,5 @@ def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, star
     page.press("✕", ".card[aria-label=Webcam] .title")
     assert (page.run("return track.readyState"), page.texts("h2")) == (
         "ended",
-        ["webcam.jpg", "pan.webm", "broken.mp4"],
+        ["webcam.jpg", "pan.avi", "broken.mp4"],
     )

@@ -15,6 +15,7 @@ from affordant.web import api, grasping, settings, sorting, teaching, trying
 from affordant.web.guard import Guard, refusal
 from affordant.web.policy import Policy
 from affordant.web.service import Service
+from affordant.web.videos import Videos
 from affordant.web.workspace.examples import Examples, NoSuchPhotoError
 from affordant.web.workspace.index import IndexFile
 from affordant.web.workspace.models import ModelExistsError, Models
@@ -28,13 +29,13 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="affordant", version=__version__, docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
     app.add_middleware(Guard, policy=policy)
-    index = IndexFile(workspace)
+    index, videos = IndexFile(workspace), Videos()
     models = Models(service.model, workspace, index)
     app.include_router(api.routes(service, models))
     app.include_router(grasping.routes(service, models))
     app.include_router(settings.routes(models, policy))
     app.include_router(sorting.routes())
-    app.include_router(trying.routes(service, models))
+    app.include_router(trying.routes(service, models, videos))
     app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index))
     app.mount("/static", StaticFiles(directory=_STATIC))
 

@@ -15,6 +15,7 @@ from affordant.web import schemas
 from affordant.web.api import read_camera
 from affordant.web.scene import describe
 from affordant.web.service import Service, as_json
+from affordant.web.videos import Videos, as_webm
 from affordant.web.workspace.models import Models
 from affordant.workflows.model import GroundingModel
 
@@ -22,7 +23,7 @@ _Text = Annotated[str | None, Form()]
 _STREAMS = 8  # beyond these, the one that has rested longest starts afresh when it goes on
 
 
-def routes(service: Service, models: Models) -> APIRouter:
+def routes(service: Service, models: Models, videos: Videos) -> APIRouter:
     router = APIRouter(prefix="/v1/page", tags=["page"], responses=schemas.PROBLEMS)
 
     @lru_cache(_STREAMS)
@@ -84,5 +85,10 @@ def routes(service: Service, models: Models) -> APIRouter:
                 return as_json(describe(result, result.chosen, missing))
 
         return await service.run(work)
+
+    @router.post("/playable", response_class=Response, responses={200: {"content": {"video/webm": {}}}})
+    async def playable(video: UploadFile) -> Response:
+        """For a browser that can't play the video as it is."""
+        return Response(await videos.run(video, as_webm), media_type="video/webm")
 
     return router

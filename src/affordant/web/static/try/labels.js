@@ -9,7 +9,7 @@ const DOT = 7;
 
 // Each label is {text, ground, ink, anchors}, and goes beside one of its anchors. Earlier ones get the nearer places.
 export function drawLabels(context, labels, dots, extent) {
-  const size = extent[0] < 480 ? 11 : 14, taken = dots.map(([x, y]) => [x - DOT, y - DOT, 2 * DOT, 2 * DOT]);
+  const size = Math.max(...extent) < 480 ? 11 : 14, taken = dots.map(([x, y]) => [x - DOT, y - DOT, 2 * DOT, 2 * DOT]);
   Object.assign(context, { font: `600 ${size}px system-ui, sans-serif`, textAlign: "center", textBaseline: "middle" });
   const placed = labels.map((label) => {
     const letters = [...label.text], text = letters.length > MAX_LETTERS ? `${letters.slice(0, MAX_LETTERS - 1).join("")}…` : label.text;

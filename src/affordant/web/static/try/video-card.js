@@ -2,8 +2,9 @@
 
 import { Card } from "../card.js";
 import { fromTemplate, onPress } from "../dom.js";
+import { withinLimit } from "../files.js";
 import * as model from "../model.js";
-import { form, json } from "../server.js";
+import { call, form, json } from "../server.js";
 import { coalesced, newKey } from "../tasks.js";
 import { startWebcam, still, stopWebcam } from "../webcam.js";
 import { prepared, SceneView } from "./scene-view.js";
@@ -14,12 +15,14 @@ const LEAST_PERIOD = 33; // milliseconds from frame to frame
 export class VideoCard extends Card {
   #stream = { key: newKey(), question: {} }; // the server follows objects for as long as this stays
   #frame; // the one that is showing
+  #unconverted;
   #step = coalesced(() => this.#look());
 
   // With no file, it is the webcam's.
   constructor(file) {
     super(file?.name ?? "Webcam", () => this.remove());
     this.isWebcam = !file;
+    this.#unconverted = file;
     this.view = new SceneView(this.name, (question) => this.#ask(question), { isLive: true });
     const player = fromTemplate("#player"), video = (this.video = player.querySelector("video"));
     this.view.prepend(player);
@@ -67,7 +70,20 @@ export class VideoCard extends Card {
     video.ondurationchange = () => Object.assign(slider, { hidden: !Number.isFinite(video.duration), max: video.duration });
     video.ontimeupdate = () => slider.matches(":active") || (slider.value = video.currentTime);
     slider.oninput = () => (video.currentTime = slider.value);
-    video.onerror = () => this.#fail(`${this.name}: this browser can't play it. If it is a video, affordant ground reads more kinds.`);
+    video.onerror = () => this.#convert().catch((error) => this.#fail(error.message));
+  }
+
+  // Many browsers lack a phone's or a camera's format.
+  async #convert() {
+    const file = this.#unconverted, { video } = this;
+    if (!file) throw new Error(`${this.name}: this browser can't play it.`);
+    this.#unconverted = null;
+    this.pause();
+    this.showWork("Converting");
+    const copy = await (await call("page/playable", form({ video: await withinLimit(file) }))).blob();
+    URL.revokeObjectURL(video.src);
+    video.src = URL.createObjectURL(copy);
+    if (this.element.checkVisibility() && !this.element.previousElementSibling) this.play();
   }
 
   // It is asked of the frame that was pointed at, and the stream goes on from there.
