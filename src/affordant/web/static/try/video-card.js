@@ -14,7 +14,7 @@ const LEAST_PERIOD = 33; // milliseconds from frame to frame
 
 export class VideoCard extends Card {
   #stream = { key: newKey(), question: {} }; // the server follows objects for as long as this stays
-  #frame; // the one that is showing
+  #frame; // the one that is showing, unless the video has jumped since
   #unconverted;
   #step = coalesced(() => this.#look());
 
@@ -66,6 +66,7 @@ export class VideoCard extends Card {
     video.onplay = () => ((button.textContent = "Pause"), this.#step());
     video.onpause = () => (button.textContent = "Play");
     video.onloadeddata = () => (video.videoWidth ? this.#step() : video.onerror());
+    video.onseeking = () => (this.#frame = null);
     video.onseeked = () => this.refresh();
     video.ondurationchange = () => Object.assign(slider, { hidden: !Number.isFinite(video.duration), max: video.duration });
     video.ontimeupdate = () => slider.matches(":active") || (slider.value = video.currentTime);
@@ -103,7 +104,7 @@ export class VideoCard extends Card {
       const fields = { image: frame.file, stream: stream.key, model: model.chosen?.name, ...stream.question };
       const scene = await prepared(await json("page/frame", form(fields)));
       if (stream !== this.#stream) return;
-      this.#frame = frame;
+      this.#frame = video.seeking ? null : frame;
       this.view.show(scene, frame.image, new File([frame.file], this.#frameName()));
       this.showProblem();
       this.showWork();
