@@ -12,6 +12,7 @@ Direction: TypeAlias = NDArray[np.float64]
 
 _SLIGHT, _HALFWAY, _STEEP, _LEVEL = np.radians([25, 48, 70, 88])  # leans from the usual approach
 _LOW = 0.035  # metres; a part this near the plane leaves a hand no room to lean far
+_SAME = np.cos(np.radians(6))
 _OFF_CENTRE = 0.025
 
 
@@ -34,13 +35,11 @@ def approaches(around: Surroundings, preferred: Direction | None) -> list[Direct
             ways.insert(0, _unit(inward))
         leans = [(lean, way) for way in ways for lean in (_STEEP, _HALFWAY)] + leans + [(_LEVEL, way) for way in ways]
     found = [usual, *(np.cos(lean) * usual + np.sin(lean) * way for lean, way in leans)]
-    if preferred is None:
-        return found
-    if -0.9 < preferred @ usual < 0.9:
-        found.append(_unit(preferred + usual))
-    if preferred @ usual < 0.995:  # or the usual one, which knows its floor, serves
-        found.append(preferred)
-    return sorted(found, key=lambda each: -each @ preferred)
+    if preferred is not None:
+        found[1:1] = [preferred, _unit(preferred + usual)] if preferred @ usual > -0.9 else [preferred]
+    is_repeat = np.tril(np.inner(found, found) > _SAME, -1).any(axis=1)
+    found = list(np.array(found)[~is_repeat])
+    return found if preferred is None else sorted(found, key=lambda each: -each @ preferred)
 
 
 def _unit(vector: Direction) -> Direction:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from affordant.grasping.height_map import CELL, HeightMap, heat_of, heights_of, is_own, is_part, value_at
 from affordant.grasping.pinches import LEAST_ROOM, Pinches, finger_cells
 from affordant.grasping.stencils import CLOSINGS, stencils_of
-from affordant.structures.arrays import Floats
+from affordant.structures.camera import Array
 from affordant.structures.gripper import Gripper
 
 _MOST_ROOM = 0.014  # between a finger and the part; more only takes up space
@@ -22,21 +22,21 @@ _NOISY_TURN = 0.15  # radians that noise adds to a slope under the finger alone
 class Candidates(NamedTuple):
     """K of each. Places are in the map's frame, and sizes are metres."""
 
-    tip: Floats  # K x 3, midway between the fingers' ends
-    closing: Floats  # K x 2
-    width: Floats
-    thickness: Floats
-    room: Floats  # that each finger has to spare
-    headroom: Floats  # under the palm
-    grip: Floats  # how far the fingers' ends go past the part's top
-    drop: Floats  # how far they stop above what the part lies on
-    heat: Floats
-    cover: Floats  # the share of the finger's width that meets the part
-    foreign: Floats  # the share of what is between the fingers that is another thing's
-    skew: Floats  # radians by which the part's sides are turned from the fingers
-    wedge: Floats  # radians between its sides, seen along the approach
-    taper: Floats  # and seen along the part, where it widens towards the fingers' ends
-    beside: Floats  # how much of the part's breadth goes on beyond the fingers, on the side where less does
+    tip: Array  # K x 3, midway between the fingers' ends
+    closing: Array  # K x 2
+    width: Array
+    thickness: Array
+    room: Array  # that each finger has to spare
+    headroom: Array  # under the palm
+    grip: Array  # how far the fingers' ends go past the part's top
+    drop: Array  # how far they stop above what the part lies on
+    heat: Array
+    cover: Array  # the share of the finger's width that meets the part
+    foreign: Array  # the share of what is between the fingers that is another thing's
+    skew: Array  # radians by which the part's sides are turned from the fingers
+    wedge: Array  # radians between its sides, seen along the approach
+    taper: Array  # and seen along the part, where it widens towards the fingers' ends
+    beside: Array  # how much of the part's breadth goes on beyond the fingers, on the side where less does
 
 
 def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidates:
@@ -92,7 +92,7 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
 
 
-def _heat(sides: NDArray[np.int16], ends: NDArray[np.int_], is_solid: NDArray[np.bool_]) -> Floats:
+def _heat(sides: NDArray[np.int16], ends: NDArray[np.int_], is_solid: NDArray[np.bool_]) -> Array:
     """Of what is between the fingers, and less if one of them would press on something else, such as a cup's wall."""
     heat = heat_of(sides)
     is_counted = is_solid & ~np.isnan(heat)
@@ -108,16 +108,16 @@ def _gaps(is_blocked: NDArray[np.bool_], ends: NDArray[np.int_]) -> NDArray[np.f
 
 
 def _ends_above(
-    sides: NDArray[np.int16], height: Floats, is_inner: NDArray[np.bool_]
+    sides: NDArray[np.int16], height: Array, is_inner: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int_], NDArray[np.bool_]]:
     """The K x 2 ends of what is higher than that between the fingers, and whether anything is."""
     is_above = (sides > value_at(height)[:, None, None]) & is_inner
-    has_any, last = is_above.any(axis=2), sides.shape[2] - is_above[..., ::-1].argmax(axis=2)
+    has_any, last = np.count_nonzero(is_above, axis=2) > 0, sides.shape[2] - is_above[..., ::-1].argmax(axis=2)
     # Where one side of the seed has nothing that high, it begins on the other.
-    return np.where(has_any, last, 1 - is_above[:, ::-1].argmax(axis=2)), has_any.any(axis=1)
+    return np.where(has_any, last, 1 - is_above[:, ::-1].argmax(axis=2)), has_any[:, 0] | has_any[:, 1]
 
 
-def _completed(ends: NDArray[np.int_], top: NDArray[np.int_], closing: Floats, heights: HeightMap) -> NDArray[np.int_]:
+def _completed(ends: NDArray[np.int_], top: NDArray[np.int_], closing: Array, heights: HeightMap) -> NDArray[np.int_]:
     """The side away from the camera is hidden below its shoulder. It is taken to be as round as the near one."""
     view = heights.axes @ heights.origin
     slant = np.arctan2(closing @ view[:2], -view[2])[:, None] * (-1, 1)
@@ -125,7 +125,7 @@ def _completed(ends: NDArray[np.int_], top: NDArray[np.int_], closing: Floats, h
     return np.maximum(ends, mirrored)
 
 
-def _taper(sides: NDArray[np.int16], level: Floats, is_inner: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _taper(sides: NDArray[np.int16], level: Array, is_inner: NDArray[np.bool_]) -> Array:
     upper_ends, is_high = _ends_above(sides, level + _TAPER_RISE, is_inner)
     is_foot = is_inner | ((sides > value_at(level - _TAPER_RISE)[:, None, None]) & is_own(sides))
     is_foot[..., -1] = False

@@ -39,22 +39,21 @@ def clearance_of(poses: Floats, widths: Floats, gripper: Gripper, around: Surrou
     """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow."""
     outline, plane = _outline(gripper), around.plane
     points = outline.placed(poses, widths)
-    is_above = (points @ plane.normal + plane.offset > _PLANE_ROOM).all(axis=1) if plane else np.ones(len(poses), bool)
+    lowest = (points @ plane.normal).min(axis=1) + plane.offset if plane else np.full(len(poses), np.inf)
     sight = around.sight_of(points)
     is_shaded = sight.is_shaded & outline.is_tip
     # The part may go on beyond the picture's edge. The palm may be there: often it carries the camera.
     is_unseen = (sight.is_hidden & ~is_shaded) | (sight.is_outside & (outline.side != 0))
-    return Clearance(is_above, is_unseen.sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))
+    return Clearance(lowest > _PLANE_ROOM, is_unseen.sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))
 
 
 @lru_cache(maxsize=8)
 def _outline(gripper: Gripper) -> Outline:
     tip, _, finger, _, palm = gripper.boxes(0)
-    across = np.linspace(tip[0, 0], tip[1, 0], 2)
-    tips = _grid(across, tip[:, 1], np.linspace(tip[0, 2], tip[1, 2], 3)[1:])
-    fingers = _grid(across, finger[:, 1], np.linspace(finger[0, 2], finger[1, 2], 3)[:2])
+    tips = _grid(tip[:, 0], tip[:, 1], np.linspace(tip[0, 2], tip[1, 2], 3)[1:])
+    fingers = _grid(tip[:, 0], finger[:, 1], np.linspace(finger[0, 2], finger[1, 2], 3)[:2])
     levels = palm[1, 2] - np.array([0, palm[1, 2] - palm[0, 2], WAY_IN + gripper.palm_length])
-    palms = _grid(np.linspace(*palm[:, 0], 2), np.linspace(*palm[:, 1], 7), levels)
+    palms = _grid(palm[:, 0], np.linspace(palm[0, 1], palm[1, 1], 7), levels)
     one = np.vstack([tips, fingers])
     is_tip = np.arange(len(one)) < len(tips)
     return Outline(

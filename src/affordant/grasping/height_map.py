@@ -13,6 +13,7 @@ from affordant.grasping.patch import PART_LEVEL
 from affordant.grasping.rasters import spread
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
+from affordant.structures.camera import Array
 
 CELL = 0.002  # metres. Each point fills its cell and the eight round it, which closes the gaps between samples.
 
@@ -97,7 +98,7 @@ def heights_of(values: NDArray[np.int16]) -> Floats:
     return (values // _TAGS).astype(np.float32) * np.float32(_HEIGHT_STEP)
 
 
-def value_at(heights: Floats) -> NDArray[np.int16]:
+def value_at(heights: Array) -> NDArray[np.int16]:
     """The largest value that a cell of each height can have."""
     return (np.floor(heights / _HEIGHT_STEP).clip(_LOWEST, _HIGHEST) * _TAGS + _TAGS - 1).astype(np.int16)
 

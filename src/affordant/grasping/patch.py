@@ -15,6 +15,7 @@ from affordant.structures.mask import Mask, bounds
 PART_LEVEL = 0.35  # of the action's peak heat
 
 _SPACING = 0.0017  # metres between samples, at least
+_COARSEST = 0.008  # half a finger
 _MOST_SAMPLES = 60_000
 _PART_REACH = 0.2  # metres from its point; more of a large part adds only time
 
@@ -47,6 +48,8 @@ class Patch:
         box = start + cells * (end - start)
         distance = _distance(depth, box)
         pixel = distance / camera.fx
+        if pixel > _COARSEST:
+            raise NoGrasp(f"the depth is too coarse: at {distance:.1f} m, a pixel covers {pixel * 1000:.0f} mm")
         point = np.multiply(target.point, scale)
         box = box.clip(point - _PART_REACH / pixel, point + _PART_REACH / pixel)
         first, last = (box + np.array([[-reach], [reach]]) / pixel).clip(0, size).astype(int)
@@ -73,7 +76,7 @@ class Patch:
             box = ((np.array([first, last]) - start) / (end - start)).clip(0, 1) * mask.cells.shape[::-1]
             size = tuple((last - first).tolist())
             resized = Image.fromarray(mask.cells).resize(size, Image.Resampling.BILINEAR, tuple(box.ravel().tolist()))
-            levels[first[1] : last[1], first[0] : last[0]] = resized
+            levels[first[1] : last[1], first[0] : last[0]] = np.asarray(resized)
         return levels
 
 

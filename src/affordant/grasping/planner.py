@@ -101,7 +101,7 @@ def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None)
     good_enough = _GOOD_ENOUGH * lever_quality(around, around.part[:: len(around.part) // 200 + 1]).max()
     tried, best, furthest = [], 0.0, Obstacle.FINGERS
     for direction in approaches(around, preferred):
-        share = approach_quality(direction @ (usual if preferred is None else preferred), preferred is not None)
+        share = approach_quality(float(direction @ (usual if preferred is None else preferred)), preferred is not None)
         if best > good_enough * share:
             continue
         heights = above if np.array_equal(direction, usual) else HeightMap.of(around, direction, reach, hidden())
@@ -120,7 +120,7 @@ def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper, least: f
         return _NOTHING, obstacle
     candidates = measure(pinches, heights, gripper)
     poses = _poses(heights, candidates, gripper)
-    scores = hold_quality(candidates) * lever_quality(around, poses[:, :3, 3])
+    scores = hold_quality(candidates, gripper) * lever_quality(around, poses[:, :3, 3])
     if not (is_firm := scores >= least).any():
         return _NOTHING, max(obstacle, Obstacle.HOLD) if len(scores) else obstacle
     order = np.argsort(-scores, kind="stable")
@@ -128,9 +128,11 @@ def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper, least: f
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
         room = clearance_of(poses[batch], candidates.width[batch], gripper, around)
-        if (is_safe := room.is_above_plane & room.is_seen).any():
-            found = poses[batch], candidates.width[batch], candidates.thickness[batch]
-            return Found(*found, scores[batch] * shade_quality(room.shaded)).taken(is_safe), obstacle
+        final = scores[batch] * shade_quality(room.shaded)
+        if (is_safe := room.is_above_plane & room.is_seen & (final >= least)).any():
+            return Found(poses[batch], candidates.width[batch], candidates.thickness[batch], final).taken(
+                is_safe
+            ), obstacle
         obstacle = Obstacle.UNSEEN if room.is_above_plane.any() else obstacle
     return _NOTHING, obstacle
 
@@ -149,9 +151,9 @@ def _poses(heights: HeightMap, found: Candidates, gripper: Gripper) -> Floats:
 
 def _distinct(found: Found) -> Found:
     """Best first, without those that are nearly the same as a better one."""
-    left, kept = found.score.copy(), []
+    left, kept = found.score.copy(), list[int]()
     while left.any() and len(kept) < MOST_GRASPS:
-        kept.append(left.argmax())
+        kept.append(int(left.argmax()))
         best = found.pose[kept[-1]]
         is_near = np.square(found.pose[:, :3, 3] - best[:3, 3]).sum(axis=1) < _SAME_PLACE**2
         left[is_near & (np.abs((found.pose[:, :3, 1:3] * best[:3, 1:3]).sum(axis=1)).min(axis=1) > _SAME_TURN)] = 0

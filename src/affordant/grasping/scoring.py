@@ -6,13 +6,14 @@ from affordant.grasping.candidates import Candidates
 from affordant.grasping.patch import PART_LEVEL
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
+from affordant.structures.gripper import Gripper
 
-LEAST_SCORE = 0.1
+LEAST_SCORE = 0.2  # under it, few grasps hold
 
 _NEAR = 0.005
 
 
-def hold_quality(found: Candidates) -> Floats:
+def hold_quality(found: Candidates, gripper: Gripper) -> Floats:
     # Round things are widest half-way down, and their far side, which would show that, is hidden.
     depth_share = found.grip / found.thickness
     # Fingers that nearly reach what the part lies on are past that place, however the sensor has rounded it.
@@ -21,6 +22,8 @@ def hold_quality(found: Candidates) -> Floats:
         np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.65, 0.88), (0, 0.3, 0.75, 1)),
         np.interp(1 - shortfall * (1 - depth_share), (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
         np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
+        # Or the pads may pass under a thin bar that stands off its door.
+        np.interp(found.grip - found.thickness / 2 - gripper.tip_length, (-0.004, 0.012), (1, 0.8)),
         np.interp(found.thickness, (0.02, 0.06), (1, 0.93)),
         np.interp(found.room, (0.001, 0.005, 0.015), (0.65, 0.93, 1)),
         np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),

@@ -14,7 +14,8 @@ from affordant.structures.grasp import Anchor, Anchors, Grasp, Request
 from affordant.structures.gripper import Gripper
 from affordant.structures.pose import Pose, moved
 
-_SHIFT, _SHIFT_SAMPLES = 0.004, 1.5  # metres, or samples if that is more, by which a still object's mask may move
+_SHIFT, _SHIFT_SAMPLES = 0.005, 1.5  # metres, or samples if that is more, by which a still object's mask may move
+_SHIFTS = np.array([1, 1.6, 1.6])  # times that, for each landmark
 _STRAY_POINTS = 8  # that may be in the hand's way by more than the depth's noise
 
 
@@ -46,9 +47,9 @@ def _landmarks(around: Surroundings) -> NDArray[np.float64]:
 
 
 def _is_still(before: NDArray[np.float64], now: NDArray[np.float64], around: Surroundings) -> bool:
-    sideways = np.linalg.norm(before * now[:, 2:] / before[:, 2:] - now, axis=1).max()
-    is_as_far = abs(before[0, 2] - now[0, 2]) < 2 * around.noise
-    return bool(is_as_far and sideways < max(_SHIFT, _SHIFT_SAMPLES * around.patch.spacing))
+    sideways = np.linalg.norm(before * now[:, 2:] / before[:, 2:] - now, axis=1) / _SHIFTS
+    is_as_far = abs(before[0, 2] - now[0, 2]) < 4 * around.noise
+    return bool(is_as_far and sideways.max() < max(_SHIFT, _SHIFT_SAMPLES * around.patch.spacing))
 
 
 def _is_clear(grasp: Grasp, gripper: Gripper, around: Surroundings) -> bool:

@@ -94,7 +94,7 @@ class Affordance(HasContact):
             return Grasps(reason=window.no_contact.reason)
         if not self.present:
             return Grasps(reason="the action is not present")
-        if self.object in self.extents:
+        if self.object is not None and self.object in self.extents:
             others = [mask for id, mask in self.extents.items() if id != self.object]
             part, whole = Mask(window.size, window.box, self.grid), self.extents[self.object]
         else:  # a model that knows no objects has only its strongest place
