@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
+from affordant.structures.camera import Array
 from affordant.structures.gripper import Gripper
 
 WAY_IN = 0.1  # metres, in a straight line
@@ -22,7 +23,7 @@ class Outline(NamedTuple):
     side: Floats  # -1 or 1 on a finger, and 0 on the palm
     is_tip: NDArray[np.bool_]
 
-    def placed(self, poses: Floats, widths: Floats) -> Floats:
+    def placed(self, poses: Floats, widths: Array) -> Floats:
         """K x N x 3."""
         local = np.repeat(self.points[None], len(poses), axis=0)
         local[..., 1] += self.side * widths[:, None] / 2
@@ -35,7 +36,7 @@ class Clearance(NamedTuple):
     shaded: Floats  # the share of the fingertips that the part's own object hides
 
 
-def clearance_of(poses: Floats, widths: Floats, gripper: Gripper, around: Surroundings) -> Clearance:
+def clearance_of(poses: Floats, widths: Array, gripper: Gripper, around: Surroundings) -> Clearance:
     """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow."""
     outline, plane = _outline(gripper), around.plane
     points = outline.placed(poses, widths)

@@ -25,7 +25,7 @@ from affordant.grasping.steadying import steadied
 from affordant.grasping.stencils import stencils_of
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats, Size
-from affordant.structures.camera import Camera
+from affordant.structures.camera import Array, Camera
 from affordant.structures.grasp import Anchors, Grasp, Grasps, Request, Target
 from affordant.structures.gripper import Gripper
 from affordant.structures.pose import Pose
@@ -62,10 +62,10 @@ _REASONS = {
 class Found(NamedTuple):
     """K of each."""
 
-    pose: Floats  # K x 4 x 4, in the camera's frame
-    width: Floats
-    thickness: Floats
-    score: Floats
+    pose: Array  # K x 4 x 4, in the camera's frame
+    width: Array
+    thickness: Array
+    score: Array
 
     def taken(self, which: NDArray[np.int_] | NDArray[np.bool_]) -> "Found":
         return Found(*(each[which] for each in self))

@@ -5,7 +5,7 @@ import numpy as np
 from affordant.grasping.candidates import Candidates
 from affordant.grasping.patch import PART_LEVEL
 from affordant.grasping.surroundings import Surroundings
-from affordant.structures.arrays import Floats
+from affordant.structures.camera import Array
 from affordant.structures.gripper import Gripper
 
 LEAST_SCORE = 0.2  # under it, few grasps hold
@@ -13,30 +13,41 @@ LEAST_SCORE = 0.2  # under it, few grasps hold
 _NEAR = 0.005
 
 
-def hold_quality(found: Candidates, gripper: Gripper) -> Floats:
-    # Round things are widest half-way down, and their far side, which would show that, is hidden.
-    depth_share = found.grip / found.thickness
-    # Fingers that nearly reach what the part lies on are past that place, however the sensor has rounded it.
+def hold_quality(found: Candidates, gripper: Gripper) -> Array:
+    """The shares follow simulated lifts, and are stricter where real depth showed a way to be fooled."""
+    on_part = np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.65, 0.88), (0, 0.3, 0.75, 1))
+    alone = np.interp(found.foreign, (0, 0.1, 0.4), (1, 0.7, 0))
+    roomy = np.interp(found.room, (0.001, 0.005, 0.015), (0.65, 0.93, 1))
+    thin = np.interp(found.thickness, (0.02, 0.06), (1, 0.93))
+    return on_part * alone * roomy * thin * _deep_enough(found, gripper) * _square(found)
+
+
+def _deep_enough(found: Candidates, gripper: Gripper) -> Array:
+    # Fingers that reach what the part lies on are past its widest place, however the sensor has rounded it.
     shortfall = np.interp(found.drop, (_NEAR, 2 * _NEAR), (0, 1))
-    shares = (
-        np.interp(found.heat, (PART_LEVEL, PART_LEVEL + 0.01, 0.65, 0.88), (0, 0.3, 0.75, 1)),
-        np.interp(1 - shortfall * (1 - depth_share), (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1)),
-        np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1)),
-        # Or the pads may pass under a thin bar that stands off its door.
-        np.interp(found.grip - found.thickness / 2 - gripper.tip_length, (-0.004, 0.012), (1, 0.8)),
-        np.interp(found.thickness, (0.02, 0.06), (1, 0.93)),
-        np.interp(found.room, (0.001, 0.005, 0.015), (0.65, 0.93, 1)),
-        np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1)),
-        np.interp(found.foreign, (0, 0.1, 0.4), (1, 0.7, 0)),
-        np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7)),
-        np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2, 1.4), (1, 0.96, 0.87, 0.35, 0)),
-        np.interp(found.wedge * (1 - found.beside), (0.15, 0.4, 0.8), (1, 0.8, 0)),  # squeezed out at its end
-        np.interp(shortfall * found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0)),
+    # A round thing is widest half-way down, and its far side, which would show that, is hidden.
+    past_middle = 1 - shortfall * (1 - found.grip / found.thickness)
+    # The pads would pass under a thin bar that stands off its door.
+    past_pads = found.grip - 0.7 * found.thickness - gripper.tip_length
+    return (
+        np.interp(found.grip, (0.001, 0.004, 0.01, 0.03), (0, 0.6, 0.96, 1))
+        * np.interp(past_middle, (0.25, 0.5, 0.65, 1), (0.35, 0.8, 0.95, 1))
+        * np.interp(past_pads, (-0.006, 0.01), (1, 0.8))
+        * np.interp(shortfall * found.taper, (0.1, 0.3, 0.6, 0.9, 1.15), (1, 0.95, 0.75, 0.45, 0))
+        * (1 - 0.03 * shortfall)
     )
-    return np.prod(shares, axis=0).astype(np.float32)
 
 
-def lever_quality(around: Surroundings, places: Floats) -> Floats:
+def _square(found: Candidates) -> Array:
+    return (
+        np.interp(found.cover, (0.2, 0.4, 0.8, 1), (0.1, 0.45, 0.95, 1))
+        * np.interp(found.skew, (0, 0.3, 0.7), (1, 0.94, 0.7))
+        * np.interp(found.wedge, (0.1, 0.45, 0.75, 1.2, 1.4), (1, 0.96, 0.87, 0.35, 0))
+        * np.interp(found.wedge * (1 - found.beside), (0.15, 0.4, 0.8), (1, 0.8, 0))  # squeezed out at its end
+    )
+
+
+def lever_quality(around: Surroundings, places: Array) -> Array:
     """For K x 3 places. A heavy object that is held far from its middle turns in the fingers, and falls."""
     offsets = places - around.middle
     if around.plane:  # the weight pulls at right angles to it
@@ -44,7 +55,7 @@ def lever_quality(around: Surroundings, places: Floats) -> Floats:
     return np.interp(np.linalg.norm(offsets, axis=1) * around.bulk, (0, 0.05, 0.1, 0.18), (1, 0.93, 0.8, 0.4))
 
 
-def shade_quality(shaded: Floats) -> Floats:
+def shade_quality(shaded: Array) -> Array:
     return 1 - 0.5 * shaded
 
 

@@ -53,7 +53,7 @@ class Surroundings:
         """How large the object is, and so how heavy, against the usual."""
         heights = (self.own @ self.plane.normal + self.plane.offset).clip(0, _USUAL_SIZE) if self.plane else _USUAL_SIZE
         volume = np.mean(heights) * len(self.own) * self.patch.spacing**2
-        return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.45, 1.3))
+        return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.6, 1.3))
 
     def sight_of(self, points: Floats) -> Sight:
         """Of (..., 3) points."""
@@ -94,7 +94,7 @@ class Surroundings:
         heat = heat[is_own]
         # A handle is light, and what is higher is thicker.
         heights = (own @ plane.normal + plane.offset).clip(LEAST_RELIEF) if plane else 1
-        weights = np.where(heat < PART_LEVEL, 3, 1) * heights
+        weights = np.where(heat < PART_LEVEL, 1.6, 1) * heights
         return cls(patch, plane, noise, depth, is_whole, is_own, own, heat, obstacles, np.average(own, 0, weights))
 
 
