@@ -14,6 +14,7 @@ from affordant.cli.options import (
     Device,
     ImpossibleFile,
 )
+from affordant.evaluation.published import three_decimals
 from affordant.grounding.metrics import Scores, ScoringProtocol
 
 
@@ -22,6 +23,7 @@ def evaluate(
     /,
     *,
     model: list[str] | None = None,
+    predictions: list[Path] | None = None,
     split: Literal["train", "val", "test"] = "test",
     protocol: ScoringProtocol = "published",
     json: bool = False,
@@ -38,6 +40,8 @@ def evaluate(
     Args:
         dataset: The dataset's folder.
         model: accurate (the default), fast, centre-gaussian, or a model folder. Repeat it to compare.
+        predictions: A folder of saved heatmaps, laid out like GT, as grey pictures or .npy files. Repeat it, or add
+            --model, to compare.
         split: The part of the dataset to score on.
         protocol: How maps are resized for scoring: as in the published code of Cross-view-AG and LOCATE, as in the
             journal version's, or averaged as they shrink.
@@ -46,7 +50,8 @@ def evaluate(
     """
     outcome = affordant.evaluate(
         dataset,
-        model or "accurate",
+        model,
+        predictions=predictions,
         split=split,
         protocol=protocol,
         report=report,
@@ -61,6 +66,8 @@ def evaluate(
     show = print_json if json else _print_photo_scores if outcome.kind == "grounding" else _print_clip_scores
     for summary in outcome.summaries:
         show(summary)
+    if not json and (published := outcome.summaries[0].get("published")):
+        _print_published(published)
     if report:
         say(f"Wrote {report} and {report.with_suffix('.csv')}")
     return int(bool(outcome.errors))
@@ -85,6 +92,15 @@ def _print_photo_scores(summary: dict[str, Any]) -> None:
     for cause, pairs in summary["not_scored"].items():
         if pairs:
             print(f"Pairs not scored, {cause.replace('_', ' ')}: {len(pairs)}")
+
+
+def _print_published(published: dict[str, Any]) -> None:
+    rows = [
+        (each["name"], each["learns_from"], *(three_decimals(each[metric]) for metric in ("kld", "sim", "nss")))
+        for each in published["scores"]
+    ]
+    print_table(f"Published on AGD20K, {published['setting']}", ("", "learns from", "KLD", "SIM", "NSS"), rows)
+    print(published["caveat"])
 
 
 def _print_clip_scores(summary: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Scores a model on marked photos, through the same calls that users make."""
+"""Scores a model on marked photos, through the same calls that users make, or the heatmaps that one saved."""
 
 import time
 from collections import defaultdict
@@ -12,6 +12,7 @@ from affordant.datasets import Example, by_photo
 from affordant.datasets.impossible import Impossible, refused_actions
 from affordant.errors import DatasetError, InputError, MissingExtraError
 from affordant.evaluation.bootstrap import estimate_means
+from affordant.evaluation.saved import SavedMaps
 from affordant.grounding.metrics import Scores, ScoringProtocol, centre_gaussian, score_map
 from affordant.grounding.predictor import Predictor
 from affordant.io.annotations.shapes import MaskFile
@@ -46,16 +47,23 @@ class Evaluation:
     model: str
     grounder: Predictor | None
     protocol: ScoringProtocol = "published"
+    saved: SavedMaps | None = None  # in place of a model
     pairs: list[Pair] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # for each photo, decoding left out
     unreadable: list[str] = field(default_factory=list)  # one message for each pair
     empty_truth: list[str] = field(default_factory=list)
     unknown_action: list[str] = field(default_factory=list)
+    no_prediction: list[str] = field(default_factory=list)  # one message for each pair
 
     @property
     def not_scored(self) -> dict[str, list[str]]:
-        return {"unreadable": self.unreadable, "empty_truth": self.empty_truth, "unknown_action": self.unknown_action}
+        causes = {"unreadable": self.unreadable, "empty_truth": self.empty_truth, "unknown_action": self.unknown_action}
+        return causes | ({"no_prediction": self.no_prediction} if self.no_prediction else {})
+
+    def fixed_map(self, example: Example) -> Floats:
+        """The heatmap where there is no `grounder` to ask."""
+        return self.saved.read(example) if self.saved else centre_gaussian()
 
     def summary(self) -> dict[str, Any]:
         """The JSON-ready scores. Each is a mean with its 95% interval over photos."""
@@ -81,29 +89,35 @@ class Evaluation:
 
 
 def evaluate(
-    models: Sequence[Predictor | None],
+    models: Sequence[Predictor | SavedMaps | None],
     marked: Sequence[Example],
     impossible: Impossible,
     track: Track = silent,
     protocol: ScoringProtocol = "published",
 ) -> list[Evaluation]:
-    """Score models on the same pairs: those whose action they all know. None stands for the centre Gaussian."""
+    """Score models on the same pairs: those that they all have a map for. None stands for the centre Gaussian."""
     known = {example.action for example in marked}
     for model in models:
-        if model and not model.config.action_blind:
+        if isinstance(model, Predictor) and not model.config.action_blind:
             known &= set(map(normalise, model.actions))
             if not known:
                 actions = ", ".join(sorted({example.action for example in marked}))
                 raise DatasetError(f"with {model.name}, none of the dataset's actions is known: {actions}")
-    groups = by_photo(example for example in marked if example.action in known)
+    asked = [example for example in marked if example.action in known]
+    folders = [model for model in models if isinstance(model, SavedMaps)]
+    missing = {each: problem for folder in folders for each in asked if (problem := folder.problem(each))}
+    groups = by_photo(example for example in asked if example not in missing)
     evaluations = []
     for model in models:
-        evaluation = Evaluation(model.name if model else CENTRE_GAUSSIAN, model, protocol)
+        grounder, saved = (None, model) if isinstance(model, SavedMaps) else (model, None)
+        evaluation = Evaluation(model.name if model else CENTRE_GAUSSIAN, grounder, protocol, saved)
+        evaluation.no_prediction = list(missing.values())
         evaluation.unknown_action = [str(example.photo) for example in marked if example.action not in known]
         for group in track(groups, f"Scoring {evaluation.model}", len(groups)):
             _score_photo(group, impossible, evaluation)
         if not evaluation.pairs:
-            raise DatasetError(f"nothing could be scored: {(evaluation.unreadable or ['every mask is empty'])[0]}")
+            cause = next(iter([*evaluation.unreadable, *missing.values()]), "every mask is empty")
+            raise DatasetError(f"nothing could be scored: {cause}")
         evaluations.append(evaluation)
     return evaluations
 
@@ -126,9 +140,8 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
         except InputError as error:
             evaluation.unreadable.append(str(error))
             continue
-        if scores := score_map(
-            result[example.action].heatmap if result else centre_gaussian(), truth, evaluation.protocol
-        ):
+        heatmap = result[example.action].heatmap if result else evaluation.fixed_map(example)
+        if scores := score_map(heatmap, truth, evaluation.protocol):
             evaluation.pairs.append(Pair(example, scores))
         else:
             evaluation.empty_truth.append(str(example.photo))

@@ -8,9 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
 from affordant.datasets import TestSet
+from affordant.datasets.agd20k import agd20k_setting
 from affordant.datasets.impossible import read_impossible
 from affordant.errors import UsageError, require_extra
 from affordant.evaluation import photos
+from affordant.evaluation.published import published_record
+from affordant.evaluation.saved import SavedMaps
 from affordant.grounding.metrics import ScoringProtocol
 from affordant.io.depth import Unit
 from affordant.progress import Track, silent
@@ -46,8 +49,9 @@ class Evaluated(Outcome):
 
 def evaluate(
     dataset: PathLike,
-    models: Paths = "accurate",
+    models: Paths | None = None,
     *,
+    predictions: Paths | None = None,
     split: Literal["train", "val", "test"] = "test",
     protocol: ScoringProtocol = "published",
     report: PathLike | None = None,
@@ -66,7 +70,9 @@ def evaluate(
     `attributes`, `labels`, `hold_out_objects` and `test_set` are as in `check_dataset`.
 
     Args:
-        models: One or more of "accurate", "fast", "centre-gaussian" and model folders.
+        models: One or more of "accurate", "fast", "centre-gaussian" and model folders. By default "accurate",
+            unless there are `predictions`.
+        predictions: One or more folders of saved heatmaps, laid out like `GT`, as grey pictures or `.npy` files.
         protocol: How maps are resized for scoring: as in the "published" code of Cross-view-AG and LOCATE, as in
             the "journal" version's, or "averaged" as they shrink.
         report: Write an HTML page here, and the scores as CSV beside it. Only an earlier report is replaced.
@@ -80,20 +86,31 @@ def evaluate(
         from affordant.evaluation.report.page import check_destination
 
         check_destination(page)
-    names = list(dict.fromkeys(one_or_more(models, "model")))
-    if names[0] != photos.CENTRE_GAUSSIAN and read_kind(locate(names[0])) == "recognition":
+    folders = [] if predictions is None else list(dict.fromkeys(map(Path, one_or_more(predictions, "folder"))))
+    default = [] if folders else ["accurate"]
+    names: Sequence[PathLike] = default if models is None else list(dict.fromkeys(one_or_more(models, "model")))
+    if not folders and names[0] != photos.CENTRE_GAUSSIAN and read_kind(locate(names[0])) == "recognition":
         return _on_clips(Path(dataset), names, split, page, *read_calibration(camera, depth_unit), device, track)
 
     (data,) = read_datasets([dataset], labels, hold_out_objects, test_set)
+    marked = data.annotated(split)
+    saved = [SavedMaps(folder, marked) for folder in folders]
     predictors = [
         None if name == photos.CENTRE_GAUSSIAN else load_grounder(name, device=device).predictor for name in names
     ]
     refused = read_impossible(optional_path(impossible))
-    evaluations = photos.evaluate(predictors, data.annotated(split), refused, track, protocol)
+    evaluations = photos.evaluate([*saved, *predictors], marked, refused, track, protocol)
     outcome = Evaluated("grounding", [each.summary() for each in evaluations])
+    if split == "test" and (setting := agd20k_setting(data)):
+        for summary in outcome.summaries:
+            summary["published"] = published_record(
+                setting, len(evaluations[0].pairs) + len(evaluations[0].empty_truth), protocol
+            )
+    for each in (each for each in saved if each.unused):
+        log.warning("%d heatmaps match no photo that is scored, such as %s", len(each.unused), each.unused[0])
     for message in data.orphans:
         log.warning("Not scored: %s", message)
-    outcome.fail(*dict.fromkeys(evaluations[0].unreadable))
+    outcome.fail(*dict.fromkeys([*evaluations[0].unreadable, *evaluations[0].no_prediction]))
     if page:
         from affordant.evaluation.report.photos import write_report
 

@@ -11,7 +11,7 @@ from affordant.errors import InputError
 from affordant.evaluation.photos import Evaluation
 from affordant.evaluation.report.page import Strip
 from affordant.evaluation.report.plots import coloured, matrix_plot, tsne_plot
-from affordant.grounding.metrics import centre_gaussian, min_max
+from affordant.grounding.metrics import min_max
 from affordant.grounding.predictor import Predictor
 from affordant.io.images import read_photo
 from affordant.runtime.backends.onnx_runtime import Session
@@ -41,7 +41,7 @@ def gallery(evaluations: Sequence[Evaluation]) -> Iterator[Strip]:
             result = (
                 model.ground(model.read(example.photo), actions=[example.action])[example.action] if model else None
             )
-            predicted = _small(result.grid if result else centre_gaussian())
+            predicted = _small(result.grid if result else evaluation.fixed_map(example))
             pictures.append((f"{evaluation.model}: KLD {scored[example].kld:.2f}", _over(photo, predicted)))
             pictures.append(("its difference", coloured(0.5 + (predicted - truth) / 2, "RdBu_r")))
         yield Strip(_caption(example), pictures)
