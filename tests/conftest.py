@@ -114,6 +114,14 @@ def two_clips(tmp_path_factory):
 
 
 @pytest.fixture
+def quick_collections():
+    """Each training ends with a garbage collection, which would walk all of PyTorch's objects."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.fixture
 def cli(capsys):
     """Runs a command in this process, and gives its exit code, stdout and stderr."""
 

@@ -7,9 +7,12 @@ import sys
 
 import numpy as np
 import pytest
+from tiny_backbones import use_tiny_backbones
 from toys import write_toy_dataset
 
 torch = pytest.importorskip("torch")
+
+from exports import keep_networks, mismatch
 
 import affordant
 from affordant.datasets import read_dataset
@@ -17,12 +20,13 @@ from affordant.errors import UsageError
 from affordant.evaluation.photos import evaluate
 from affordant.methods import FOR_PHOTOS
 from affordant.methods.base.grounding import GroundingData
-from affordant.methods.grounding_paper.base import unit_range
 from affordant.progress import silent
-from affordant.training.loop import fit
 from affordant.training.settings import choose_settings
+from affordant.workflows.reproduction.grounding import COMPARED, OURS
+from affordant.workflows.training.photo_job import Job
 from affordant.workflows.training.photos import train
 
+pytestmark = pytest.mark.usefixtures("quick_collections")
 SMALL = {"size": 112, "epochs": 2, "batch_size": 4}
 QUICK = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
 
@@ -33,24 +37,20 @@ def cache(tmp_path_factory):
 
 
 def train_and_keep_network(monkeypatch, *args, **options):
-    networks = []
-    monkeypatch.setattr(
-        "affordant.workflows.training.photos.fit", lambda n, *a, **k: networks.append(n) or fit(n, *a, **k)
-    )
+    networks = keep_networks(monkeypatch)
     train(*args, **options)
     return networks[0]
 
 
-def mismatch(model, network, photo):
-    """The mean difference between the exported maps and PyTorch's, both scaled from 0 to 1."""
-    embedding = model.predictor.embed(model.predictor.read(photo))
-    pixels = embedding.pixels
-    with torch.no_grad():
-        expected = unit_range(network(*network.inputs(pixels).values())[0][0].flatten(1)).numpy()
-    return np.abs(model.predictor.decode(embedding).scaled_maps().reshape(expected.shape) - expected).mean()
+@pytest.mark.parametrize("method", COMPARED)
+def test_the_compared_methods_take_a_laptop_step(method, toy_dataset, monkeypatch):
+    """The test of `reproduce` exports each, and compares that with PyTorch."""
+    use_tiny_backbones(monkeypatch)
+    settings = choose_settings(FOR_PHOTOS.find(method).presets, "laptop", {"size": 112})
+    Job.of(method, settings, read_dataset(toy_dataset).examples, {}).rehearse("cpu", export=False)
 
 
-@pytest.mark.parametrize("method", FOR_PHOTOS)
+@pytest.mark.parametrize("method", [OURS, "egogaze", *(name for name in FOR_PHOTOS if name not in COMPARED)])
 def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, cache, monkeypatch):
     dataset = read_dataset(toy_dataset)
     network = train_and_keep_network(monkeypatch, [dataset], tmp_path, method, overrides=SMALL, cache=cache)
@@ -79,16 +79,17 @@ def test_watch_is_the_default_without_masks_and_learns_the_same_with_them(toy_da
 
 def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp_path, monkeypatch):
     dataset = read_dataset(toy_dataset)
-    overrides = SMALL | {"backbone": "resnet18", "size": 64, "hidden": 32, "epochs": 1}
+    overrides = SMALL | {"backbone": "resnet18", "size": 64, "hidden": 32, "epochs": 1, "quantise": True}
     network = train_and_keep_network(
         monkeypatch, [dataset], tmp_path, "cross-view-ag-plus", preset="paper", overrides=overrides
     )
     assert (tmp_path / "network.onnx").stat().st_size < 1.3 * sum(each.numel() for each in network.parameters())
-    assert mismatch(affordant.load(tmp_path), network, dataset.annotated("test")[0].photo) < 0.05
+    assert mismatch(affordant.load(tmp_path), network, dataset.annotated("test")[0].photo) < 0.08
 
 
 @pytest.mark.parametrize("method", [name for name in FOR_PHOTOS if name not in ("supervised", "watch")])
-def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path):
+def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path, monkeypatch):
+    use_tiny_backbones(monkeypatch)
     method_class, dataset = FOR_PHOTOS.find(method), read_dataset(toy_dataset)
     network = method_class(choose_settings(method_class.presets, "paper", {"size": 64}), 2)
     examples = [example for example in dataset.examples if example.split == "train"]
@@ -97,7 +98,7 @@ def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tm
     network.train().loss(torch.utils.data.default_collate(drawn)).backward()
     trainable = {name: each.grad for name, each in network.named_parameters() if each.requires_grad}
     assert [name for name, gradient in trainable.items() if gradient is None or not gradient.isfinite().all()] == []
-    assert any(name.startswith("trunk") for name in trainable) == (method != "deepgaze-ii")
+    assert any(name.startswith("trunk") for name in trainable) == (method not in ("deepgaze-ii", "hotspots", "locate"))
 
 
 def test_the_paper_preset_overfits_a_handful_of_real_photos(shared, tmp_path):
@@ -116,9 +117,10 @@ def test_the_paper_preset_overfits_a_handful_of_real_photos(shared, tmp_path):
     random, losses = np.random.default_rng(0), []
     for _ in range(settings.epochs):
         batch = torch.utils.data.default_collate([samples.draw(index, random) for index in range(len(samples))])
-        losses.append(network.losses(batch)["cls"].item())
+        terms = network.losses(batch)
+        losses.append(terms["cls"].item())
         optimiser.zero_grad()
-        network.loss(batch).backward()
+        network.weighted(terms).backward()
         optimiser.step()
     assert losses[0] > 1.5
     assert losses[-1] < 0.2

@@ -8,6 +8,8 @@ from affordant.training.features import FeatureCache
 from affordant.training.loop import Trainable, fit, loader_workers, start
 from affordant.training.settings import LoopSettings, choose_settings
 
+pytestmark = pytest.mark.usefixtures("quick_collections")
+
 
 class Line(Trainable):
     """Has all the kinds of state that a resumed run could lose: dropout, batch norm and momentum."""

@@ -47,6 +47,7 @@ FOR_PHOTOS: Registry["GroundingMethod"] = Registry(
         "watch": "affordant.methods.watch:Watch",
         "cross-view-ag-plus": f"{_GROUNDING}.cross_view.ag_plus:CrossViewAGPlus",
         "cross-view-ag": f"{_GROUNDING}.cross_view.ag:CrossViewAG",
+        "locate": f"{_GROUNDING}.baselines.locate:LOCATE",
         "hotspots": f"{_GROUNDING}.baselines.hotspots:Hotspots",
         "eil": f"{_GROUNDING}.baselines.eil:EIL",
         "spa": f"{_GROUNDING}.baselines.spa:SPA",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from affordant.errors import UsageError
+from affordant.training.settings import LoopSettings
 
 
 def is_outside(name: str) -> bool:
@@ -33,6 +34,9 @@ def load_outside(name: str) -> Any:
         raise UsageError(f"--method {name}: another module is called {module_name} too; rename the file")
     if not isinstance(found := getattr(module, class_name, None), type):
         raise UsageError(f"--method {name}: {module.__file__} has no class {class_name}")
-    if not (isinstance(presets := getattr(found, "presets", None), Mapping) and presets):
+    presets = getattr(found, "presets", None)
+    if not (
+        presets and isinstance(presets, Mapping) and all(isinstance(each, LoopSettings) for each in presets.values())
+    ):
         raise UsageError(f"--method {name}: a method needs `presets`, a dict from one or more names to their settings")
     return found

@@ -61,6 +61,12 @@ BACKBONES = {
         "1e747b4a8d0df2cfbd3c450e8c97685d867448ab0c2ddbfb34b6885f5cb23e5b",
         88,
     ),
+    "dino-small": Backbone(
+        "timm/vit_small_patch16_224.dino",
+        "10e440b8a34dfd657a90f2fcaa988c6b6a2f0da4",
+        "8d4795b8e4e327c6d841e15a2e3e6d88c45346256a43f8cdae8c26d92c806f7a",
+        87,
+    ),
     "siglip": Backbone(
         "google/siglip-base-patch16-224",
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",

@@ -42,6 +42,7 @@ class Samples(Protocol):
 
 class Trainable(nn.Module):
     gradient_limit: ClassVar[float | None] = None  # on the norm of a step's gradient
+    epoch = 0  # the one in progress, from 0; the loop sets it
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -97,7 +98,7 @@ def fit(
     objective, stepper = accelerator.prepare(_Objective(network), optimiser)
 
     for epoch in range(len(history.losses), settings.epochs):
-        network.train()
+        network.train().epoch = epoch
         batches = _batches(samples, settings, epoch, accelerator)
         total = 0.0
         for step, batch in enumerate(track(batches, f"Epoch {epoch + 1}/{settings.epochs}", len(batches))):
@@ -142,7 +143,8 @@ def try_step(network: Trainable, samples: Samples, settings: LoopSettings, accel
     """Raise now what a run's first step would. A GPU gets a whole batch, to show that it fits; a CPU two samples."""
     epoch, count = _Epoch(samples, settings.seed, 0), 2 if accelerator.device.type == "cpu" else settings.batch_size
     batch = default_collate([epoch[index] for index in np.linspace(0, len(samples) - 1, count).astype(int).tolist()])
-    objective = accelerator.prepare(_Objective(network.train()))
+    network.train().epoch = settings.epochs - 1  # by then, every loss has started
+    objective = accelerator.prepare(_Objective(network))
     try:
         if not math.isfinite(_accumulate(objective, batch, settings.micro_batch, accelerator)):
             raise TrainingError("the loss of the first step is not finite")

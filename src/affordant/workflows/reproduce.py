@@ -98,7 +98,7 @@ def reproduce(
         raise UsageError(
             f"unknown setting {unknown[0]!r}; these runs have: {', '.join(sorted(request.known_settings))}"
         )
-    runs = {run.result: run for plan in plans for run in plan.runs}.values()
+    runs = _distinct(run for plan in plans for run in plan.runs)
     outcome = Reproduced([(run.name, run.result.exists()) for run in runs], [])
     missing = [run for run in runs if not run.result.exists()]
     _check(track(missing, "Checking runs", len(missing)))
@@ -117,6 +117,13 @@ def reproduce(
             if on_table:
                 on_table(table)
     return outcome
+
+
+def _distinct(runs: Iterable[Run]) -> list[Run]:
+    by_result: dict[Path, Run] = {}
+    for run in runs:
+        by_result.setdefault(run.result, run)
+    return list(by_result.values())
 
 
 def _check(runs: Iterable[Run]) -> None:

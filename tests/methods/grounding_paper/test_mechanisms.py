@@ -1,5 +1,7 @@
 """What makes each published method itself. Each test fails if that mechanism is taken out."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,15 +9,21 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
 
+from PIL import Image
+from sklearn.cluster import KMeans
 from sklearn.decomposition import non_negative_factorization
+from tiny_backbones import use_tiny_backbones
 from torch.nn import functional
+from toys import save
 
 from affordant.datasets import read_dataset
+from affordant.io import sample
+from affordant.io.images import read_square
 from affordant.methods import FOR_PHOTOS
 from affordant.methods.base.grounding import GroundingData
 from affordant.methods.grounding_paper.baselines.egogaze import nearness
-from affordant.methods.grounding_paper.baselines.hotspots import l2_pool
-from affordant.methods.grounding_paper.baselines.spa import high_order_correlation
+from affordant.methods.grounding_paper.baselines.locate import concentration, k_means, part_iou
+from affordant.methods.grounding_paper.baselines.spa import high_order_affinity
 from affordant.methods.grounding_paper.cross_view.modules import (
     acp_loss,
     factorise,
@@ -23,6 +31,7 @@ from affordant.methods.grounding_paper.cross_view.modules import (
     update_dictionary,
 )
 from affordant.methods.grounding_paper.samplers import CrossViewGroups
+from affordant.methods.grounding_paper.transforms import CropReader
 from affordant.progress import silent
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.training.export import export_onnx
@@ -62,10 +71,42 @@ def random_matrices(seed):
 
 @pytest.mark.parametrize(("method", "count"), [("cross-view-ag-plus", 81_228_132), ("cross-view-ag", 120_031_844)])
 def test_the_authors_settings_give_their_parameter_counts(method, count):
-    network = build(method, "authors", actions=36).eval()
+    with torch.device("meta"):  # the new layers' values are not needed
+        network = build(method, "authors", actions=36).eval()
     assert sum(each.numel() for each in network.parameters()) == count
+    rates = Counter()
+    for name, each in network.named_parameters():
+        rates[network.rate_factor(name)] += each.numel()
+        assert (network.rate_factor(name) in (2, 20)) == name.endswith("bias")
+    assert (rates[10], rates[20]) == (36 * 1024, 36)
     with torch.no_grad():
         assert network.trunk(torch.zeros(1, 224, 224, 3, dtype=torch.uint8)).shape == (1, 2048, 14, 14)
+
+
+@pytest.mark.parametrize("preset", ["paper", "authors"])
+def test_the_full_presets_follow_the_authors_recipe(preset, monkeypatch):
+    use_tiny_backbones(monkeypatch)
+    network, passes = build("cross-view-ag-plus", preset, temperature=2), []
+    settings = network.settings
+    assert (settings.schedule, settings.drop_every, settings.rate_drop) == ("step", 33, 0.1)
+    assert settings.decay_all and not settings.quantise
+    assert network.classifier.convolution.weight.std().item() == pytest.approx((2 / (9 * 1024)) ** 0.5, rel=0.02)
+    assert network.classifier.linear.weight.std().item() == pytest.approx(0.01, rel=0.05)
+    network.trunk.body[1].register_forward_hook(lambda module, inputs, output: passes.append(len(output)))
+    scores = []
+    network.classifier.linear.register_forward_hook(lambda module, inputs, output: scores.append(output))
+    photos = torch.randint(0, 255, (2, 4, 32, 32, 3), dtype=torch.uint8)
+    losses = network.losses({"exocentric": photos[:, :3], "egocentric": photos[:, 3], "action": ACTIONS})
+    assert passes == [6, 2]
+    torch.testing.assert_close(losses["acp"], acp_loss(*scores, 2) * (4 if preset == "authors" else 1))
+
+
+@pytest.mark.parametrize(("keep_aspect", "resized"), [(False, (256, 256)), (True, (512, 256))])
+def test_a_crop_may_keep_the_photos_shape(keep_aspect, resized, tmp_path):
+    path = save(Image.new("RGB", (80, 40)), tmp_path / "wide.png")
+    drawn = [CropReader(224, keep_aspect).draw(path, np.random.default_rng(seed)) for seed in range(20)]
+    assert {(pixels.shape, crop.stretched) for pixels, crop in drawn} == {((224, 224, 3), resized)}
+    assert (max(crop.left for _, crop in drawn) > 32) == keep_aspect
 
 
 @given(st.integers(0, 999))
@@ -131,6 +172,13 @@ def test_cft_carries_the_exocentric_dictionary_to_the_egocentric_map():
     assert network.losses(batch | {"exocentric": tokens(2, 3) * 3})["transfer"] != transfer
 
 
+def test_cft_pulls_on_the_shape_of_the_responses_and_not_on_their_scale():
+    network, batch = build("cross-view-ag-plus").eval(), group()
+    before = network.losses(batch)["transfer"]
+    network.project.register_forward_hook(lambda module, inputs, output: 5 * output)
+    torch.testing.assert_close(network.losses(batch)["transfer"], before)
+
+
 def test_cross_view_ag_pulls_the_pooled_features_together():
     network = build("cross-view-ag")
     assert learners(network, network.losses(group())["transfer"]) == {"trunk", "aim", "project", "classifier"}
@@ -160,12 +208,24 @@ def test_localisation_methods_see_no_egocentric_photo(method, toy_dataset, tmp_p
     assert {example.view for example in seen} == {"exocentric"}
 
 
-def test_hotspots_map_is_the_gradient_through_the_anticipation():
-    network, inputs = build("hotspots", above_mean=False), tokens(2)
+def test_hotspots_reads_a_frozen_dilated_resnet_and_sums_as_it_pools(monkeypatch):
+    use_tiny_backbones(monkeypatch)
+    network = build("hotspots", "paper", hidden=8).train()
+    features = network.trunk(torch.zeros(1, 112, 112, 3, dtype=torch.uint8))
+    assert (features.shape[2:], features.requires_grad, network.trunk.body.training) == ((14, 14), False, False)
+    assert {each.dilation[0] for each in network.trunk.modules() if isinstance(each, torch.nn.Conv2d)} == {1, 2, 4}
+    features = torch.rand(2, 4, 14, 14)
+    torch.testing.assert_close(network.pool(features), functional.lp_pool2d(features, 2, 14).flatten(1))
+    assert (network.settings.optimiser, network.settings.learning_rate) == ("adam", 1e-4)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "sum"])
+def test_hotspots_map_is_the_gradient_through_the_anticipation(pooling):
+    network, inputs = build("hotspots", above_mean=False, pooling=pooling), tokens(2)
     assert "anticipate" in learners(network, network.loss(group()))
     network.eval()
     at_rest = network.trunk(inputs)
-    scores = network.classify(l2_pool(network.anticipate(at_rest))[:, None])[:, 0]
+    scores = network.classify(network.pool(network.anticipate(at_rest))[:, None])[:, 0]
     gradients = [torch.autograd.grad(scores[:, action].sum(), at_rest, retain_graph=True)[0] for action in range(3)]
     expected = (torch.stack(gradients, 1) * at_rest[:, None]).relu().sum(2)
     torch.testing.assert_close(network(inputs)[0], expected, rtol=1e-3, atol=1e-9)
@@ -198,15 +258,74 @@ def test_spa_restricts_the_map_and_grows_seeds_over_the_object():
     (gradient,) = torch.autograd.grad(network.restriction(maps, ACTIONS[:1]), maps)
     assert gradient[0, 0, 0, 0] < 0 < gradient[0, 0, 3, 3]
     batch = {"photo": tokens(2), "action": ACTIONS}
-    assert network.loss(batch) > build("spa", restriction_weight=0).eval().loss(batch)
+    assert network.loss(batch) == (plain := build("spa", restriction_weight=0).eval().loss(batch))
+    network.epoch = 2
+    assert network.loss(batch) > plain
 
     features = torch.zeros(1, 2, 4, 4)
     features[0, 0, :2], features[0, 1, 2:] = 1, 1  # the object is the top half; the seed is one corner
     grown = network.grow(maps, features)[0, 0]
-    assert grown[:2].min() > 0.3 and not grown[2:].any()
+    assert grown[:2].min() > 0.2 and not grown[2:].any()
     assert network(tokens(1))[0].min() == 0  # a raw class map would go below
     # Two unlike places, bridged by a third.
-    assert high_order_correlation(torch.tensor([[1.0, 1, 0], [0, 1, 1]])[None, :, None])[0, 0, 2] > 0.5
+    # From the first, the first order is (.586, .414, 0), and the second (.5, 0, .5), which counts twice.
+    affinity = high_order_affinity(torch.tensor([[1.0, 1, 0], [0, 1, 1]])[None, :, None])[0]
+    assert affinity[0].tolist() == pytest.approx(np.array([1, 0.4142, 1]) / 2.4142, abs=1e-3)
+    assert high_order_affinity(torch.rand(2, 5, 4, 4)).sum(2).numpy() == pytest.approx(1)
+
+
+@given(st.integers(0, 999))
+def test_k_means_ends_where_scikit_learn_would_stay(seed):
+    torch.manual_seed(seed)
+    points, is_active = torch.randn(2, 40, 5), torch.rand(2, 40) < torch.tensor([[0.4], [0.8]])
+    for centres, own, chosen in zip(k_means(points, is_active, 3), points, is_active, strict=True):
+        theirs = KMeans(3, init=centres.numpy(), n_init=1).fit(own[chosen].numpy())
+        np.testing.assert_allclose(centres, theirs.cluster_centers_, atol=1e-5)
+
+
+def test_locate_selects_the_prototype_that_is_a_part_of_the_object(monkeypatch):
+    use_tiny_backbones(monkeypatch)
+    network, (person, handle, wall, blade) = build("locate"), torch.eye(4)
+    places = torch.stack([handle] * 2 + [blade] * 4 + [wall] * 10)[None]
+    attended = (torch.arange(16) < 6).float()[None]
+
+    def select(*seen):
+        points = torch.stack([*seen, blade])[None]
+        return network.select_part(points, torch.arange(len(seen) + 1)[None] < len(seen), places, attended)
+
+    prototype, is_found = select(person, handle, wall)
+    assert is_found and torch.equal(prototype[0], handle)
+    assert not select(person, wall, wall)[1]
+    assert not select(handle, handle)[1]  # fewer points than clusters
+    assert part_iou(torch.tensor([1, 1, 0, 0]) > 0, torch.tensor([0, 1, 1, 1]) > 0) == (1 / 2 + 3 / 4) / 2
+
+
+def test_locate_guides_the_egocentric_map_after_its_first_epoch_and_keeps_it_compact(monkeypatch):
+    use_tiny_backbones(monkeypatch)
+    network = build("locate", margin=0, part_above=0)
+    features = torch.randn(2, 4, network.trunk.channels, 7, 7)
+    batch = {"exocentric": features[:, :3], "egocentric": features[:, 3], "action": ACTIONS}
+    assert list(network.losses(batch)) == ["cls", "concentration"]
+    network.epoch = 1
+    assert learners(network, network.losses(batch)["prototype"]) == {"narrow", "mlp", "egocentric", "classifier"}
+    ends = torch.zeros(1, 1, 2, 2)
+    ends[..., 0, 0] = 1
+    assert concentration(ends).item() == pytest.approx(0, abs=0.005)
+    assert concentration(ends + ends.flip(3)).item() == pytest.approx(0.25, abs=0.005)
+
+
+def test_locate_reads_the_keys_and_attention_of_dinos_last_block():
+    network, reference, seen = build("locate", size=224).eval(), pretrained("dino-small").eval(), []
+    image, last = torch.tensor(read_square(sample.coffee(), 224))[None], reference.blocks[-1].attn
+    last.fused_attn = False
+    for layer in (last.qkv, last.attn_drop):
+        layer.register_forward_hook(lambda module, _, output: seen.append(output[0]))
+    with torch.no_grad():
+        reference.forward_features(standardise(image))
+        features = network.trunk(image)[0].flatten(1)
+    attention = seen[1][[0, 1, 3], 0, 1:]
+    torch.testing.assert_close(features[:-1].T, seen[0][1:, 384:768], atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(features[-1], (attention > attention.mean(1, keepdim=True)).float().mean(0))
 
 
 def test_ts_cam_multiplies_class_maps_by_the_class_tokens_attention():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from affordant.runtime.backbones import BACKBONES
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder
 from affordant.runtime.folder import NETWORK_FILE
+from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.structures.arrays import Pixels
 from affordant.training.export import export_onnx, quantise_convolutions
 from affordant.training.features import FeatureCache
@@ -28,7 +29,7 @@ from affordant.training.settings import Count, Optimiser, Positive, Schedule, We
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedSettings(GroundingSettings):
-    """The defaults are the `paper` preset."""
+    """The defaults are the `paper` preset of a method that has no recipe of its own."""
 
     epochs: Count = 35
     batch_size: Count = 32
@@ -36,9 +37,13 @@ class PublishedSettings(GroundingSettings):
     weight_decay: Weight = 5e-4
     optimiser: Optimiser = "nesterov"
     schedule: Schedule = "constant"
-    layered_rates: bool = False  # the authors' code: x2 for biases, x10 for new layers
+    layered_rates: bool = False  # x2 for biases, and x10 for the `boosted` layers
+    boosted: Literal["new", "named"] = "new"  # all that are not pretrained, or those that the method's code picks
     backbone: str = "resnet50"
     frozen: bool = False
+    cached: bool = True  # keep a frozen backbone's features on disk; photos are then mirrored, but not cropped
+    dilated: bool = False  # a ResNet at stride 8
+    keep_aspect: bool = False  # crop from the photo in its own shape, and not stretched to a square
     width: Whole = 0  # narrow a frozen backbone to this many channels
     hidden: Count = 1024  # channels of the layers after the trunk
     above_mean: bool = False  # keep mostly the part of a map that is above its mean
@@ -48,6 +53,7 @@ class PublishedSettings(GroundingSettings):
 @dataclass(frozen=True, kw_only=True)
 class CrossViewSettings(PublishedSettings):
     exocentric_photos: Count = 3  # N
+    separate_views: bool = False  # each view takes its own pass through the trunk's batch norm
 
 
 LAPTOP: dict[str, Any] = {
@@ -69,11 +75,14 @@ class PublishedMethod(GroundingMethod):
     """Subclasses give `locate` and `loss`."""
 
     stack_conv5: ClassVar[bool] = False
+    boosted_layers: ClassVar[tuple[str, ...]] = ("classifier.",)
 
     def __init__(self, settings: PublishedSettings, action_count: int) -> None:
         super().__init__(settings, action_count)
         self.settings = settings
-        self.trunk = Trunk(settings.backbone, settings.size, settings.frozen, settings.width, self.stack_conv5)
+        self.trunk = Trunk(
+            settings.backbone, settings.size, settings.frozen, settings.width, self.stack_conv5, settings.dilated
+        )
         self.encoder = self.trunk.encoder
 
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
@@ -92,24 +101,28 @@ class PublishedMethod(GroundingMethod):
         if not self.settings.layered_rates:
             return 1.0
         is_pretrained = parameter_name.startswith(("trunk.body", "trunk.last"))
-        return (1 if is_pretrained else 10) * (2 if parameter_name.endswith("bias") else 1)
+        is_named = parameter_name.startswith(self.boosted_layers)
+        is_boosted = is_named if self.settings.boosted == "named" else not is_pretrained
+        return (10 if is_boosted else 1) * (2 if parameter_name.endswith("bias") else 1)
 
     def reader(self, examples: Sequence[Example], data: GroundingData) -> Reader:
         settings = self.settings
-        if not settings.frozen:
-            return CropReader(settings.size)
+        if not (self.encoder or (settings.frozen and settings.cached)):
+            return CropReader(settings.size, settings.keep_aspect)
         if self.encoder:
             encoder = Encoder(self.encoder, ONE_THREAD)
             self._features = FeatureCache(data.features, encoder.name, encoder)
         else:
-            name = f"{settings.backbone}-{BACKBONES[settings.backbone].revision[:8]}-{int(self.stack_conv5)}"
+            variant = "".join(str(int(each)) for each in (self.stack_conv5, settings.dilated, has_native_bfloat16()))
+            name = f"{settings.backbone}-{BACKBONES[settings.backbone].revision[:8]}-{variant}"
             self.trunk.eval()
             self._features = FeatureCache(data.features, name, self._frozen_features)
         return CachedReader((each.photo for each in examples), settings.size, self._features, data.track)
 
     @torch.no_grad()
     def _frozen_features(self, pixels: Pixels) -> NDArray[np.float16]:
-        return self.trunk.body(standardise(torch.tensor(pixels)[None]))[0].half().numpy()
+        with torch.autocast("cpu", enabled=has_native_bfloat16()):
+            return self.trunk.body(standardise(torch.tensor(pixels)[None]))[0].half().numpy()
 
     def inputs(self, pixels: Pixels) -> dict[str, Tensor]:
         if self.encoder:
@@ -180,7 +193,11 @@ class CrossViewMethod(PublishedMethod):
     def both_views(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Trunk maps of the exocentric photos (samples x N as one axis) and of the egocentric ones."""
         exocentric = batch["exocentric"].flatten(0, 1)
-        features = self.trunk(torch.cat([exocentric, batch["egocentric"]]))
+        if self.settings.separate_views:
+            return self.trunk(exocentric), self.trunk(batch["egocentric"])
+        with torch.autocast(exocentric.device.type, enabled=False):  # under bfloat16, it refuses cached float16
+            both = torch.cat([exocentric, batch["egocentric"]])
+        features = self.trunk(both)
         return features[: len(exocentric)], features[len(exocentric) :]
 
 

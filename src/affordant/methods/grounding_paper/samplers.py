@@ -81,5 +81,5 @@ class PhotosWithMaps:
         photo, crop = self._reader.draw(group[0].photo, random)
         size = read_photo(group[0].photo, min_side=1).size
         union = np.max([each.annotation.render(size) for each in group if each.annotation], axis=0)
-        cropped = crop.of(resize_map(union, (crop.stretched,) * 2))
+        cropped = crop.of(resize_map(union, crop.stretched))
         return {"photo": photo, "map": resize_map(cropped, (self._side,) * 2).clip(0, 1)}

@@ -13,16 +13,16 @@ from affordant.files import read_bytes
 from affordant.io.images import read_photo
 from affordant.parallel import in_order, usable_cores
 from affordant.progress import Track
-from affordant.structures.arrays import Pixels
+from affordant.structures.arrays import Pixels, Size
 from affordant.training.features import FeatureCache
 
 
 @dataclass(frozen=True)
 class Crop:
-    """Stretch to `stretched` square, cut out `size` at (left, top), and perhaps mirror."""
+    """Resize to `stretched`, cut out `size` at (left, top), and perhaps mirror."""
 
     size: int
-    stretched: int
+    stretched: Size
     left: int = 0
     top: int = 0
     mirror: bool = False
@@ -32,7 +32,7 @@ class Crop:
         return np.array(cut[:, ::-1] if self.mirror else cut)
 
     def of_photo(self, path: Path) -> Pixels:
-        return self.of(read_photo(path, min_side=2 * self.size).resized((self.stretched,) * 2))
+        return self.of(read_photo(path, min_side=2 * self.size).resized(self.stretched))
 
 
 class Reader(Protocol):
@@ -42,22 +42,25 @@ class Reader(Protocol):
 
 
 class CropReader:
-    """The paper's augmentation: a random 224 of 256, and a flip."""
+    """The paper's augmentation: a random 224 of 256, and a flip. With `keep_aspect`, only the shorter side is 256."""
 
-    def __init__(self, size: int) -> None:
-        self._size, self._stretched = size, size * 256 // 224
+    def __init__(self, size: int, keep_aspect: bool = False) -> None:
+        self._size, self._short, self._keep_aspect = size, size * 256 // 224, keep_aspect
 
     def draw(self, photo: Path, random: np.random.Generator) -> tuple[NDArray[Any], Crop]:
-        left, top = random.integers(self._stretched - self._size + 1, size=2).tolist()
-        crop = Crop(self._size, self._stretched, left, top, random.random() < 0.5)
-        return crop.of_photo(photo), crop
+        decoded = read_photo(photo, min_side=2 * self._size)
+        width, height = decoded.size if self._keep_aspect else (1, 1)
+        stretched = self._short * width // min(width, height), self._short * height // min(width, height)
+        left, top = random.integers(np.subtract(stretched, self._size - 1)).tolist()
+        crop = Crop(self._size, stretched, left, top, random.random() < 0.5)
+        return crop.of(decoded.resized(stretched)), crop
 
 
 class CachedReader:
     """The frozen features of the whole photo or of its mirror image."""
 
     def __init__(self, photos: Iterable[Path], size: int, cache: FeatureCache, track: Track) -> None:
-        self._crops = (Crop(size, size), Crop(size, size, mirror=True))
+        self._crops = (Crop(size, (size, size)), Crop(size, (size, size), mirror=True))
 
         def encode(photo: Path) -> list[Path]:
             content = read_bytes(photo)

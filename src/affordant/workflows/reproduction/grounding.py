@@ -22,7 +22,7 @@ from affordant.workflows.reproduction.plan import Paper, Plan, Request, Run, Tab
 
 OURS = "cross-view-ag-plus"
 SALIENCY = ("egogaze", "deepgaze-ii")
-COMPARED = (*SALIENCY, "eil", "spa", "ts-cam", "bas", "hotspots", "cross-view-ag", OURS)
+COMPARED = (*SALIENCY, "eil", "spa", "ts-cam", "bas", "hotspots", "cross-view-ag", OURS, "locate")
 ABLATION = {
     "none": "",
     "AIM": "aim",
@@ -97,15 +97,14 @@ class GroundingPaper(Paper):
             members = set(data.annotated("test"))
             count = sum(pair.example in members for pair in evaluations[0].pairs)
             title = f"{source.name}{f', {test_set} test set' * (len(source.test_sets) > 1)}, {count} pairs"
+            empty = len({str(each.photo) for each in members} & set(evaluations[0].empty_truth))
             header, rows = ["method", *_METRICS], [[each.model, *_means(each, members)] for each in evaluations]
             setting = agd20k_setting(data) if index == 0 else None  # the first is the original
+            shown, files = ([*notes, *left_out], [self._report(source)]) if test_set == "combined" else ([], [])
             if setting:
                 header, rows = [*header, "published KLD / SIM / NSS"], _with_published(rows, setting)
-            if test_set == "combined":
-                shown = [*notes, *left_out, *([caveat(setting, count)] if setting else [])]
-                yield Table(title, header, rows, shown, [self._report(source)])
-            else:
-                yield Table(title, header, rows, [caveat(setting, count)] if setting else [])
+                shown.append(caveat(setting, count + empty))
+            yield Table(title, header, rows, shown, files)
 
     def ablation(self) -> Plan:
         """Table 10."""

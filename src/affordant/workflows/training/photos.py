@@ -121,7 +121,7 @@ def write_trained(
     like_test = [example for example in training if example.view == "egocentric"] or training
     graphs = network.export([read_square(each.photo, settings.size) for each in spread(like_test, _EXPORT_PHOTOS)])
     config = ModelConfig(
-        method=job.method,
+        method=Path(job.method).name,  # an outside method's folder is this machine's
         labels=tuple(job.actions),
         preprocessing=Preprocessing(settings.size),
         encoder=network.encoder,

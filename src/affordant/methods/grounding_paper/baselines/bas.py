@@ -19,7 +19,7 @@ from affordant.training.settings import Weight
 @dataclass(frozen=True, kw_only=True)
 class Settings(PublishedSettings):
     foreground_weight: Weight = 0.5
-    area_weight: Weight = 1.0
+    area_weight: Weight = 1.2
     suppression_weight: Weight = 1.0
 
 

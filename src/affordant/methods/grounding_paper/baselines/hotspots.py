@@ -6,7 +6,7 @@ features at rest, taken back through the LSTM and the anticipation.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -22,10 +22,26 @@ from affordant.training.settings import Count, Weight
 class Settings(CrossViewSettings):
     hidden: Count = 2048
     anticipation_weight: Weight = 0.1
+    pooling: Literal["mean", "sum"] = "mean"  # of the squares, in L2 pooling
+
+
+_ITS_OWN_RECIPE = Settings(
+    frozen=True,
+    cached=False,  # AGD20K's features would fill 170 GB
+    dilated=True,
+    pooling="sum",
+    optimiser="adam",
+    learning_rate=1e-4,
+    decay_all=True,
+    epochs=20,
+    schedule="step",
+    drop_every=15,
+    rate_drop=0.1,
+)
 
 
 class Hotspots(CrossViewMethod):
-    presets: ClassVar = {"laptop": Settings(**LAPTOP), "paper": Settings()}
+    presets: ClassVar = {"laptop": Settings(**LAPTOP), "paper": _ITS_OWN_RECIPE}
     outputs = ("maps", "evidence", "embedding")
     settings: Settings
 
@@ -36,6 +52,14 @@ class Hotspots(CrossViewMethod):
         self.lstm: Any = nn.LSTM(channels, settings.hidden, batch_first=True)
         self.linear = nn.Linear(settings.hidden, action_count)
 
+    def pool(self, features: Tensor) -> Tensor:
+        """L2 pooling. Unlike an average's, its gradient differs from place to place."""
+        squares = features.float().square().sum((2, 3)) / self._divisor(features)
+        return squares.clamp(min=1e-8).sqrt()  # the exporter drops a tiny added constant
+
+    def _divisor(self, features: Tensor) -> int:
+        return features.shape[2] * features.shape[3] if self.settings.pooling == "mean" else 1
+
     def classify(self, frames: Tensor) -> Tensor:
         """Scores after each frame."""
         with torch.autocast(frames.device.type, enabled=False):
@@ -44,10 +68,10 @@ class Hotspots(CrossViewMethod):
     def loss(self, batch: Batch) -> Tensor:
         action = batch["action"]
         exocentric, egocentric = self.both_views(batch)
-        frames = l2_pool(exocentric).unflatten(0, (len(action), -1))
+        frames = self.pool(exocentric).unflatten(0, (len(action), -1))
         scores = self.classify(frames)
         most_active = of_action(scores.log_softmax(2).mT, action).argmax(1)
-        anticipated = l2_pool(self.anticipate(egocentric))
+        anticipated = self.pool(self.anticipate(egocentric))
         return (
             functional.cross_entropy(scores[:, -1], action)
             + functional.cross_entropy(self.classify(anticipated[:, None])[:, 0], action)
@@ -59,9 +83,9 @@ class Hotspots(CrossViewMethod):
         at_rest = self.trunk(inputs)
         between = self.anticipate[0](at_rest)
         active = self.anticipate[1](between)
-        pooled = l2_pool(active)
+        pooled = self.pool(active)
         state, slopes = self._first_step(pooled)
-        gradient = slopes[..., None, None] * (active / pooled[..., None, None] / active[0, 0].numel())[:, None]
+        gradient = slopes[..., None, None] * (active / pooled[..., None, None] / self._divisor(active))[:, None]
         for (convolution, norm, _), output in zip(self.anticipate[::-1], (active, between), strict=True):
             gain = (norm.weight * (norm.running_var + norm.eps).rsqrt())[:, None, None]
             masked = (gradient * ((output > 0) * gain)[:, None]).flatten(0, 1)
@@ -82,8 +106,3 @@ class Hotspots(CrossViewMethod):
             cell * emit * (1 - emit),
         ]
         return emit * cell, (self.linear.weight.repeat(1, 4) * torch.cat(by_gates, 1)[:, None]) @ lstm.weight_ih_l0
-
-
-def l2_pool(features: Tensor) -> Tensor:
-    """Unlike an average, its gradient differs from place to place."""
-    return features.float().square().mean((2, 3)).clamp(min=1e-8).sqrt()  # the exporter drops a tiny added constant

@@ -19,20 +19,28 @@ from affordant.methods.grounding_paper.base import (
     unit_range,
 )
 from affordant.training.loop import Batch
-from affordant.training.settings import Share, Weight
+from affordant.training.settings import Share, Weight, Whole
+
+_LEAST_COSINE = 0.1
+_LEAST_SECOND_ORDER = 0.5  # of an even spread
+_SECOND_ORDER_WEIGHT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(PublishedSettings):
     restriction_weight: Weight = 0.5
-    background_below: Share = 0.4  # of the spread between classes at a place
-    object_above: Share = 0.5
-    seeds_above: Share = 0.7  # of the class map
-    seeds_below: Share = 0.1
+    restriction_from: Whole = 0  # the first epoch with it, from 0; SPA's code waits for a fifth of the run
+    background_below: Share = 0.2  # of the spread between classes at a place
+    object_above: Share = 0.4
+    seeds_above: Share = 0.1  # of the class map's positive part
+    seeds_below: Share = 0.05
 
 
 class SPA(CamMethod):
-    presets: ClassVar = {"laptop": replace(Settings(**LAPTOP), epochs=12), "paper": Settings()}
+    presets: ClassVar = {
+        "laptop": replace(Settings(**LAPTOP), epochs=12, restriction_from=2),
+        "paper": Settings(restriction_from=7),
+    }
     settings: Settings
 
     def restriction(self, maps: Tensor, action: Tensor) -> Tensor:
@@ -45,16 +53,18 @@ class SPA(CamMethod):
     def loss(self, batch: Batch) -> Tensor:
         maps = self.classifier(self.trunk(batch["photo"])).float()
         classification = functional.cross_entropy(maps.mean((2, 3)), batch["action"])
+        if self.epoch < self.settings.restriction_from:
+            return classification
         return classification + self.settings.restriction_weight * self.restriction(maps, batch["action"])
 
     def grow(self, maps: Tensor, *layers: Tensor) -> Tensor:
-        """Each place's mean correlation with the object's seeds, less that with the background's."""
+        """Each place's affinity with the object's seeds, less that with the background's, both from 0 to 1."""
         pooled = (functional.adaptive_avg_pool2d(layer, maps.shape[-1]) for layer in layers)
-        correlation = torch.stack([high_order_correlation(layer) for layer in pooled]).sum(0)
-        level = unit_range(maps.flatten(2))
-        seeds = (level > self.settings.seeds_above).float(), (level < self.settings.seeds_below).float()
-        inside, outside = (each / each.sum(2, keepdim=True).clamp(min=1) for each in seeds)
-        return ((inside - outside) @ correlation).relu().view_as(maps)
+        affinity = unit_range(torch.stack([high_order_affinity(layer) for layer in pooled]).sum(0))
+        level = unit_range(maps.relu().flatten(2))
+        seeds = level >= self.settings.seeds_above, level <= self.settings.seeds_below
+        inside, outside = (unit_range(each.float() @ affinity) for each in seeds)
+        return (inside - outside).relu().view_as(maps)
 
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         middle = self.trunk.middle(inputs)
@@ -63,9 +73,16 @@ class SPA(CamMethod):
         return self.grow(maps, middle, last), maps.mean((2, 3)).log_softmax(1), last.mean((2, 3))
 
 
-def high_order_correlation(features: Tensor) -> Tensor:
-    """Places x places. Two places are alike directly, or through a third that resembles both."""
+def high_order_affinity(features: Tensor) -> Tensor:
+    """Batch x seeds x places, summing to 1 for each seed. Two places are alike directly, or through a third."""
     unit = functional.normalize(features.flatten(2), dim=1)
-    first = (unit.mT @ unit).relu()
-    others = first * (1 - torch.eye(first.shape[1], device=first.device))
-    return torch.maximum(first, unit_range(others @ others))
+    cosines, places = unit.mT @ unit, unit.shape[2]
+    first = cosines * (cosines >= _LEAST_COSINE)
+    others = _shares(first * (1 - torch.eye(places, device=first.device)))
+    second = _shares(others @ others)
+    second = second * (second >= _LEAST_SECOND_ORDER / places)
+    return _shares(torch.maximum(_shares(first), _SECOND_ORDER_WEIGHT * second))
+
+
+def _shares(affinity: Tensor) -> Tensor:
+    return affinity / affinity.sum(2, keepdim=True).clamp(min=1e-5)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
@@ -9,7 +10,15 @@ from torch.nn import functional
 
 from affordant.methods.grounding_paper.backbones import conv_block
 from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod
-from affordant.methods.grounding_paper.cross_view.modules import AIM, AIMSettings, SharedClassifier, acp_loss
+from affordant.methods.grounding_paper.cross_view.modules import (
+    AIM,
+    AUTHORS,
+    PAPER,
+    AIMSettings,
+    SharedClassifier,
+    acp_loss,
+    start_from_kaiming,
+)
 from affordant.runtime.folder import INSIGHTS_FILE
 from affordant.structures.arrays import Pixels
 from affordant.training.export import export_onnx
@@ -19,10 +28,11 @@ from affordant.training.loop import Batch
 class CrossViewAG(CrossViewMethod):
     presets: ClassVar = {
         "laptop": AIMSettings(**LAPTOP, channels=32, rank=16),
-        "paper": AIMSettings(),
-        "authors": AIMSettings(channels=512, momentum=0.1, layered_rates=True),
+        "paper": AIMSettings(**PAPER),
+        "authors": replace(AIMSettings(**AUTHORS), channels=512, batch_size=16, schedule="constant"),
     }
     outputs = ("maps", "evidence", "embedding", "trunk")
+    boosted_layers = ("classifier.linear.",)
     project_blocks: ClassVar[int] = 2
     settings: AIMSettings
 
@@ -32,6 +42,8 @@ class CrossViewAG(CrossViewMethod):
         self.aim = AIM(channels, settings) if settings.aim else None
         self.project = nn.Sequential(*(conv_block(channels, channels) for _ in range(self.project_blocks)))
         self.classifier = SharedClassifier(channels, settings.hidden, action_count)
+        if settings.kaiming:
+            start_from_kaiming(self.aim, self.project, self.classifier)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         settings, count = self.settings, self.settings.exocentric_photos
@@ -42,18 +54,22 @@ class CrossViewAG(CrossViewMethod):
         s, g = map(self.classifier.linear, pooled)
         terms = {"cls": functional.cross_entropy(s, batch["action"]) + functional.cross_entropy(g, batch["action"])}
         if settings.acp:
-            terms["acp"] = acp_loss(s, g, settings.temperature)
+            scale = settings.temperature**2 if settings.acp_times_t2 else 1
+            terms["acp"] = scale * acp_loss(s, g, settings.temperature)
         transfer = self.transfer_loss(pooled, egocentric, projected, dictionary)
         return terms if transfer is None else terms | {"transfer": transfer}
 
     def loss(self, batch: Batch) -> Tensor:
-        terms = [getattr(self.settings, f"{name}_weight") * value for name, value in self.losses(batch).items()]
+        return self.weighted(self.losses(batch))
+
+    def weighted(self, losses: dict[str, Tensor]) -> Tensor:
+        terms = [getattr(self.settings, f"{name}_weight") * value for name, value in losses.items()]
         return sum(terms[1:], terms[0])
 
     def transfer_loss(
         self, pooled: tuple[Tensor, Tensor], egocentric: Tensor, projected: Tensor, dictionary: Tensor | None
     ) -> Tensor | None:
-        return (functional.normalize(pooled[0]) - functional.normalize(pooled[1])).square().sum(1).mean()
+        return unit_distance(*pooled)
 
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         features = self.trunk(inputs)
@@ -78,6 +94,11 @@ class CrossViewAG(CrossViewMethod):
             graph = export_onnx(_Insights(self), {"trunk": features}, list(self.insights(features)))
             graphs[INSIGHTS_FILE] = graph.SerializeToString()
         return graphs
+
+
+def unit_distance(first: Tensor, second: Tensor) -> Tensor:
+    """The mean squared L2 distance between two batches of vectors, each scaled to length 1."""
+    return (functional.normalize(first) - functional.normalize(second)).square().sum(1).mean()
 
 
 class _Insights(nn.Module):

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from affordant.errors import UsageError
 from affordant.methods.grounding_paper.base import LAPTOP
-from affordant.methods.grounding_paper.cross_view.ag import CrossViewAG
-from affordant.methods.grounding_paper.cross_view.modules import AIMSettings, factorise
+from affordant.methods.grounding_paper.cross_view.ag import CrossViewAG, unit_distance
+from affordant.methods.grounding_paper.cross_view.modules import AUTHORS, PAPER, AIMSettings, factorise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,9 @@ class Settings(AIMSettings):
     cft: bool = True
     cft_factorises: bool = True  # the authors' code only matches pixels to AIM's bases
     align: Literal["max", "mean"] = "max"  # the authors' code aligns the means of normalised channels
+    # Raw maxima of the pretrained map are twice those of the batch-normalised one, and the loss then mostly shrinks the
+    # backbone. "unit" scales both maps to length 1 first, as Cross-view-AG does with its pooled vectors.
+    align_scale: Literal["raw", "unit"] = "raw"
 
     def __post_init__(self) -> None:
         if self.cft and not self.aim:
@@ -25,9 +28,9 @@ class Settings(AIMSettings):
 
 class CrossViewAGPlus(CrossViewAG):
     presets: ClassVar = {
-        "laptop": Settings(**LAPTOP, channels=32, rank=16),
-        "paper": Settings(),
-        "authors": Settings(channels=256, momentum=0.1, layered_rates=True, cft_factorises=False, align="mean"),
+        "laptop": Settings(**LAPTOP, channels=32, rank=16, align_scale="unit"),
+        "paper": Settings(**PAPER, align_scale="unit"),
+        "authors": Settings(**AUTHORS, channels=256, cft_factorises=False, align="mean"),
     }
     project_blocks = 1
     settings: Settings
@@ -47,7 +50,10 @@ class CrossViewAGPlus(CrossViewAG):
     ) -> Tensor | None:
         if dictionary is None or not self.settings.cft:
             return None
-        return functional.mse_loss(self._response(self.cft(egocentric, dictionary)), self._response(projected))
+        responses = [self._response(each) for each in (self.cft(egocentric, dictionary), projected)]
+        if self.settings.align_scale == "raw":
+            return functional.mse_loss(*responses)
+        return unit_distance(*(each.flatten(1).float() for each in responses))
 
     def _response(self, features: Tensor) -> Tensor:
         return features.amax(1) if self.settings.align == "max" else functional.normalize(features).mean(1)

@@ -1,6 +1,7 @@
 """The modules of Luo et al.: AIM's factorisation, the ACP loss, and the classifier that both views share."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +21,32 @@ class AIMSettings(CrossViewSettings):
     rank: Count = 64  # r
     rounds: Count = 6
     momentum: Share = 0.9  # the old dictionary's share
+    unit_update: bool = True  # a batch's mean W is normalised before it joins the old one, so `momentum` is exact
     temperature: Positive = 1.0  # T
+    acp_times_t2: bool = False  # L_ACP is multiplied by T squared, which keeps its gradient's size
     cls_weight: Weight = 1.0
     acp_weight: Weight = 0.5
     transfer_weight: Weight = 0.5
-    quantise: bool = True
+    kaiming: bool = False  # new convolutions start from Kaiming's initialisation, and the linear layer from N(0, 0.01)
+
+
+# What the paper leaves open is filled in from the authors' code. `AUTHORS` follows that code against the paper too.
+PAPER: dict[str, Any] = {
+    "decay_all": True,
+    "schedule": "step",
+    "drop_every": 33,
+    "rate_drop": 0.1,
+    "kaiming": True,
+    "separate_views": True,
+}
+AUTHORS: dict[str, Any] = PAPER | {
+    "layered_rates": True,
+    "boosted": "named",
+    "keep_aspect": True,
+    "momentum": 0.1,
+    "unit_update": False,
+    "acp_times_t2": True,
+}
 
 
 def update_coefficients(x: Tensor, w: Tensor, h: Tensor) -> Tensor:
@@ -65,7 +87,7 @@ class AIM(nn.Module):
         w, h = factorise(x, self.dictionary.expand(len(x), -1, -1), self.settings.rounds)
         if self.training:
             # W's scale is arbitrary, and would drift without a fixed norm.
-            mean = functional.normalize(w.mean(0), dim=0)
+            mean = functional.normalize(w.mean(0), dim=0) if self.settings.unit_update else w.mean(0)
             self.dictionary = functional.normalize(mean.lerp(self.dictionary, self.settings.momentum), dim=0)
         rebuilt = (w @ h).unflatten(2, (count, -1)).transpose(1, 2).flatten(0, 1)
         return self.add_back(features, rebuilt), w
@@ -84,6 +106,16 @@ def acp_loss(exocentric: Tensor, egocentric: Tensor, temperature: float) -> Tens
     """-sum(P log Q) for P = pp' and Q = qq', which is twice the cross-entropy of p and q."""
     p, log_q = (exocentric.float() / temperature).softmax(1), (egocentric.float() / temperature).log_softmax(1)
     return -2 * (p * log_q).sum(1).mean()
+
+
+def start_from_kaiming(*modules: nn.Module | None) -> None:
+    for layer in (layer for module in modules if module for layer in module.modules()):
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+        elif isinstance(layer, nn.Linear):
+            nn.init.normal_(layer.weight, std=0.01)
+        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            nn.init.zeros_(layer.bias)
 
 
 class SharedClassifier(nn.Module):
