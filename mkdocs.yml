@@ -29,5 +29,5 @@ nav:
       - figures/grounding-paper.md
       - figures/clips.md
       - figures/recognition.md
-  - Papers: [grounding-paper.md, recognition-paper.md]
+  - Papers: [grounding-paper.md, recognition-paper.md, your-method.md]
   - architecture.md
