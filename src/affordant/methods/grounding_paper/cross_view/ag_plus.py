@@ -50,10 +50,10 @@ class CrossViewAGPlus(CrossViewAG):
     ) -> Tensor | None:
         if dictionary is None or not self.settings.cft:
             return None
-        responses = [self._response(each) for each in (self.cft(egocentric, dictionary), projected)]
+        enriched, plain = self._response(self.cft(egocentric, dictionary)), self._response(projected)
         if self.settings.align_scale == "raw":
-            return functional.mse_loss(*responses)
-        return unit_distance(*(each.flatten(1).float() for each in responses))
+            return functional.mse_loss(enriched, plain)
+        return unit_distance(enriched.flatten(1).float(), plain.flatten(1).float())
 
     def _response(self, features: Tensor) -> Tensor:
         return features.amax(1) if self.settings.align == "max" else functional.normalize(features).mean(1)
