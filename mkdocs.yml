@@ -2,26 +2,18 @@ site_name: affordant
 strict: true
 validation: { anchors: warn }
 theme:
-  name: material
   font: false  # or each page would call Google
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
-markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
-plugins:
-  - search
-  - cyclopts
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options: { show_source: false, show_root_heading: true, show_bases: false, members_order: source }
+markdown_extensions: [tables, toc, pymdownx.superfences, pymdownx.highlight]
 nav:
   - index.md
   - Guides: [grounding.md, grasping.md, teaching.md, video.md, ros2.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
-  - Reference: [commands.md, api.md, limits.md, model-card.md]
+  - Reference: [commands.md, api.md, reference.md, limits.md, model-card.md, glossary.md]
   - Figures:
       - figures.md
+      - data.md
       - figures/models.md
       - figures/grasps.md
       - figures/robot.md

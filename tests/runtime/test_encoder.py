@@ -13,6 +13,7 @@ import pytest
 from affordant.errors import ModelError, UsageError, has_modules
 from affordant.io.images import read_photo
 from affordant.parallel import in_order
+from affordant.runtime import backends
 from affordant.runtime.backbones import BACKBONES, weights_path
 from affordant.runtime.compute import Compute
 from affordant.runtime.encoder import RANGES_FOLDER, Encoder, EncoderSpec, build_graph
@@ -20,7 +21,7 @@ from affordant.runtime.preprocessing import TOKEN_STEP
 from affordant.runtime.vit_weights import pack_weights, read_weights
 
 SMALL = "dinov2-small"
-BACKENDS = [name for name in ("onnxruntime", "openvino") if has_modules(name)]
+BACKENDS = [name for name in backends.BACKENDS if has_modules(name)]
 
 
 def cosine(a, b):
