@@ -1,4 +1,4 @@
-"""Means with 95% bootstrap intervals. Rows of one group (a photo, a subject) are drawn together."""
+"""Means and paired differences with 95% intervals. Rows of one group (a photo, a subject) are drawn together."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 DRAWS = 1000
+LEAST_GROUPS = 6  # with fewer, even differences that all go one way come by chance more than one time in twenty
+_HALVES = 4000
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,26 @@ def estimate_means(
     draws = [mean(random.exponential(size=group_ids.max() + 1)[group_ids]) for _ in range(DRAWS)]
     columns = np.stack([mean(np.ones(len(table))), *np.percentile(draws, [2.5, 97.5], axis=0)], axis=1)
     return [Estimate(*column) for column in columns.tolist()]
+
+
+def estimate_difference(
+    differences: ArrayLike, groups: Sequence[Hashable], classes: Sequence[Hashable] | None = None
+) -> Estimate:
+    """The mean of paired differences, or with `classes` the mean of the classes' means. It may have no bounds.
+
+    The interval is that of the means of random halves of the groups (Hartigan's subsamples). It leaves out 0 just when
+    a sign-flip test does, which holds for few groups too. A bootstrap is sure of any three wins without a loss.
+    """
+    class_ids = _number(classes or [0] * len(groups))
+    weights, group_ids = 1 / np.bincount(class_ids)[class_ids], _number(groups)
+    sums = np.stack([np.bincount(group_ids, each) for each in (weights * np.asarray(differences, float), weights)], 1)
+    mean, random = float(np.divide(*sums.sum(axis=0))), np.random.default_rng(0)
+    if len(sums) < LEAST_GROUPS:
+        return Estimate(mean, -np.inf, np.inf)
+    total, weight = np.vstack([(random.random((100, len(sums))) < 0.5) @ sums for _ in range(_HALVES // 100)]).T
+    means = np.sort(total[weight > 0] / weight[weight > 0])
+    beyond = max(_HALVES // 40 - (_HALVES - len(means)), 0)  # an empty half counts against both bounds
+    return Estimate(mean, float(means[beyond]), float(means[-1 - beyond]))
 
 
 def _number(keys: Sequence[Hashable]) -> NDArray[np.int_]:

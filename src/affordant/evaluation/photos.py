@@ -12,6 +12,7 @@ from affordant.datasets import Example, by_photo
 from affordant.datasets.impossible import Impossible, refused_actions
 from affordant.errors import DatasetError, InputError, MissingExtraError
 from affordant.evaluation.bootstrap import estimate_means
+from affordant.evaluation.owners import OwnerScores, score_owner
 from affordant.evaluation.saved import SavedMaps
 from affordant.grounding.metrics import Scores, ScoringProtocol, centre_gaussian, score_map
 from affordant.grounding.predictor import Predictor
@@ -40,6 +41,7 @@ class Offer:
     action: str
     is_possible: bool
     present: bool
+    example: Example  # the photo's, for this action if it has one
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Evaluation:
     saved: SavedMaps | None = None  # in place of a model
     pairs: list[Pair] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
+    owners: dict[Example, OwnerScores] = field(default_factory=dict)  # if the model knows objects
     seconds: list[float] = field(default_factory=list)  # for each photo, decoding left out
     unreadable: list[str] = field(default_factory=list)  # one message for each pair
     empty_truth: list[str] = field(default_factory=list)
@@ -145,12 +148,14 @@ def _score_photo(group: Sequence[Example], impossible: Impossible, evaluation: E
             evaluation.pairs.append(Pair(example, scores))
         else:
             evaluation.empty_truth.append(str(example.photo))
+        if scores and result and result.scene:
+            evaluation.owners[example] = score_owner(result, example, truth)
     if result is None or is_blind:
         return
-    possible, refused = {example.action for example in group}, refused_actions(impossible, group)
+    possible, refused = {example.action: example for example in group}, refused_actions(impossible, group)
     for action, affordance in result.items():
-        if (name := normalise(action)) in possible | refused:
-            evaluation.offers.append(Offer(name, name in possible, affordance.present))
+        if (name := normalise(action)) in possible.keys() | refused:
+            evaluation.offers.append(Offer(name, name in possible, affordance.present, possible.get(name, group[0])))
 
 
 def read_truth(example: Example, size: Size) -> Floats:

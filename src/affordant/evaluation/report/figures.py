@@ -1,4 +1,4 @@
-"""The report's pictures: predictions beside the truth, and what goes on inside a model."""
+"""The report's pictures of what goes on inside a model."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,42 +9,18 @@ from scipy.special import softmax
 from affordant.datasets import Example, spread
 from affordant.errors import InputError
 from affordant.evaluation.photos import Evaluation
+from affordant.evaluation.report.gallery import caption, scaled, thumbnail_size
 from affordant.evaluation.report.page import Strip
 from affordant.evaluation.report.plots import coloured, matrix_plot, tsne_plot
-from affordant.grounding.metrics import min_max
 from affordant.grounding.predictor import Predictor
-from affordant.io.images import read_photo
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.folder import INSIGHTS_FILE
-from affordant.structures.arrays import Floats, resize_map
+from affordant.structures.arrays import Floats
 from affordant.structures.photo import Photo
 
-_THUMBNAIL = (150, 150)
-_GALLERY_PAIRS = 24
 _INSIGHT_PHOTOS = 4
 _BASES = 6
 _MAX_EMBEDDED = 1000
-
-
-def gallery(evaluations: Sequence[Evaluation]) -> Iterator[Strip]:
-    """The first model's worst pairs, then an even sample of the rest down to its best."""
-    ranked = sorted(evaluations[0].pairs, key=lambda pair: -pair.scores.kld)
-    half = _GALLERY_PAIRS // 2
-    scores = [{pair.example: pair.scores for pair in evaluation.pairs} for evaluation in evaluations]
-    for example in (pair.example for pair in (*ranked[:half], *spread(ranked[half:], half))):
-        assert example.annotation
-        photo = read_photo(example.photo, min_side=max(_THUMBNAIL))
-        truth = _small(example.annotation.render(photo.size))
-        pictures = [("photo", Image.fromarray(photo.resized(_THUMBNAIL))), ("truth", _over(photo, truth))]
-        for evaluation, scored in zip(evaluations, scores, strict=True):
-            model = evaluation.grounder
-            result = (
-                model.ground(model.read(example.photo), actions=[example.action])[example.action] if model else None
-            )
-            predicted = _small(result.grid if result else evaluation.fixed_map(example))
-            pictures.append((f"{evaluation.model}: KLD {scored[example].kld:.2f}", _over(photo, predicted)))
-            pictures.append(("its difference", coloured(0.5 + (predicted - truth) / 2, "RdBu_r")))
-        yield Strip(_caption(example), pictures)
 
 
 def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Iterator[Strip]:
@@ -76,11 +52,11 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
         except InputError:  # a training photo, which no score depends on
             continue
         strongest = np.argsort(-bases.std(axis=(1, 2)))[:_BASES]
-        pictures = [(f"basis {index}", _over(photo, _small(bases[index]))) for index in strongest]
-        yield Strip(f"{evaluation.model}, AIM's basis maps: {_caption(example)}", pictures)
+        pictures = [(f"basis {index}", _over(photo, bases[index])) for index in strongest]
+        yield Strip(f"{evaluation.model}, AIM's basis maps: {caption(example)}", pictures)
     if "cft" in look(examples[0]):
         shown = spread(examples, 2 * _INSIGHT_PHOTOS)
-        maps = [(_caption(each), _over(model.read(each.photo), _small(look(each)["cft"][0]))) for each in shown]
+        maps = [(caption(each), _over(model.read(each.photo), look(each)["cft"][0])) for each in shown]
         yield Strip(f"{evaluation.model}, CFT's feature maps (the mean of the channels)", maps)
 
 
@@ -88,14 +64,7 @@ def _outputs(model: Predictor, example: Example) -> dict[str, Floats]:
     return {name: value[0] for name, value in model.outputs(model.embed(model.read(example.photo))).items()}
 
 
-def _caption(example: Example) -> str:
-    return " / ".join(filter(None, (example.action, example.object, example.photo.name)))
-
-
-def _small(values: Floats) -> Floats:
-    return min_max(resize_map(values, _THUMBNAIL).astype(float)).astype(np.float32)
-
-
 def _over(photo: Photo, heat: Floats) -> Image.Image:
-    grey = Image.fromarray(photo.resized(_THUMBNAIL)).convert("L").convert("RGB")
-    return Image.blend(grey, coloured(heat), 0.62)
+    size = thumbnail_size(photo)
+    grey = Image.fromarray(photo.resized(size)).convert("L").convert("RGB")
+    return Image.blend(grey, coloured(scaled(heat, size)), 0.62)

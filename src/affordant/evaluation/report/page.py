@@ -19,7 +19,10 @@ from affordant.grounding.metrics import Scores
 from affordant.io.tables import write_table
 
 INTERVAL = ("mean", "low", "high")
-PHOTO_COLUMNS = ("model", "kind", "group", "pairs", *(f"{name}_{part}" for name in Scores._fields for part in INTERVAL))
+_MAP_COLUMNS = ("model", "kind", "group", "pairs", *(f"{name}_{part}" for name in Scores._fields for part in INTERVAL))
+SHARES = ("offered", "wrongly_offered", "found", "named")
+PHOTO_COLUMNS = (*_MAP_COLUMNS, *(f"{name}_{part}" for name in SHARES for part in INTERVAL), "action", "object")
+_KNOWN_HEADERS = (_MAP_COLUMNS, PHOTO_COLUMNS)  # the first is that of release 0.1.0
 CLIP_COLUMNS = ("model", "label", "class", "clips", *INTERVAL)
 _OPENING_BYTES = 4096
 
@@ -36,6 +39,7 @@ class Table:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    labels: int = 1  # the first columns, which hold no numbers
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def check_destination(path: Path) -> None:
     if (scores := _opening(table)) is None:
         return
     stated = re.search(r'<meta name="affordant-scores" content="(\w+)">', page or "")
-    if tuple(scores.partition("\r\n")[0].split(",")) not in (PHOTO_COLUMNS, CLIP_COLUMNS) or (
+    if tuple(scores.partition("\r\n")[0].split(",")) not in (*_KNOWN_HEADERS, CLIP_COLUMNS) or (
         stated and stated[1] != sha256(table)
     ):
         raise UsageError(
@@ -76,7 +80,12 @@ def check_destination(path: Path) -> None:
 
 
 def write_page(
-    path: Path, title: str, sections: Sequence[Section], header: Sequence[str], rows: Iterable[Sequence[object]]
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    conclusion: Sequence[str] = (),
 ) -> None:
     """Write the page, and the rows beside it with the suffix `.csv`. The page notes that file's digest."""
     check_destination(path)
@@ -84,7 +93,9 @@ def write_page(
     environment.filters["data_url"] = _data_url
     with atomic(path.with_suffix(".csv")) as table:
         write_table(table, header, rows)
-        text = environment.from_string(_template()).render(title=title, sections=sections, scores=sha256(table))
+        text = environment.from_string(_template()).render(
+            title=title, conclusion=conclusion, sections=sections, scores=sha256(table)
+        )
         write_bytes(path, text.encode("utf-8", "backslashreplace"))
 
 
