@@ -50,7 +50,8 @@ def test_a_model_without_objects_shows_the_photo_or_a_box_of_it(objectless, tmp_
     ("dropped", "expected"),
     [
         ("photo:IMG_7.jpg depth:d.png camera:k.txt", [("d.png", "k.txt")]),
-        ("photo:a.jpg text:broken.json", [(None, "broken.json")]),
+        ("photo:a.jpg depth:a.png text:broken.json", [("a.png", "broken.json")]),
+        ("photo:a.jpg text:classes.txt", [(None, None)]),
         ("photo:a.jpg camera:k.json text:notes.txt", [(None, "k.json")]),
         ("photo:a.jpg camera:k.json camera:l.json", [(None, None)]),
         ("photo:a.jpg photo:b.jpg camera:b.json camera:a.json", [(None, "a.json"), (None, "b.json")]),

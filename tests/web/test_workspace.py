@@ -173,6 +173,15 @@ def test_a_photo_is_not_removed_with_marks_that_the_user_has_not_seen(tab, work)
     assert not list((work / "examples").glob("0.*"))
 
 
+def test_a_mark_inside_a_negative_area_takes_its_place(tab):
+    for corners in (((2, 2), (30, 30)), ((50, 50), (70, 70))):
+        tab.mark(0, "tap", *corners, negative=True)
+    edits = tab.mark(0, "tap", (9, 9))
+    assert [each["points"][0] for each in tab.photos[0]["marks"][1:]] == [[50, 50], [9, 9]]
+    tab.post("edits", reversal(edits))
+    assert [each["points"][0] for each in tab.photos[0]["marks"][1:]] == [[2, 2], [50, 50]]
+
+
 def test_any_run_of_edits_is_undone_exactly_and_others_edits_stay(tab, work):
     random, files, steps = np.random.default_rng(0), sorted((work / "examples").glob("*.json")), []
     document = json.loads(files[0].read_text()) | {"imageWidth": 192, "imageHeight": 160, "note": "the user's own"}

@@ -41,7 +41,9 @@ def routes() -> APIRouter:
 def sort_into_frames(files: Sequence[Dropped]) -> list[Frame]:
     """A frame for each photo, in their order. It gets no depth or camera file unless just one can be meant."""
     depth = _depth_of_photos(files)
-    cameras = [each.path for each in files if each.kind == "camera"] or [x.path for x in files if x.kind == "text"]
+    cameras = [each.path for each in files if each.kind == "camera"]
+    if depth and not cameras:  # one of these may be meant as one, and its card then says what is wrong with it
+        cameras = [each.path for each in files if each.kind == "text"]
     return [
         Frame(photo=each.path, depth=depth.get(each.path), camera=_camera_of(each.path, cameras))
         for each in files

@@ -21,8 +21,11 @@ export class Card {
     this.element.ariaBusy = Boolean(text);
   }
 
-  showProblem(text = "") {
+  // `retry` is for a problem that may pass by itself.
+  showProblem(text = "", retry = null) {
     setText(this.part(".problem"), text);
+    this.part(".retry").hidden = !retry;
+    onPress(this.part(".retry"), retry);
   }
 
   reveal() {

@@ -25,12 +25,12 @@ export async function call(path, body, method = body ? "POST" : "GET") {
       ? "This server needs its token: open the link that affordant serve printed."
       : "The server does not answer. Is affordant serve still running?";
     notify("server", cause);
-    throw Object.assign(new Error(cause), { status: response?.status ?? 0, isNotified: true });
+    throw Object.assign(new Error(cause), { status: response?.status ?? 0, isNotified: true, mayPass: true });
   }
   withdraw("server");
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({ detail: `The server failed: ${response.statusText}` }));
-  throw Object.assign(new Error(problem.detail), { status: response.status });
+  throw Object.assign(new Error(problem.detail), { status: response.status, mayPass: response.status === 503 });
 }
 
 export const json = async (...request) => (await call(...request)).json();

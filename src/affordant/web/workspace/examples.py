@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from affordant.errors import InputError, MissingExtraError, UsageError
+from affordant.errors import InputError, MissingExtraError, OutputError, UsageError
 from affordant.files import children, stamp, write_bytes
 from affordant.io.annotations.documents import read_json
 from affordant.io.annotations.labelme import NO_CLASS, is_labelme, read_sidecar
@@ -87,13 +87,17 @@ class Examples:
             example = self.find(photo_id)
             if len(example.marks) > marks:
                 raise UsageError(f"{example.name}: was not removed, since it has just been given more marks")
-            example.path.with_suffix(".json").unlink(missing_ok=True)
-            example.path.unlink(missing_ok=True)
+            try:
+                example.path.with_suffix(".json").unlink(missing_ok=True)
+                example.path.unlink(missing_ok=True)
+            except OSError as error:
+                raise OutputError(f"{error.filename}: can't be deleted: {error.strerror}") from error
             del self._seen[example.path]
             with self._index.editing() as index:
                 index.photos.pop(example.path.name, None)
 
     def mark(self, photo_id: str, action: str, points: Sequence[Position], negative: bool) -> list[Edit]:
+        """A negative area round a new mark of the part goes, since it would cancel that mark."""
         with self._lock:
             example = self.find(photo_id)
             if example.size is None:
@@ -102,9 +106,13 @@ class Examples:
             for x, y in points:
                 if not (0 <= x <= width and 0 <= y <= height):
                     raise InputError(f"{example.name}: ({x:g}, {y:g}) is outside the {width} x {height} photo")
-            return self.edit(
-                [MarksFile(example.path, example.size).addition(photo_id, spelt(action), points, negative)]
-            )
+            addition = MarksFile(example.path, example.size).addition(photo_id, spelt(action), points, negative)
+            overruled = [
+                Edit(photo_id, each.shape, None, each.index)
+                for each in example.marks
+                if each.action == spelt(action) and each.negative and not negative and all(map(each.encloses, points))
+            ]
+            return self.edit([*overruled, addition])
 
     def relabel(self, action: str, to: str | None) -> list[Edit]:
         """Move an action's marks to another name, or with None delete them."""

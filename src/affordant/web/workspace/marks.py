@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
+import cv2
 import msgspec
+import numpy as np
 
 from affordant.errors import InputError
 from affordant.files import write_json
@@ -38,6 +40,12 @@ class Mark:
     negative: bool
     shape: Shape
     index: int
+
+    def encloses(self, point: Position) -> bool:
+        corners = np.array(self.points, np.float32)
+        if self.kind == "rectangle":
+            return bool(((corners.min(axis=0) <= point) & (point <= corners.max(axis=0))).all())
+        return self.kind == "polygon" and cv2.pointPolygonTest(corners, point, measureDist=False) > 0
 
 
 class _Drawn(msgspec.Struct):

@@ -84,15 +84,15 @@ export class ExampleCard extends Card {
     }
   }
 
-  // A click on a click takes it away.
+  // A click on a click, or on the middle of a circle, takes it away.
   async #point(points, isShifted) {
-    const isUnder = ({ kind, points: [[x, y]] }) => kind === "point" && Math.hypot(x - points[0][0], y - points[0][1]) * this.picture.scale < RADIUS;
+    const isUnder = ({ kind, points: [[x, y]] }) => ["point", "circle"].includes(kind) && Math.hypot(x - points[0][0], y - points[0][1]) * this.picture.scale < RADIUS;
     const under = points.length === 1 && this.#marks.findLast(isUnder);
     if (under) return this.#unmark(under);
     const negative = isShifted !== (find("#negative").ariaPressed === "true"), action = await needAction("What is done at this place?");
     if (!action) return;
-    const [made] = await edit("marks", { photo: this.photo.id, action, points, negative });
-    if (workspace.action === action) workspace.choose(made.new.label);
+    const made = await edit("marks", { photo: this.photo.id, action, points, negative });
+    if (workspace.action === action) workspace.choose(made.at(-1).new.label);
   }
 
   #unmark({ shape, index }) {
@@ -100,7 +100,8 @@ export class ExampleCard extends Card {
   }
 
   async #remove() {
-    const { id, name, marks } = this.photo, lost = marks.length ? `So are its marks: ${tally(marks)}.` : "";
+    const { id, name, marks, problems } = this.photo;
+    const lost = marks.length ? `So are its marks: ${tally(marks)}.` : problems.length ? "So is its file of marks, if it has one." : "";
     if (!(await ask({ title: `Remove ${name}?`, text: `The server's copy is deleted. ${lost} This can't be undone.`, yes: "Remove" }))) return;
     await workspace.inTurn(() => call(`teach/photos/${id}?marks=${marks.length}`, undefined, "DELETE").finally(workspace.refresh));
   }

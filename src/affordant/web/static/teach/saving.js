@@ -11,6 +11,7 @@ import * as workspace from "./workspace.js";
 const button = find("#save");
 
 async function save() {
+  if (!model.chosen) await model.load();
   const { name: start, source } = model.chosen, text = "It knows every action that has marks, and Try uses it at once.";
   const name = await ask({ title: "Save as a model", text, value: source === "saved" ? start : "my model", yes: "Save" });
   if (!name) return;

@@ -29,7 +29,7 @@ function upload(file, kind, work, fields) {
       else card.element.remove();
       return photos;
     } catch (error) {
-      card.showProblem(error.message);
+      card.showProblem(error.message, error.mayPass && (() => upload(file, kind, work, fields)));
       return [];
     } finally {
       card.showWork();

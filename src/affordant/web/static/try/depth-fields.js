@@ -42,10 +42,10 @@ export class DepthFields {
   }
 
   // `unit` is the one that the depth was read with, if it was.
-  showUnit(unit, problem) {
+  showUnit(unit, isRefused) {
     const lacks = !this.isComplete && (this.#files.depth ? "camera" : this.#files.camera && "depth");
     this.element.querySelector("summary").textContent = unit ? `Depth, read in steps of ${unit}` : "Depth, for 3D points and grasps";
     this.element.querySelector(".hint").textContent = lacks ? `Add the ${lacks} file too.` : "";
-    if (problem || lacks === "camera") this.element.open = true;
+    if (isRefused || lacks === "camera") this.element.open = true;
   }
 }

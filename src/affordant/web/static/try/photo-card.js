@@ -24,12 +24,12 @@ export class PhotoCard extends Card {
   async refresh() {
     const turn = ++this.#turn, question = this.#question;
     this.showWork("Looking");
-    const { scene, problem } = await this.#look().catch((error) => ({ problem: error.message }));
+    const { scene, error } = await this.#look().catch((error) => ({ error }));
     if (turn !== this.#turn) return;
     if (scene && question !== this.#question) return this.refresh();
     this.view.show(scene, this.image, this.file);
-    this.depth.showUnit(scene?.depth_unit, problem);
-    this.showProblem(problem);
+    this.depth.showUnit(scene?.depth_unit, Boolean(scene && error));
+    this.showProblem(error?.message, error?.mayPass && (() => this.refresh()));
     this.showWork();
   }
 
@@ -48,7 +48,7 @@ export class PhotoCard extends Card {
     try {
       return { scene: await ground(await this.depth.fields()) };
     } catch (error) {
-      return { scene: await ground(), problem: error.message };
+      return { scene: await ground(), error };
     }
   }
 }

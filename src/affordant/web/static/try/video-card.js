@@ -110,7 +110,7 @@ export class VideoCard extends Card {
       this.showWork();
       this.#goOn(started);
     } catch (error) {
-      this.#fail(error.message);
+      this.#fail(error.message, error.mayPass && (() => this.refresh()));
     }
   }
 
@@ -118,9 +118,9 @@ export class VideoCard extends Card {
     if (!this.video.paused) setTimeout(() => requestAnimationFrame(this.#step), started + LEAST_PERIOD - performance.now());
   }
 
-  #fail(cause) {
+  #fail(cause, retry) {
     this.pause();
-    this.showProblem(cause);
+    this.showProblem(cause, retry);
     this.showWork();
   }
 
