@@ -173,9 +173,9 @@ def screenshot() -> None:
         page.press("Try a sample")
         page.find(".scene")
         shots = [page.driver.get_screenshot_as_png()]
-        page.resize((1100, 470))
+        page.resize((1100, 500))
         page.press("Teach", "nav")
-        page.type("#action", "stir\n")
+        page.type("#action", "lift\n")
         views = {"cup": coffee(), "mirrored": coffee()[40:, :60:-1], "turned": np.rot90(coffee(), 2)}
         for name, view in views.items():
             Image.fromarray(view).save(folder / f"{name}.jpg")

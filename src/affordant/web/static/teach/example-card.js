@@ -72,7 +72,7 @@ export class ExampleCard extends Card {
 
   #draw(context, scale, extent) {
     if (this.#found?.heat) {
-      context.globalAlpha = this.#found.present ? 0.75 : 0.3;
+      context.globalAlpha = this.#found.present ? 0.85 : 0.3;
       context.drawImage(this.#found.heat, 0, 0, ...extent);
       context.globalAlpha = 1;
     }

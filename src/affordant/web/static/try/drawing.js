@@ -4,7 +4,7 @@ import { circle, path, rectangle, stroke } from "../shapes.js";
 import { spoken } from "../words.js";
 import { drawLabels } from "./labels.js";
 
-const ROOM_FOR_A_LABEL = 14_000; // square CSS pixels
+const ROOM_FOR_A_LABEL = 11_000; // square CSS pixels
 const tester = new OffscreenCanvas(1, 1).getContext("2d");
 
 // The smallest, since the outlines of a thing and of what it stands on may overlap.

@@ -12,7 +12,8 @@ export function facts(scene, shown, action) {
   if (shown.length > 1 && !scene.chosen) {
     const offering = shown.filter(({ places }) => places.some(({ record }) => record.action === action));
     const count = action ? `${offering.length} of ${shown.length} objects offer ${spoken(action)}` : counted(shown.length, "object");
-    return `${count}. Click on one, or drag a box round it, to ask about it.`;
+    const hasGrasps = shown.some(({ places }) => places.some(({ grasp }) => grasp));
+    return `${count}${hasGrasps ? ", with grasps in pink" : ""}. Click on one, or drag a box round it, to ask about it.`;
   }
   const lines = shown.slice(0, MOST_DESCRIBED).map((object) => described(scene.knows_objects ? object.title : "photo", object, action));
   return [...lines, ...(shown.length > lines.length ? [`and ${shown.length - lines.length} more`] : [])].join("\n");
