@@ -19,7 +19,7 @@ def problem(rows, width, rank=20):
 @pytest.mark.parametrize("width", [10, 300])
 def test_it_is_ridge_regression_and_each_fold_is_held_out(width):
     features, wanted, folds = problem(60, width)
-    ridge = Ridge(features.__getitem__, wanted, 0.1, folds)
+    ridge = Ridge(lambda rows: [features[rows]], wanted, 0.1, folds)
     unit, centred = normalize(features - features.mean(0)), (wanted - wanted.mean(0)).numpy()
     reference, held = linear_model.Ridge(0.1, fit_intercept=False), folds.numpy() == 2
     np.testing.assert_allclose(ridge(features)[0], reference.fit(unit, centred).predict(unit), atol=5e-3)
@@ -28,10 +28,19 @@ def test_it_is_ridge_regression_and_each_fold_is_held_out(width):
     )
 
 
+def test_groups_weigh_the_same_whatever_their_scale():
+    features, wanted, folds = problem(60, 100)
+    plain, scaled = (
+        Ridge(lambda rows, scale=scale: [features[rows, :10] * scale, features[rows, 10:]], wanted, 0.1, folds)
+        for scale in (1, 1000)
+    )
+    torch.testing.assert_close(plain.held_out, scaled.held_out, atol=1e-3, rtol=0)
+
+
 def test_many_rows_are_read_a_few_at_a_time_and_give_nearly_the_exact_fit():
     (features, wanted, folds), asked = problem(4000, 200), []
-    few = Ridge(lambda rows: asked.append(len(rows)) or features[rows], wanted, 0.1, folds, landmarks=100)
-    exact = Ridge(features.__getitem__, wanted, 0.1, folds)
+    few = Ridge(lambda rows: asked.append(len(rows)) or [features[rows]], wanted, 0.1, folds, landmarks=100)
+    exact = Ridge(lambda rows: [features[rows]], wanted, 0.1, folds)
     assert max(asked) <= 512
     assert sum(asked) == 100 + 2 * 4000
     assert ((few.held_out > 0) == (exact.held_out > 0)).float().mean() > 0.93

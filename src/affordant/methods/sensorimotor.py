@@ -22,6 +22,7 @@ from affordant.parallel import in_order, usable_cores
 from affordant.recognition.config import BY_APPEARANCE
 from affordant.recognition.datasets import LabelledClip
 from affordant.recognition.features import APPEARANCE, TAPS, VIEW_SIZE, describe
+from affordant.recognition.limbs import LIMB_GROUPS
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder, EncoderSpec
 from affordant.structures.arrays import Floats
@@ -31,6 +32,7 @@ from affordant.training.ridge import LANDMARKS, Ridge
 from affordant.training.settings import Count, Positive, Weight
 
 _FOLDS = 8
+_JOINT_RIDGE = 0.1  # of `ridge`: many groups together overfit less than each alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,16 +83,22 @@ class Sensorimotor(RecognitionMethod):
         self._sizes = [len(names) for names in data.labels.values()]
         wanted = torch.cat([functional.one_hot(self._targets[head]) for head in data.labels], dim=1).float()
         wanted, folds = wanted.repeat(variants, 1), self._folds().repeat(variants)
+        # A gesture's groups are fitted as one, so that one of them can correct another within a class.
+        is_joint = LIMB_GROUPS[0] in self.inputs
+        self._blocks = [self.inputs] if is_joint else [[name] for name in self.inputs]
+        ridge = settings.ridge * variants * (_JOINT_RIDGE if is_joint else 1)
         regressions = [
-            Ridge(partial(_read_group, files, name), wanted, settings.ridge * variants, folds)
-            for name in data.track(self.inputs, "Fitting regressions", len(self.inputs))
+            Ridge(partial(_read_groups, files, names), wanted, ridge, folds)
+            for names in data.track(self._blocks, "Fitting regressions", len(self._blocks))
         ]
         self.regressions = nn.ModuleList(regressions)
         self._held_out = torch.stack([each.held_out[: len(data.clips)] for each in regressions], dim=1)
 
-        self.trust = nn.Parameter(torch.zeros(len(data.labels) + 1, len(self.inputs)))  # the last row: appearance alone
+        self.trust = nn.Parameter(
+            torch.zeros(len(data.labels) + 1, len(self._blocks))
+        )  # the last row: appearance alone
         self.coupling = nn.Parameter(torch.tensor([0.0, -3.0]))
-        self._appearance = [float(name in APPEARANCE) for name in self.inputs]
+        self._appearance = [float(names[0] in APPEARANCE) for names in self._blocks]
         if len(data.labels) == 2:
             self.register_buffer("pairs", data.pair_table())
         if "object" in data.labels and any(self._appearance) and settings.motion:
@@ -121,7 +129,7 @@ class Sensorimotor(RecognitionMethod):
 
     def fuse(self, scores: Tensor) -> dict[str, Tensor]:
         """Batch x groups x classes -> logits."""
-        trust, by_label = 8 * self.trust.exp() / len(self.inputs) ** 0.5, scores.float().split(self._sizes, dim=2)
+        trust, by_label = 8 * self.trust.exp() / len(self._blocks) ** 0.5, scores.float().split(self._sizes, dim=2)
         logits: dict[str, Tensor] = {
             head: (by_label[index] * trust[index, :, None]).sum(1) for index, head in enumerate(self.data.labels)
         }
@@ -137,9 +145,9 @@ class Sensorimotor(RecognitionMethod):
         return fused
 
     def forward(self, *groups: Tensor) -> tuple[Tensor, ...]:
-        scores, offsets = zip(
-            *(ridge(group) for ridge, group in zip(self.regressions, groups, strict=True)), strict=True
-        )
+        by_name = dict(zip(self.inputs, groups, strict=True))
+        pairs = zip(self.regressions, self._blocks, strict=True)
+        scores, offsets = zip(*(ridge(*(by_name[name] for name in names)) for ridge, names in pairs), strict=True)
         results = self.fuse(torch.stack(scores, dim=1)) | {"embedding": sketch(torch.cat(offsets, dim=1))}
         return tuple(results[name] for name in self.outputs)
 
@@ -181,8 +189,10 @@ def _looks_and_motion(files: tuple[Path, Path]) -> np.ndarray:
     return _packed({name: donor[name] for name in donor.dtype.names if name not in APPEARANCE} | looks)
 
 
-def _read_group(files: list[Path], name: str, rows: Tensor) -> Tensor:
-    return torch.from_numpy(np.stack([np.load(files[row], mmap_mode="r")[name].copy() for row in rows.tolist()]))
+def _read_groups(files: list[Path], names: list[str], rows: Tensor) -> list[Tensor]:
+    records = (np.load(files[row], mmap_mode="r") for row in rows.tolist())
+    by_row = [[record[name].copy() for name in names] for record in records]
+    return [torch.from_numpy(np.stack(group)) for group in zip(*by_row, strict=True)]
 
 
 def _packed(groups: dict[str, Floats]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Ridge regression from long feature vectors, in time that is linear in the rows and memory that doesn't grow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,9 @@ _JITTER = 1e-3  # lets landmarks repeat
 
 
 class Ridge(nn.Module):
-    """From centred, unit-length features to `wanted` (rows x outputs). `read` gives the rows that it is asked for.
+    """From centred, unit-length features to `wanted` (rows x outputs).
+
+    `read` gives the rows that it is asked for, in groups (each rows x features) that get the same weight.
 
     It is exact for up to `landmarks` rows or features. Past both, the weights are the best that lie in the span of
     that many rows (the Nyström method). `held_out` has each row's outputs from a fit without the row's fold.
@@ -22,19 +24,25 @@ class Ridge(nn.Module):
     weight: Tensor
 
     def __init__(
-        self, read: Callable[[Tensor], Tensor], wanted: Tensor, ridge: float, folds: Tensor, landmarks: int = LANDMARKS
+        self,
+        read: Callable[[Tensor], Sequence[Tensor]],
+        wanted: Tensor,
+        ridge: float,
+        folds: Tensor,
+        landmarks: int = LANDMARKS,
     ) -> None:
         super().__init__()
         chosen = torch.randperm(len(wanted), generator=torch.Generator().manual_seed(0))[:landmarks]
         sample = read(chosen)
-        self.register_buffer("mean", sample.mean(0), persistent=False)
-        self._usual = float(sample.sub_(self.mean).norm(dim=1).mean().clamp(min=1e-6))
-        basis = _basis(functional.normalize(sample, out=sample))
-        del sample
+        self._sizes = [group.shape[1] for group in sample]
+        self._usual = [float((group - group.mean(0)).norm(dim=1).mean().clamp(min=1e-6)) for group in sample]
+        self.register_buffer("mean", torch.cat([group.mean(0) for group in sample]), persistent=False)
+        sample = [self._unit(sample)]  # lets go of the raw rows
+        basis = _basis(sample.pop())
 
         def chunks(fold: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
             for rows in torch.nonzero(folds == fold)[:, 0].split(_CHUNK):
-                yield rows, functional.normalize(read(rows) - self.mean)
+                yield rows, self._unit(read(rows))
 
         # Each fold's normal equations. A fit without a fold is then a subtraction away.
         wanted, names, size = wanted - wanted.mean(0), folds.unique(), len(self.mean if basis is None else basis)
@@ -55,10 +63,16 @@ class Ridge(nn.Module):
                 self.held_out[rows] = unit @ weight
         self.register_buffer("weight", solve(total), persistent=False)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, and the features' offset from the mean in units of a usual one."""
-        offset = features - self.mean
-        return functional.normalize(offset) @ self.weight, offset / self._usual
+    def _offsets(self, groups: Sequence[Tensor]) -> Iterator[Tensor]:
+        return (group - mean for group, mean in zip(groups, self.mean.split(self._sizes), strict=True))
+
+    def _unit(self, groups: Sequence[Tensor]) -> Tensor:
+        return torch.cat([functional.normalize(each) / len(groups) ** 0.5 for each in self._offsets(groups)], dim=1)
+
+    def forward(self, *groups: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and each group's offset from its mean in units of a usual one."""
+        offsets = [each / usual for each, usual in zip(self._offsets(groups), self._usual, strict=True)]
+        return self._unit(groups) @ self.weight, torch.cat(offsets, dim=1)
 
 
 def _basis(rows: Tensor) -> Tensor | None:
