@@ -26,14 +26,14 @@ from affordant.io.annotations.clicks import Click, write_clicks
 from affordant.io.sample import coffee
 
 
-def calls(root: Path) -> dict[str, list]:
+def calls(root: Path, photos: int = 40, clips: int = 3) -> dict[str, list]:
     """Each command's arguments, less `--out`."""
     (root / "photos").mkdir()
-    for index in range(40):
+    for index in range(photos):
         Image.fromarray(coffee()[:, index:]).save(photo := root / "photos" / f"{index}.jpg")
-        if index < 10:
+        if index < photos / 4:
             write_clicks(photo, (600 - index, 400), [Click("stir", 360 - index, 275)])
-    for subject in range(3):
+    for subject in range(clips):
         Recording(subject, "ball", "lift").write(root / "clips", 0)
     small = [word for each in ("size=112", "epochs=30", "scenes_per_photo=8") for word in ("--set", each)]
     return {

@@ -7,7 +7,7 @@ from resilience import calls, survive
 
 @pytest.fixture(scope="module")
 def commands(tmp_path_factory):
-    return calls(tmp_path_factory.mktemp("inputs"))
+    return calls(tmp_path_factory.mktemp("inputs"), photos=16, clips=2)
 
 
 @pytest.mark.parametrize("command", ["ground", "prepare", "teach"])  # tests/methods kills a training run

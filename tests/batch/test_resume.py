@@ -69,10 +69,9 @@ def test_parquet_and_coco_hold_the_same_results(ground, photos, tmp_path, fast):
     assert [[row[key] for key in keys] for row in rows] == [[each[key] for key in keys] for each in records]
     coco = COCO(tmp_path / "out/results.coco.json")
     assert len(coco.anns) == sum(len(each["regions"]) for each in records) > 0
+    results = {key: fast.ground(fast.predictor.read(image["file_name"])) for key, image in coco.imgs.items()}
     for annotation in coco.anns.values():
-        result = fast.ground(fast.predictor.read(coco.imgs[annotation["image_id"]]["file_name"]))[
-            coco.cats[annotation["category_id"]]["name"]
-        ]
+        result = results[annotation["image_id"]][coco.cats[annotation["category_id"]]["name"]]
         (region,) = (
             each
             for each in result.regions
