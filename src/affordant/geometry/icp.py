@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -44,6 +45,11 @@ class RigidTracker:
     def displacement(self) -> float:
         """How far its points are from where they rested, on average."""
         return float(np.linalg.norm(transform(self.pose, self._seen) - self._seen, axis=1).mean())
+
+    def is_within_reach(self, points: Array) -> NDArray[np.bool_]:
+        """Whether each point is within the thing's own length of its middle, as far as a lid can swing."""
+        middle = transform(self.pose, (self._surface.mins + self._surface.maxes) / 2)
+        return np.linalg.norm(points - middle, axis=1) < np.linalg.norm(self._surface.maxes - self._surface.mins)
 
     def distance(self, points: Array, limit: float) -> Array:
         """From each point to the thing's surface, up to `limit`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 from pathlib import Path, PureWindowsPath
@@ -53,7 +54,7 @@ class Clip:
     """Where a clip's files are, and its labels. Nothing is read until `ClipFrames`."""
 
     name: str  # unique within its collection, and safe as a relative path
-    depth: Path  # a folder of frames, one file of many, or a bag
+    depth: Path  # a folder of frames, one file of many, a bag, or a video that has no depth
     colour: Path | None = None  # a folder of frames, or a video
     camera: Path | Camera | None = None
     split: str = ""
@@ -182,10 +183,17 @@ def find_clips(source: Path, topics: Topics = ANY_TOPICS) -> list[Clip]:
         clips = list(_from_folders(source, source)) if source.is_dir() else [Clip(source.stem, source)]
     if not clips:
         raise DatasetError(
-            f"{source}: no clips. Expected folders that each hold depth/ (and rgb/ or color/), multi-page TIFF "
+            f"{source}: no clips. Expected videos, folders that each hold depth/ (and rgb/ or color/), multi-page TIFF "
             "files, ROS bags, or a CSV with a depth column."
         )
     return [replace(clip, topics=topics) for clip in clips]
+
+
+def only_clip(source: Path, topics: Topics = ANY_TOPICS) -> Clip:
+    first, *others = find_clips(source, topics)
+    if others:
+        raise InputError(f"{source}: holds {1 + len(others)} clips, where one is needed")
+    return first
 
 
 def _from_folders(folder: Path, root: Path, camera: Path | None = None) -> Iterator[Clip]:
@@ -213,7 +221,7 @@ def _from_folders(folder: Path, root: Path, camera: Path | None = None) -> Itera
         for path in (path for path in files if path.suffix.lower() != ".png"):
             yield Clip((relative / path.name).as_posix(), path, None, camera, split)
     for path in children(folder):
-        if path.is_file() and is_bag(path):
+        if path.is_file() and (is_bag(path) or is_video(path)):
             yield Clip((relative / path.name).as_posix(), path, split=split)
     if len(relative.parts) < MAX_NESTING:
         for child in subfolders(folder):
@@ -251,11 +259,21 @@ def sor3d_labels(relative: Path) -> dict[str, str]:
     return {label: value for label, value in labels.items() if value}
 
 
+def _read_rows(path: Path) -> list[dict[str, str]]:
+    """Videos have no depth, and may be listed under `video`."""
+    try:
+        return read_table(path, "depth")
+    except InputError:
+        with suppress(InputError):
+            return [row | {"depth": row["video"]} for row in read_table(path, "video")]
+        raise
+
+
 def _from_table(path: Path) -> Iterator[Clip]:
     def locate(cell: str) -> Path | None:
         return path.parent / PureWindowsPath(cell).as_posix() if cell else None
 
-    rows = read_table(path, "depth")
+    rows = _read_rows(path)
     shared_camera = find_child(path.parent, *_CAMERA_FILES)
     names = set()
     for row in rows:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from affordant.files import children
 from affordant.io.depth import is_depth_file
-from affordant.io.frames import is_bag
+from affordant.io.frames import is_bag, is_video
 
 PREPARED_FILE = "prepared.json"
 MAX_NESTING = 8
@@ -51,7 +51,7 @@ def _folders(folder: Path, level: int = 0) -> Iterator[tuple[Path, list[Path]]]:
 
 
 def _is_recording(path: Path) -> bool:
-    return is_bag(path) or is_depth_file(path)
+    return is_bag(path) or is_video(path) or is_depth_file(path)
 
 
 def _is_annotation(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Writes clicks as LabelMe files beside their photos. `labelme` reads them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ class Click:
     y: float
     negative: bool = False
     radius: float = 0.0  # with one, it marks a circle
+    extra: Mapping[str, Any] = field(default_factory=dict)  # further keys of its shape, which LabelMe keeps
 
     def shape(self, description: str = "") -> dict[str, Any]:
         return {
@@ -26,6 +27,7 @@ class Click:
             "description": description,
             "shape_type": "circle" if self.radius else "point",
             "flags": {NEGATIVE_FLAG: self.negative},
+            **self.extra,
         }
 
 
