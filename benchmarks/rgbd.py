@@ -24,12 +24,8 @@ from tabletop.sensor import CAMERA
 import affordant
 from affordant.geometry.flow import SceneFlow
 from affordant.interaction.front_end import FrontEnd
-from affordant.interaction.separation import HAND, OBJECT, Separator
-from affordant.interaction.stage import Stage, cut
 from affordant.io.clips import Clip, ClipFrames, find_clips
-from affordant.io.depth import read_depth
 from affordant.io.images import read_photo
-from affordant.io.masks import read_mask
 from affordant.parallel import in_processes
 
 RGBD = DATA / "rgbd"
@@ -84,14 +80,6 @@ def separation() -> None:
             (f"simulated, {name}", len(jobs), *(f"{each:.3f}" for each in (*scores.mean(0), scores[:, 1].min())))
         )
 
-    folder = RGBD / "hand-object"
-    depth = read_depth(folder / "depth.png", 0.125e-3)[0]
-    stage = Stage([depth], affordant.Camera(615, 615, 319.5, 239.5))  # it has no intrinsics: a usual RealSense
-    frame = cut(np.asarray(read_photo(folder / "color.png").decoded), depth, stage.box)
-    hand, thing = read_mask(folder / "hand.png") == 0, read_mask(folder / "object.png") > 0  # hand.png is 0 on the hand
-    truth = cut(None, np.where(thing, OBJECT, HAND * hand).astype(np.float32), stage.box).depth
-    scores = overlap(Separator(stage)(frame, None), truth, np.isfinite(frame.depth))
-    rows.append(("real `hand-object` frame", 1, *(f"{each:.3f}" for each in scores), ""))
     print_table(("", "clips", "hand IoU", "object IoU", "worst object IoU"), rows)
 
 

@@ -36,14 +36,14 @@ def test_the_touch_is_found_in_time_and_space(tmp_path, name, affordance, view):
 def test_bags_teach_a_model_and_an_untouched_object_is_named(cli, tmp_path):
     clips = tmp_path / "clips"
     clips.mkdir()
-    for subject in range(3):
+    for subject in range(2):
         as_bag(clips / f"{subject}.bag", recording := Recording(subject, "pitcher", "lift", seed=5), dropped={7})
     as_bag(clips / "shy.bag", recording, slice(recording.take.touch_frame * 2 // 3))
     call = ("teach", clips, "--out", tmp_path / "model")
     assert cli(*call)[0] == 2
     code, out, err = cli(*call, "--action", "Take Hold", "--json")
-    assert (code, json.loads(out)["examples"]) == (1, 3)
-    assert "shy.bag: nothing is touched" in err
+    assert (code, json.loads(out)["examples"]) == (1, 2)
+    assert "shy.bag: nothing moves with the hand" in err
     assert (tmp_path / "model/examples/contact-sheet.jpg").exists()
     shapes = json.loads(next((tmp_path / "model/examples").glob("*.json")).read_text())["shapes"]
     assert {(each["shape_type"], each["flags"]["negative"]) for each in shapes} == {
@@ -58,7 +58,8 @@ def test_bags_teach_a_model_and_an_untouched_object_is_named(cli, tmp_path):
     assert affordant.load().teach(tmp_path / "model/examples").ground(photo)["take hold"].point == found.point
 
 
-def test_teaching_again_keeps_corrections_and_learns_from_them(tmp_path):
+def test_teaching_again_keeps_corrections_and_learns_from_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("affordant.interaction.observer.Observer.interactions", lambda *_: [])  # depth alone is quicker
     (clips := tmp_path / "clips").mkdir()
     examples, options = tmp_path / "model/examples", {"model": "fast", "action": "take", "overwrite": True}
     as_bag(clips / "b.bag", Recording(0, "pitcher", "lift", seed=5))

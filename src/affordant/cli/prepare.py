@@ -20,10 +20,10 @@ def prepare(
     ray: RayAddress = None,
     topics: TopicOptions = ANY_TOPIC,
 ) -> int:
-    """Turn RGB-D clips into object depth, hand depth and hand flow. Finished clips are skipped.
+    """Turn RGB-D clips and videos into object depth, hand depth and hand flow. Finished clips are skipped.
 
     Args:
-        clips: Raw SOR3D, folders of frames, multi-page TIFF files, ROS bags, or a CSV of clips.
+        clips: Raw SOR3D, folders of frames, multi-page TIFF files, ROS bags, videos, or a CSV of clips.
         out: The folder for the prepared clips.
         separation: geometry works on any table and skin; paper is the published crop and HSV thresholds.
         workers: Clips to work on at once. By default, one for each core.

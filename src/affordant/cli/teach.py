@@ -39,7 +39,7 @@ def teach(
 
     Args:
         examples: Folders of photos with clicks, boxes or masks: LabelMe, COCO, YOLO or AGD20K's layout.
-            Or RGB-D clips or bags of a hand that takes hold of the object.
+            Or videos, RGB-D clips or bags of a hand that takes hold of the object.
         out: The new model's folder.
         model: The model to start from: accurate, fast, or a model folder. It is not changed.
         action: For clips, what they show. For photos, the one action to teach.

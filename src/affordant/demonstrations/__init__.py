@@ -1,6 +1,7 @@
-"""From RGB-D clips of people to examples for grounding: where they touch a thing is where to act on it."""
+"""From videos and RGB-D clips of people to examples for grounding: where they take a thing is where to act on it."""
 
 from affordant.demonstrations.examples import write_examples
+from affordant.demonstrations.finding import Demonstration, find_demonstrations
 from affordant.interaction.touch import Touch, find_touch
 
-__all__ = ["Touch", "find_touch", "write_examples"]
+__all__ = ["Demonstration", "Touch", "find_demonstrations", "find_touch", "write_examples"]

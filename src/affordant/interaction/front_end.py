@@ -1,6 +1,6 @@
 """The sensorimotor front end: from a raw clip to object depth, hand depth and the hand's summed motion."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,15 +15,16 @@ from affordant.errors import InputError
 from affordant.geometry.flow import SceneFlow
 from affordant.geometry.plane import find_support_plane
 from affordant.geometry.registration import colour_to_depth
-from affordant.interaction.separation import HAND, OBJECT, Separator, separate_by_hue
+from affordant.interaction.separation import HAND, OBJECT, Separator, moved_island, separate_by_hue
 from affordant.interaction.stage import SIDE, Frame, Stage, cut, square_around, steady_depth
 from affordant.io.clips import ClipFrames
 from affordant.structures.arrays import Floats, Pixels
-from affordant.structures.camera import Camera
+from affordant.structures.camera import Array, Camera
 
 Separation: TypeAlias = Literal["geometry", "paper"]
 
 SAMPLED_FRAMES = 20
+USUAL_FOCAL = 0.9  # picture widths
 _OPENING_FRAMES = 3  # averaged to see the scene at rest
 _LEAST_MOTION = 0.03  # metres, summed over the clip
 _LEAST_HAND = 60  # pixels
@@ -75,13 +76,16 @@ class FrontEnd:
         width, height = frames.size
         if camera is None:
             # A plane is a plane under any focal length, so a usual one will do to look for a table.
-            guess = Camera(0.9 * width, 0.9 * width, (width - 1) / 2, (height - 1) / 2)
+            guess = Camera(USUAL_FOCAL * width, USUAL_FOCAL * width, (width - 1) / 2, (height - 1) / 2)
             camera = guess if find_support_plane(steady_depth(depths), guess) else None
         if separation == "paper" and camera and self._opening[0][0] is None:
             raise InputError(f"{frames.name}: the paper's separation needs colour frames")
         self.stage = Stage(depths, camera, paper_crop=separation == "paper") if camera else None
         self.box = self.stage.box if self.stage else square_around((0, 0), max(width, height), frames.size)
-        self._separator = Separator(self.stage) if self.stage else None
+        self.island = None  # of several things, the one that moves
+        if self.stage and separation == "geometry" and len(np.unique(self.stage.islands)) > 2:
+            self.island = moved_island(self.stage, (cut(None, depth, self.box) for _, depth in self._align()))
+        self._separator = Separator(self.stage, self.island) if self.stage else None
 
     def _align(self) -> Iterator[tuple[Pixels | None, Floats]]:
         camera, size = self._frames.camera, self._frames.size
@@ -111,16 +115,13 @@ class FrontEnd:
                 last = Step(frame, labels, _hand_speed(flow, last.labels) if last and flow is not None else None)
             yield last
 
-    def streams(self, watch: Callable[[Step], object] | None = None) -> Streams:
-        """`watch` is shown each step, for another use of the same pass."""
+    def streams(self) -> Streams:
         chosen = np.linspace(0, self.count - 1, SAMPLED_FRAMES).round().astype(int)
         depth, moves = np.zeros((2, SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
         labels = np.zeros(depth.shape, np.uint8)
         colour = None if self._opening[0][0] is None else np.zeros((SAMPLED_FRAMES, SIDE, SIDE, 3), np.uint8)
         motion, largest_hand = np.zeros((SIDE, SIDE), np.float32), 0
         for index, step in enumerate(self.steps()):
-            if watch:
-                watch(step)
             if step.motion is not None:
                 motion += step.motion
             largest_hand = max(largest_hand, int(np.count_nonzero(step.labels == HAND)))
@@ -133,7 +134,7 @@ class FrontEnd:
         name = self._frames.name
         if largest_hand < _LEAST_HAND:
             raise InputError(f"{name}: no hand was found; nothing moves into the space above the table")
-        labels, stage = self.settle(labels), self.stage
+        labels, stage = self.settle(labels), self.stage if self.has_object else None
         focal, up = (stage.camera.fx, stage.plane.normal) if stage else (0.0, np.zeros(3))
         streams = Streams(depth * (labels > 0), labels, moves, colour, stage is not None, focal, up.astype(np.float32))
         if np.count_nonzero(streams.motion > _LEAST_MOTION) < _LEAST_HAND:
@@ -144,10 +145,21 @@ class FrontEnd:
         """Metres by which the touched thing has moved from its rest, as of the last step."""
         return self._separator.displacement() if self._separator else 0.0
 
+    def pose(self) -> Array:
+        """4 x 4: that motion."""
+        return self._separator.pose() if self._separator else np.eye(4)
+
+    @property
+    def has_object(self) -> bool:
+        """As of the last step. A thing that the hand has only passed is not its object."""
+        return bool(self._separator and (self._separation == "paper" or self._separator.is_used))
+
     def settle(self, labels: Pixels) -> Pixels:
-        """After the last step: the thing that was touched is the object. If none was, all of them are."""
-        touched = self._separator and self._separator.touched
-        table = np.array([0, HAND, OBJECT, *(OBJECT * (touched in (None, label)) for label in range(3, 256))], np.uint8)
+        """After the last step: the thing that was used is the object, and the others are nothing."""
+        table = np.zeros(256, np.uint8)
+        table[HAND] = HAND
+        if self._separator and self.has_object:
+            table[[OBJECT, self._separator.touched or OBJECT]] = OBJECT
         return np.asarray(cv2.LUT(labels.reshape(-1, SIDE), table), np.uint8).reshape(labels.shape)
 
 

@@ -4,6 +4,8 @@ Nothing is assumed about skin. The object is what stood on the table at the star
 Once they touch, the object's shape is tracked, and the colours that each had while apart settle the rest.
 """
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,8 @@ from affordant.structures.camera import Array
 HAND, OBJECT = 1, 2  # labels above OBJECT are things that were not touched (yet)
 
 _TOUCH = 0.04  # metres between hand and thing at which it becomes the object
+_HOLD, _STAY = 0.02, 4  # a hand that is this near for this many frames has not merely passed
+_GONE = 0.2  # the share of a thing's resting place that is seen to be empty once it has moved
 _KERNEL = np.ones((3, 3), np.uint8)
 _CLOTH = ((6, 81, 26), (74, 255, 214))
 _SKIN = ((9, 0, 91), (57, 89, 219))
@@ -56,11 +60,28 @@ class _Colours:
         return (light * _BINS + first) * _BINS + second
 
 
-class Separator:
-    """Call it with each frame in turn."""
+def emptied(stage: Stage, frame: Frame) -> Array:
+    """For each island's number, the share of its pixels at which the camera now sees further than at rest."""
+    farther = frame.depth > stage.rest + max(4 * stage.noise, 0.006)
+    areas = np.bincount(stage.islands.ravel())
+    return (
+        np.bincount(stage.islands[farther], minlength=len(areas)) / np.maximum(areas, 1) * (np.arange(len(areas)) > 0)
+    )
 
-    def __init__(self, stage: Stage) -> None:
+
+def moved_island(stage: Stage, frames: Iterable[Frame]) -> int | None:
+    """The number of the thing that leaves its place for longest, if any does. The hand may pass others on its way."""
+    evidence = sum(shares * (shares > _GONE) for shares in (emptied(stage, frame) for frame in frames))
+    return int(np.argmax(evidence)) if np.max(evidence) > 2 * _GONE else None
+
+
+class Separator:
+    """Call it with each frame in turn. `island` is the only thing that may become the object, if that is known."""
+
+    def __init__(self, stage: Stage, island: int | None = None) -> None:
         self._stage, self._colours = stage, _Colours()
+        self._things = np.flatnonzero(stage.islands == island if island else stage.islands)
+        self._frames_in_use = 0
         self._first_colour: Pixels | None = None
         self._tracker: RigidTracker | None = None
         self._labels = np.zeros((SIDE, SIDE), np.uint8)
@@ -79,8 +100,6 @@ class Separator:
             self._first_colour = frame.colour
         height = stage.height(frame.depth)
         raised = height > max(0.003, 3 * stage.noise)
-        if not stage.islands.any():
-            return self._held_from_the_start(frame, raised)
 
         # What has not come nearer than it was at rest is still the same thing.
         resting = self._still & ~(frame.depth < self._nearer)
@@ -92,11 +111,29 @@ class Separator:
         if self._tracker is not None:
             labels[(labels == self.touched) | (labels == HAND)] = 0
             self._split(frame, flow, self._moving(frame, raised & ~(resting & self._still)), labels)
+            self._frames_in_use += self.is_used or self._is_in_use(frame, labels)
         self._labels, self._depth = labels, frame.depth
         return labels
 
+    @property
+    def is_used(self) -> bool:
+        """Whether the touched thing has moved, or the hand has stayed on it."""
+        return self._frames_in_use >= _STAY
+
+    def _is_in_use(self, frame: Frame, labels: Pixels) -> bool:
+        assert self._tracker and self.touched
+        if emptied(self._stage, frame)[self.touched - OBJECT] > _GONE:
+            return True
+        if len(pixels := np.flatnonzero(labels == HAND)) < 40:
+            return False
+        points = self._stage.points(frame.depth, pixels)
+        return bool((self._tracker.distance(points[_far_end(points, pixels)], 2 * _HOLD) < _HOLD).sum() >= 3)
+
     def displacement(self) -> float:
         return self._tracker.displacement() if self._tracker else 0.0
+
+    def pose(self) -> Array:
+        return self._tracker.pose if self._tracker else np.eye(4)
 
     def _moving(self, frame: Frame, candidates: Mask) -> Mask:
         """The candidates' blobs that are not noise: those that hold the object, or have clearly changed."""
@@ -117,11 +154,10 @@ class Separator:
 
     def _watch_approach(self, frame: Frame, hand: Mask) -> None:
         stage, pixels = self._stage, np.flatnonzero(hand)
-        if len(pixels) < 40:
+        if len(pixels) < 40 or not len(self._things):
             return
         points = stage.points(frame.depth, pixels)
-        things = np.flatnonzero(stage.islands)
-        sample = things[:: len(things) // 150 + 1]
+        sample = self._things[:: len(self._things) // 150 + 1]
         hand_sample = points[:: len(points) // 400 + 1]
         gaps = np.linalg.norm(hand_sample[:, None] - stage.points(stage.rest, sample), axis=2)
         if frame.colour is not None:
@@ -153,7 +189,8 @@ class Separator:
         edge = 0.003 + 2 * stage.noise
         shape = ((edge - tracker.distance(points, 3 * edge)) / edge * 3).clip(-3, 2)
         odds = np.zeros((SIDE, SIDE), np.float32)
-        odds.flat[pixels] = shape + colour
+        # Clothes may share its colours.
+        odds.flat[pixels] = np.where(tracker.is_within_reach(points), shape + colour, -3)
         smooth = (odds + cv2.blur(odds, (3, 3))).flat[pixels]
         labels.flat[pixels] = np.where(smooth > 0, OBJECT, HAND)
 
@@ -178,29 +215,13 @@ class Separator:
                 steps += [shift, rigid_fit(source[kept], target[kept], 0.004)]
         return steps
 
-    def _held_from_the_start(self, frame: Frame, raised: Mask) -> Pixels:
-        """With no object seen at rest, the object is what differs in colour from the arm, at the arm's far end."""
-        labels = np.zeros((SIDE, SIDE), np.uint8)
-        count, parts, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(raised.view(np.uint8), _KERNEL))
-        if count < 2:
-            return labels
-        pixels = np.flatnonzero(raised & (parts == 1 + boxes[1:, 4].argmax()))
-        labels.flat[pixels] = HAND
-        if frame.colour is None or len(pixels) < 100:
-            return labels
-        points, colours = self._stage.points(frame.depth, pixels), frame.colour.reshape(-1, 3)[pixels]
-        rows, columns = np.divmod(pixels, SIDE)
-        entry = points[np.minimum(np.minimum(rows, SIDE - rows), np.minimum(columns, SIDE - columns)).argmin()]
-        reach = np.linalg.norm(points - entry, axis=1)
-        far_end = reach > reach.max() - min(0.15, reach.max() / 2)
-        hue = _log_colour(colours)[1:].T
-        offset = hue - np.median(hue[~far_end], axis=0)
-        spread = np.cov(hue[~far_end].T) + 1e-4 * np.eye(2)
-        unlikeness = np.sqrt((offset @ np.linalg.inv(spread) * offset).sum(axis=1))  # in standard deviations
-        odds = np.zeros((SIDE, SIDE), np.float32)
-        odds.flat[pixels] = np.where(far_end, (unlikeness - 3).clip(max=2), -2)
-        labels[(cv2.blur(odds, (7, 7)) > 0) & (labels == HAND)] = OBJECT
-        return labels
+
+def _far_end(points: Floats, pixels: NDArray[np.intp]) -> Mask:
+    """Which of an arm's points are its hand: those furthest from where it comes into the picture."""
+    rows, columns = np.divmod(pixels, SIDE)
+    entry = points[np.minimum(np.minimum(rows, SIDE - rows), np.minimum(columns, SIDE - columns)).argmin()]
+    reach = np.linalg.norm(points - entry, axis=1)
+    return reach > reach.max() - min(0.15, reach.max() / 2)
 
 
 def separate_by_hue(frame: Frame, stage: Stage) -> Pixels:

@@ -1,19 +1,19 @@
 """When and where a hand first touches something on the table."""
 
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from affordant.errors import InputError
+from affordant.geometry.icp import transform
 from affordant.interaction.front_end import FrontEnd, Step
 from affordant.interaction.separation import HAND
 from affordant.io.clips import ClipFrames
 from affordant.structures.camera import Array
 
 _NEAR = 0.015  # metres: a finger's back is about this far from what its pad touches
-_MOVED = 0.012
+_MOVED, _FIRST_MOVE = 0.012, 0.04
 _SETTLED = 0.002  # the hand has arrived once it is within this of its nearest
 _PATCH = 0.02  # the radius of one contact
 _FOLLOW_FRAMES = 45  # after the hand came near
@@ -26,6 +26,8 @@ class Touch:
     clear_frame: int  # an earlier one, in which no hand covers the place
     points: Array  # metres in the colour camera's frame: the main contact, and then any others, such as the thumb's
     surface: Array  # the touched thing's visible points, at rest
+    shift: Array | None  # its first move, if it makes one
+    last_frame: int  # that was looked at
 
 
 @dataclass(frozen=True)
@@ -37,36 +39,35 @@ class _Approach:
 
 def find_touch(frames: ClipFrames) -> Touch:
     """The camera is fixed and the thing rests until it is touched, so the contact holds for all earlier frames."""
-    finder = TouchFinder(frames, front_end := FrontEnd(frames))
+    finder = _TouchFinder(frames, front_end := FrontEnd(frames))
     for step in front_end.steps():
         finder.watch(step)
-        if finder.has_seen_enough:
+        if front_end.has_object and (front_end.displacement() > _FIRST_MOVE or finder.frames_near > _FOLLOW_FRAMES):
             break
     return finder.touch()
 
 
-class TouchFinder:
-    """`find_touch` for a caller who runs the front end: show it each step as it is made."""
-
+class _TouchFinder:
     def __init__(self, frames: ClipFrames, front_end: FrontEnd) -> None:
         stage = front_end.stage
         if stage is None or not stage.islands.any():
             raise InputError(f"{frames.name}: no object stands alone on a table in its first frames")
         self._frames, self._front_end, self._stage = frames, front_end, stage
-        self._resting = np.flatnonzero(stage.islands)
+        self._resting = np.flatnonzero(stage.islands == front_end.island if front_end.island else stage.islands)
         self._surface = KDTree(stage.points(stage.rest, self._resting))
         self._approaches: list[_Approach] = []
         self._clear = len(frames) - front_end.count  # empty frames from the camera's start are skipped
-        self._numbers, self._has_moved = count(self._clear), False
+        self._number, self._has_moved = self._clear - 1, False
 
     @property
-    def has_seen_enough(self) -> bool:
-        return self._has_moved or sum(each.gap < _NEAR for each in self._approaches) > _FOLLOW_FRAMES
+    def frames_near(self) -> int:
+        return sum(each.gap < _NEAR for each in self._approaches)
 
     def watch(self, step: Step) -> None:
-        if self.has_seen_enough:
+        self._number += 1
+        if self._has_moved:
             return
-        stage, number, hand = self._stage, next(self._numbers), np.flatnonzero(step.labels == HAND)
+        stage, number, hand = self._stage, self._number, np.flatnonzero(step.labels == HAND)
         if len(hand) < _LEAST_HAND:
             self._clear = self._clear if self._approaches else number
             return
@@ -83,15 +84,18 @@ class TouchFinder:
     def touch(self) -> Touch:
         frames, surface, approaches = self._frames, self._surface, self._approaches
         least = min((each.gap for each in approaches), default=np.inf)
-        if least > (3 * _NEAR if self._has_moved else _NEAR):
+        if least > (3 * _NEAR if self._has_moved else _NEAR) or not self._front_end.has_object:
             raise InputError(f"{frames.name}: nothing is touched")
         first = next(index for index, each in enumerate(approaches) if each.gap < least + _SETTLED)
         points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
         islands = self._stage.islands.flat[self._resting]
         thing = surface.data[islands == islands[surface.query(points[0])[1]]]
+        moved = transform(self._front_end.pose(), thing)
         if frames.camera and (sensor := frames.camera.depth_sensor):
-            points, thing = sensor.to_colour_frame(points), sensor.to_colour_frame(thing)
-        return Touch(approaches[first].frame, self._clear, points, thing)
+            points, thing, moved = map(sensor.to_colour_frame, (points, thing, moved))
+        shift = (moved - thing).mean(axis=0)
+        has_shifted = np.linalg.norm(shift) > _MOVED
+        return Touch(approaches[first].frame, self._clear, points, thing, shift if has_shifted else None, self._number)
 
 
 def _contacts(near: Array) -> Array:

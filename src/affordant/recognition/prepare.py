@@ -16,10 +16,12 @@ from PIL import Image
 
 from affordant import cluster
 from affordant.errors import AffordantError, InputError, OutputError
-from affordant.files import atomic, children, read_text, sweep, walk, write_json
-from affordant.interaction.front_end import FrontEnd, Separation, Streams
+from affordant.files import atomic, children, read_text, stamp, sweep, walk, write_json
+from affordant.interaction.footage import Footage
+from affordant.interaction.front_end import Separation, Streams
 from affordant.interaction.separation import HAND, OBJECT
-from affordant.io.clips import PREPARED_FILE, Clip, ClipFrames
+from affordant.interaction.sighted_streams import streams_of
+from affordant.io.clips import PREPARED_FILE, Clip
 from affordant.io.images import read_photo, write_image
 from affordant.parallel import in_order, in_processes, usable_cores
 from affordant.progress import Track, silent
@@ -55,7 +57,7 @@ class PreparedClip:
     split: str
     labels: dict[str, str]
     frames: int
-    depth_unit: float
+    depth_unit: float  # 0 for a video, which has no depth
     separated: bool
     ranges: Ranges  # its own extremes
     coloured_with: Ranges | None = None
@@ -160,15 +162,16 @@ def _extract(
         earlier = _read(record, PreparedClip) if record.exists() else None
         if earlier and earlier.source != source and Path(earlier.source).exists():
             raise OutputError(f"{clip.depth}: {folder} already holds another clip of that name, {earlier.source}")
-        frames = ClipFrames(clip, camera, unit)
-        known_by = fingerprints(frames, clip.topics)
+        footage = Footage(clip, camera, unit)
+        frames = footage.frames
+        known_by = fingerprints(frames, clip.topics) if frames else (ascii(stamp(clip.depth)),)
         if earlier and earlier.fingerprint in known_by and (folder / _STREAMS_FILE).exists():
             current = replace(earlier, source=source, split=clip.split, labels=clip.labels)
             if current != earlier:
                 write_json(record, current)
-            return current, False, frames.damage
+            return current, False, footage.damage
 
-        streams = FrontEnd(frames, separation).streams()
+        streams = streams_of(footage, separation)
         record.unlink(missing_ok=True)  # only now that there is something to replace it with
         _write_streams(folder, streams)
         if sheet:
@@ -178,8 +181,8 @@ def _extract(
             fingerprint=known_by[0],
             split=clip.split,
             labels=clip.labels,
-            frames=len(frames),
-            depth_unit=frames.unit,
+            frames=footage.count,
+            depth_unit=frames.unit if frames else 0.0,
             separated=streams.separated,
             ranges=Ranges.of(streams),
         )
@@ -188,7 +191,7 @@ def _extract(
         return error
     except Exception as error:  # one odd clip must not cost a night's run
         return InputError(f"{clip.depth}: the front end failed on it ({type(error).__name__}: {error})")
-    return prepared, True, frames.damage
+    return prepared, True, footage.damage
 
 
 def _write_streams(folder: Path, streams: Streams) -> None:

@@ -14,8 +14,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from affordant.errors import InputError, ModelError, UsageError
-from affordant.interaction.front_end import FrontEnd, Streams
-from affordant.io.clips import Clip, ClipFrames, find_clips
+from affordant.interaction.footage import Footage
+from affordant.interaction.front_end import Streams
+from affordant.interaction.sighted_streams import streams_of
+from affordant.io.clips import Clip, only_clip
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.recognition.config import BY_APPEARANCE, EMBEDDINGS_FILE, RecognitionConfig
@@ -93,16 +95,11 @@ class RecognitionModel:
         depth_unit: Unit | None = None,
         topics: Topics = ANY_TOPICS,
     ) -> Recognition:
-        """Label one raw clip: a folder of frames, a multi-page depth file, or a bag."""
-        if not isinstance(clip, Clip):
-            found = find_clips(Path(clip), topics)
-            if len(found) > 1:
-                raise InputError(f"{os.fspath(clip)}: holds {len(found)} clips, where one is needed")
-            (clip,) = found
-        frames = ClipFrames(clip, camera, None if depth_unit is None else parse_unit(depth_unit))
-        name = str(clip.depth.parent if clip.depth.name.lower() == "depth" else clip.depth)
-        result = self.recognize_streams(FrontEnd(frames, self.config.separation).streams(), name)
-        return replace(result, damage=frames.damage)
+        """Label one raw clip: a video, a folder of frames, a multi-page depth file, or a bag."""
+        found = clip if isinstance(clip, Clip) else only_clip(Path(clip), topics)
+        footage = Footage(found, camera, None if depth_unit is None else parse_unit(depth_unit))
+        result = self.recognize_streams(streams_of(footage, self.config.separation), footage.name)
+        return replace(result, damage=footage.damage)
 
     def recognize_streams(self, streams: Streams, name: str) -> Recognition:
         config = self.config

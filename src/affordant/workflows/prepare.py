@@ -42,10 +42,10 @@ def prepare(
     ray: str | None = None,
     track: Track = silent,
 ) -> Prepared:
-    """Turn RGB-D clips into object depth, hand depth and hand flow, in the folder `out`. Finished clips are skipped.
+    """Turn RGB-D clips and videos into object depth, hand depth and hand flow, in `out`. Finished clips are skipped.
 
     Args:
-        clips: Raw SOR3D, folders of frames, multi-page TIFF files, ROS bags, or a CSV of clips.
+        clips: Raw SOR3D, folders of frames, multi-page TIFF files, ROS bags, videos, or a CSV of clips.
         separation: "geometry" works on any table and skin; "paper" is the published crop and HSV thresholds.
         workers: Processes to start; by default one for each core. With more than one, a script must make this call
             under `if __name__ == "__main__":`.
@@ -69,10 +69,10 @@ def prepare(
         ray=ray,
         track=track,
     )
-    for used in sorted({clip.depth_unit for clip in result.done}):
+    for used in sorted({clip.depth_unit for clip in result.done if clip.depth_unit}):
         log.info("Read depth in units of %s.", describe_unit(used))
     if whole := sum(not clip.separated for clip in result.done):
-        log.warning("Clips with no camera and no table, whose hand and object were not separated: %d", whole)
+        log.warning("Clips in which no object was seen to be used, so that none was separated: %d", whole)
     outcome = Prepared(len(result.done), len(result.skipped), len(result.errors))
     outcome.fail(*result.damage, *result.errors)
     return outcome

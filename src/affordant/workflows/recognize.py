@@ -1,21 +1,23 @@
 """`affordant.recognize`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from affordant.errors import DatasetError, InputError
+from affordant.errors import DatasetError, InputError, MissingExtraError, require_extra
 from affordant.io.clips import Clip, find_clips
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.progress import Track, silent
+from affordant.runtime.compute import Compute
 from affordant.workflows.arguments import CameraSource, PathLike, Paths, one_or_more, read_calibration
 from affordant.workflows.loading import load_recogniser
 from affordant.workflows.outcome import Outcome
 
 if TYPE_CHECKING:
     from affordant.recognition.runtime import Recognition
+    from affordant.recognition.untrained import UntrainedRecogniser
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Recognised(Outcome):
 
 def recognize(
     clips: Paths,
-    model: PathLike,
+    model: PathLike | None = None,
     *,
     camera: CameraSource = None,
     depth_unit: Unit | None = None,
@@ -42,22 +44,17 @@ def recognize(
     """Name the object in each clip, and what is done with it.
 
     Args:
-        clips: Raw clips: folders of frames, multi-page TIFF files, ROS bags, or a CSV of clips.
-        model: A recognition model's folder.
+        clips: Videos, or raw clips: folders of frames, multi-page TIFF files, ROS bags, or a CSV of clips.
+        model: A recognition model's folder. With none, the shipped model names each of a clip's `interactions`.
         on_clip: Called with each result as soon as it is there.
     """
-    recogniser, outcome = load_recogniser(model, device=device), Recognised()
+    recogniser, outcome = _untrained(device) if model is None else load_recogniser(model, device=device), Recognised()
     intrinsics, unit = read_calibration(camera, depth_unit)
-    found: list[Clip] = []
-    for source in one_or_more(clips, "clip"):
-        try:
-            found += find_clips(Path(source), topics)
-        except (DatasetError, InputError) as error:
-            outcome.fail(error)
+    found = list_clips(one_or_more(clips, "clip"), topics, outcome)
     for clip in track(found, "Recognising", len(found)):
         try:
             result = recogniser.recognize(clip, camera=intrinsics, depth_unit=unit)
-        except InputError as error:
+        except (InputError, MissingExtraError) as error:
             outcome.fail(error)
             continue
         if result.damage:
@@ -66,3 +63,22 @@ def recognize(
         if on_clip:
             on_clip(result)
     return outcome
+
+
+def list_clips(sources: Iterable[PathLike], topics: Topics, outcome: Outcome) -> list[Clip]:
+    """A source that holds none is a failure in `outcome`, and stops no other."""
+    found: list[Clip] = []
+    for source in sources:
+        try:
+            found += find_clips(Path(source), topics)
+        except (DatasetError, InputError) as error:
+            outcome.fail(error)
+    return found
+
+
+def _untrained(device: str) -> "UntrainedRecogniser":
+    require_extra("video", "Recognition", "cv2", "scipy")
+    from affordant.interaction.observer import Observer
+    from affordant.recognition.untrained import UntrainedRecogniser
+
+    return UntrainedRecogniser(Observer(Compute(device=device)))

@@ -9,9 +9,9 @@ from affordant.datasets.marked import Marked
 from affordant.datasets.teaching import read_examples
 from affordant.errors import UsageError, require_extra
 from affordant.grounding.few_shot.teach import Teacher
-from affordant.io.clips import find_clips, holds_clips
+from affordant.io.clips import holds_clips
 from affordant.io.depth import Unit
-from affordant.io.frames import ANY_TOPICS, Topics
+from affordant.io.frames import ANY_TOPICS, Topics, is_video
 from affordant.progress import Track, silent
 from affordant.runtime.folder import Taught, TaughtName, begin_model
 from affordant.structures.names import normalise
@@ -20,6 +20,7 @@ from affordant.workflows.few_shot import Example, learn, list_examples
 from affordant.workflows.loading import load_grounder, load_recogniser
 from affordant.workflows.model import GroundingModel
 from affordant.workflows.outcome import Outcome
+from affordant.workflows.recognize import list_clips
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def teach(
     """Add actions to a model from a few marked photos or demonstrations, and save the new model in the folder `out`.
 
     Args:
-        examples: Folders of marked photos, `Marked` photos, or RGB-D clips and bags of a hand that takes hold.
+        examples: Folders of marked photos, `Marked` photos, or videos, RGB-D clips and bags of a hand that takes hold.
         model: The model to start from. It is not changed.
         action: For clips, what they show. For photos, the one action to teach.
         labels: Reads marks of these classes as these actions, and leaves other classes out.
@@ -77,22 +78,25 @@ def teach(
     if clips:
         require_extra("rgbd", "Teaching from clips", "cv2", "scipy")
         from affordant.demonstrations.examples import SHEET_FILE, write_examples
+        from affordant.interaction.observer import Observer
 
         if bool(action) == bool(recogniser):
             raise UsageError(
-                f"{clips[0]}: holds clips (depth or bags), so give either --action NAME, or --recogniser DIR to name "
-                "each one's action. For marked photos, give their own folder."
+                f"{clips[0]}: holds clips (videos, depth or bags), so give either --action NAME, or "
+                "--recogniser DIR to name each one's action. For marked photos, give their own folder."
             )
         intrinsics, unit = read_calibration(camera, depth_unit)
         naming = teacher.spell(action) if action else load_recogniser(recogniser or "", device=device)
-        found = [clip for path in clips for clip in find_clips(Path(path), topics)]
+        found, observer = list_clips(clips, topics, problems), Observer(base.predictor.compute)
         begin_model(out)
         folder = out / _EXAMPLES_FOLDER
-        photos, failures = write_examples(found, folder, naming, camera=intrinsics, depth_unit=unit, track=track)
+        photos, failures = write_examples(
+            found, folder, naming, camera=intrinsics, depth_unit=unit, observer=observer, track=track
+        )
         problems.fail(*failures)
         if photos:
             annotated = [*_read_touches(folder, photos, action, problems), *annotated]
-            log.info("Check the touches on %s; LabelMe can correct them.", folder / SHEET_FILE)
+            log.info("Check the contacts on %s; LabelMe can correct them.", folder / SHEET_FILE)
     predictor, actions, named = learn(
         teacher,
         annotated,
@@ -108,7 +112,7 @@ def teach(
 
 
 def _is_demonstration(path: Path) -> bool:
-    return holds_clips(path) and path.suffix.lower() not in (".json", ".jpg", ".png")
+    return (is_video(path) or holds_clips(path)) and path.suffix.lower() not in (".json", ".jpg", ".png")
 
 
 def _read_touches(folder: Path, photos: Sequence[Path], action: str | None, problems: Outcome) -> list[Marked]:

@@ -1,0 +1,92 @@
+"""Single hands in the hand model's maps, and their motion from one picture to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from affordant.interaction.point_tracker import HISTORY, flow, warp
+from affordant.structures.arrays import Floats, Pixels, Size
+from affordant.structures.camera import Array
+from affordant.structures.mask import Bitmap
+
+_SURE = 0.75  # a hand has a cell with this probability
+_LEAST_CELLS = 6
+_LENGTH = 1.5  # of a hand, over the root of its area
+_JUMP = 2.5  # hand sizes between two pictures
+
+
+@dataclass(frozen=True, eq=False)
+class Hand:
+    cells: Bitmap  # of the maps
+    tips: Floats  # the map of its own fingertips
+    box: Array  # left, top, right, bottom, in pixels, as are the rest
+    centre: Array
+    grip: Array  # the middle of its fingertips
+    size: float
+
+
+@dataclass(frozen=True, eq=False)
+class HandTrack(Hand):
+    id: int
+    steps: Array  # K x 2, the latest first: how its fingers moved, without the camera's share
+
+
+def find_hands(maps: Floats, size: Size) -> list[Hand]:
+    """For a picture of this size. Hands that touch are one."""
+    scale = np.divide(size, maps.shape[1::-1])
+    number, pieces, boxes, centres = cv2.connectedComponentsWithStats((maps[..., 1] > 0.5).view(np.uint8))
+    hands = []
+    for label in range(1, number):
+        cells, (left, top, width, height, area) = pieces == label, boxes[label]
+        if area < _LEAST_CELLS or maps[cells, 1].max() < _SURE:
+            continue
+        reach = 2 * round(0.25 * area**0.5) + 1  # fingers may be hidden behind what they hold
+        tips = (maps[..., 2] + 0.02 * cells) * cv2.dilate(cells.view(np.uint8), np.ones((reach, reach), np.uint8))
+        moments = cv2.moments(tips.astype(np.float32) ** 2)
+        grip = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+        box = np.array([left, top, left + width, top + height]) * np.tile(scale, 2)
+        length = _LENGTH * float(area * scale.prod()) ** 0.5
+        hands.append(
+            Hand(cells, tips.astype(np.float16), box, (centres[label] + 0.5) * scale, (grip + 0.5) * scale, length)
+        )
+    return hands
+
+
+class HandTracker:
+    def __init__(self) -> None:
+        self._ids = count(1)
+        self._tracks: Sequence[HandTrack] = ()
+
+    def follow(self, before: Pixels | None, grey: Pixels, maps: Floats, motion: Array | None) -> Sequence[HandTrack]:
+        found = find_hands(maps, (grey.shape[1], grey.shape[0]))
+        tracks = [HandTrack(**vars(hand), id=next(self._ids), steps=np.empty((0, 2))) for hand in found]
+        if found and self._tracks and before is not None and motion is not None:
+            expected = warp(np.array([each.centre for each in self._tracks]), motion)
+            distances = cdist(expected, [each.centre for each in found])
+            for old, new in zip(*linear_sum_assignment(np.sqrt(distances)), strict=True):
+                track, hand = self._tracks[old], tracks[new]
+                if distances[old, new] < _JUMP * max(track.size, hand.size):
+                    steps = np.vstack([_step(track, hand, before, grey, motion), track.steps[: HISTORY - 1]])
+                    tracks[new] = replace(hand, id=track.id, steps=steps, size=(hand.size + track.size) / 2)
+        self._tracks = tracks
+        return tracks
+
+
+def _step(old: Hand, new: Hand, before: Pixels, grey: Pixels, motion: Array) -> Array:
+    """By the flow on the fingers' half of the hand. Where that fails, by the outline, which wavers more."""
+    inner = cv2.erode(old.cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    cells = np.argwhere(inner if inner.sum() >= _LEAST_CELLS else old.cells)[:, ::-1]
+    starts = (cells + 0.5) * np.divide(grey.shape, old.cells.shape)[::-1]
+    nearest = np.argsort(np.linalg.norm(starts - old.grip, axis=1))[: len(starts) // 2 + 1]
+    starts = starts[nearest[:: len(nearest) // 16 + 1]]
+    shift = (new.centre - old.centre + new.grip - old.grip) / 2
+    ends, is_found = flow(before, grey, starts, starts + shift, levels=1)
+    if is_found.mean() > 0.3:
+        flowed = np.median((ends - starts)[is_found], axis=0)
+        shift = flowed if np.linalg.norm(flowed - shift) < 0.4 * old.size else shift
+    return old.grip + shift - warp(old.grip[None], motion)[0]

@@ -1,0 +1,163 @@
+"""From a clip to its interactions: each time that a hand takes something and moves it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from affordant.errors import InputError
+from affordant.grounding.predictor import Predictor
+from affordant.interaction.footage import Footage
+from affordant.interaction.hand_tracker import HandTrack
+from affordant.interaction.handling import Handling, Movement
+from affordant.interaction.hands import HandFinder, open_fast
+from affordant.interaction.onsets import Onset, Rest, find_onset, is_still_there, length
+from affordant.interaction.point_tracker import values_at, warp
+from affordant.interaction.removals import find_removal
+from affordant.interaction.things import Thing, find_thing
+from affordant.interaction.views import View, between, look_at
+from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
+from affordant.structures.camera import Array
+
+_REMEMBERED = 150  # views: how long before the grasp the place may last have been uncovered
+_MANY = 8  # points
+_FITS = 0.4
+_EDGE = 0.12  # hand sizes: a place this near the picture's edge may really be outside
+_PLACES = 40  # at which things were taken or put down
+
+
+@dataclass(frozen=True, eq=False)
+class Interaction:
+    grasp: View  # the last before the thing moves
+    hand: HandTrack  # in that view
+    end_frame: int
+    end_time: float | None
+    movement: Movement
+    rest: Rest  # the view that `thing` is in
+    thing: Thing
+    is_uncovered: bool  # the place is seen before it is taken
+    is_first: bool  # no hand has moved this thing before
+
+    @property
+    def grip(self) -> Array:
+        """The middle of the fingers at the grasp, in the view of `rest`."""
+        return warp(self.hand.grip[None], self.rest.from_grasp)[0]
+
+
+@dataclass
+class Seen:
+    """What else there was, to say why a clip has no interaction."""
+
+    views: int = 0
+    hands: int = 0  # views with one
+    cuts: list[int] = field(default_factory=list)  # frames
+
+    def nothing_used(self, name: str) -> InputError:
+        if self.hands < 2:
+            return InputError(f"{name}: no hand is seen in it")
+        if self.cuts:
+            return InputError(f"{name}: has a cut at frame {self.cuts[0]}, and no shot shows a thing taken from rest")
+        return InputError(f"{name}: nothing moves with the hand")
+
+
+class Observer:
+    """Holds the models, and no state between clips."""
+
+    def __init__(self, compute: Compute = DEFAULT_COMPUTE) -> None:
+        self.predictor, encoder = open_fast(compute)
+        self.find_hands = HandFinder(encoder, compute)
+
+    def interactions(self, footage: Footage, seen: Seen) -> Iterator[Interaction]:
+        """Each as it ends. Memory does not grow with the clip."""
+        return self.in_views(look_at(footage, self.find_hands), seen)
+
+    def in_views(self, views: Iterable[View], seen: Seen) -> Iterator[Interaction]:
+        shot = _Shot(self.predictor)
+        for view in views:
+            seen.views, seen.hands = seen.views + 1, seen.hands + bool(view.hands)
+            if view.motion is None and shot.views:
+                seen.cuts.append(view.frame)
+                yield from shot.end(shot.open)
+                shot = _Shot(self.predictor)
+            yield from shot.add(view)
+        yield from shot.end(shot.open)
+
+
+class _Shot:
+    """The views since the last cut."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.views: deque[View] = deque(maxlen=_REMEMBERED)
+        self.open: dict[Handling, Interaction] = {}  # each as it was at its start
+        self._predictor = predictor
+        self._handled: list[Array] = []  # points of things where they were taken and put down, in the latest view
+        self._free_from: dict[int, int] = {}  # for each hand in view, the frame in which it last let go
+        self._before_last: View | None = None  # the view of the latest thing that was taken, at rest
+
+    def add(self, view: View) -> list[Interaction]:
+        """Those that end with this view."""
+        if view.motion is not None:
+            self._handled = [warp(each, view.motion) for each in self._handled[-_PLACES:]]
+        for each in self.open:
+            each.follow(self.views[-1], view)
+        self.views.append(view)
+        over = [each for each in self.open if each.is_over]
+        self._handled += [points for each in over for points in (each.origin, each.outline) if len(points)]
+        freed = self._free_from | {each.holder.id: view.frame for each in over}
+        self._free_from = {hand.id: freed.get(hand.id, -1) for hand in view.hands}
+        ended = self.end(over)
+        for hand in view.hands:
+            self._watch(hand)
+        return ended
+
+    def end(self, handlings: Iterable[Handling]) -> list[Interaction]:
+        return [
+            replace(self.open.pop(each), end_frame=each.end_frame, end_time=each.end_time, movement=each.movement())
+            for each in list(handlings)
+        ]
+
+    def _watch(self, hand: HandTrack) -> None:
+        holding, views = [each for each in self.open if each.holder.id == hand.id], list(self.views)
+        if any(each.rest for each in holding):
+            return
+        onset = find_onset(views, hand)
+        if not (onset and onset.rest):
+            removal = find_removal(views, hand)
+            onset = removal if removal and removal.since[0].frame > self._free_from[hand.id] else onset
+        if not onset or not (onset.rest or (not holding and len(onset.ids) >= _MANY and _came_holding(onset.hand))):
+            return
+        grasp = onset.since[0]
+        points = grasp.points.at[np.isin(grasp.points.ids, onset.ids)]
+        rest = onset.rest or Rest(grasp, np.eye(3), points, points[:0], points)
+        thing = find_thing(self._predictor, rest, onset.hand)
+        # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
+        if thing.fit < _FITS and not (onset.rest and len(points) >= _MANY):
+            return
+        self.end(holding)  # guesses, which this replaces
+        margin = min(*thing.place, *(grasp.grey.shape[::-1] - thing.place))
+        is_uncovered = bool(onset.rest and margin > _EDGE * onset.hand.size)
+        is_first, handling = not onset.rest or self._is_first(onset, rest, thing), Handling(onset)
+        ending = handling.end_frame, handling.end_time, handling.movement()
+        self.open[handling] = Interaction(grasp, onset.hand, *ending, rest, thing, is_uncovered, is_first)
+        self._before_last = rest.view if onset.rest else self._before_last
+
+    def _is_first(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
+        """Not if it is where a thing was taken or put down, or if it was elsewhere before the last thing was taken."""
+        views = list(self.views)
+        from_rest = between(onset.since) @ np.linalg.inv(rest.from_grasp)
+        for points in (warp(each, np.linalg.inv(from_rest)) for each in self._handled):
+            is_on = thing.mask is not None and values_at(thing.mask, points).mean() > 0.5
+            if is_on or np.median(cdist(rest.moved, points).min(axis=1)) < 0.4 * onset.hand.size:
+                return False
+        if (earlier := self._before_last) is None or earlier not in views or earlier.frame >= rest.view.frame:
+            return True
+        back = np.linalg.inv(between(views[views.index(earlier) : views.index(rest.view) + 1]))
+        likeness, _, is_seen = is_still_there(rest.moved, rest.view, earlier, back)
+        return not is_seen.any() or bool(np.median(likeness[is_seen]) > 0.6)
+
+
+def _came_holding(hand: HandTrack) -> bool:
+    """Whether the hand has done nothing else since it was first seen."""
+    return len(hand.steps) < 3 or float(length(hand.steps.cumsum(axis=0)).max()) < 0.5 * hand.size
