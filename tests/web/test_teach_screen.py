@@ -65,6 +65,43 @@ def test_teaching_saving_and_using_the_model(page, start_server, coffee, tmp_pat
     assert [0 < each <= PHONE[0] for each in page.run(edges)] == [True] * 2
 
 
+@pytest.fixture(scope="module")
+def filmed(tmp_path_factory):
+    """A video in which a puppet's hand takes a box, one with no hand, and what sees such hands."""
+    pytest.importorskip("av")
+    import puppets
+
+    from affordant.interaction.observer import Observer
+
+    folder, observer, (hand, box) = tmp_path_factory.mktemp("videos"), Observer(), puppets.taking(puppets.BOX, (0, -60))
+    observer.find_hands = puppets.find_hands
+    taking = puppets.film(folder / "taking.mp4", puppets.frames([hand], [box]))
+    return taking, puppets.film(folder / "nobody.mp4", puppets.frames([], [box[:4]])), observer
+
+
+def test_teaching_from_a_video_and_correcting_it(page, start_server, filmed, tmp_path, monkeypatch):
+    taking, nobody, observer = filmed
+    monkeypatch.setattr("affordant.web.workspace.contacts.open_observer", lambda compute: observer)
+    page.open(f"{start_server()}#teach")
+    page.give(nobody, taking)
+    page.type("dialog input", "lift" + Keys.ENTER)
+    page.find(".example .facts", "A hand takes")
+    assert page.texts("#uploads .problem") == ["nobody.mp4: no hand is seen in it"]
+    (file,) = (tmp_path / "work/examples").glob("taking*.json")
+    assert json.loads(file.read_text())["shapes"][0]["points"][0] == pytest.approx((172, 118), abs=14)
+
+    page.press("contact 1", ".marks")
+    page.point(page.find("#examples canvas"), (130 / 480, 110 / 272))
+    page.find(".marks button", "click")
+    corrected = stored(tmp_path)
+    page.give(taking)
+    page.press("Save")
+    page.press("Save", "dialog")
+    page.find(".notice", "lift: 1 photo")
+    page.expect("#uploads h2", ["nobody.mp4"])
+    assert (stored(tmp_path), ("lift", "circle") in corrected) == (corrected, False)
+
+
 def test_marks_actions_and_undo_in_two_tabs(page, start_server, coffee, tmp_path):
     address = f"{start_server()}#teach"
     page.open(address)

@@ -36,7 +36,7 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     app.include_router(settings.routes(models, policy))
     app.include_router(sorting.routes())
     app.include_router(trying.routes(service, models, videos))
-    app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index))
+    app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index, videos))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)

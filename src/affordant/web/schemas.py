@@ -93,7 +93,6 @@ class Found(BaseModel):
 
 class Added(BaseModel):
     photos: list[str]
-    problems: list[str] = []
 
 
 class Saved(BaseModel):

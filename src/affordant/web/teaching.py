@@ -4,15 +4,17 @@ import asyncio
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response, UploadFile
+from fastapi import APIRouter, Form, Response, UploadFile
 
 from affordant.io.images import read_photo
 from affordant.parallel import Result
 from affordant.web import schemas
 from affordant.web.scene import tinted
 from affordant.web.service import PREVIEW_SIDE, Service, as_json, preview
+from affordant.web.videos import Videos
 from affordant.web.workspace.examples import Example, Examples, spelt
 from affordant.web.workspace.index import IndexFile
 from affordant.web.workspace.lessons import Lessons
@@ -22,7 +24,7 @@ from affordant.web.workspace.models import Models
 _HEAT_COLOUR = "#F0E442"
 
 
-def routes(service: Service, models: Models, examples: Examples, index: IndexFile) -> APIRouter:
+def routes(service: Service, models: Models, examples: Examples, index: IndexFile, videos: Videos) -> APIRouter:
     router = APIRouter(prefix="/v1/teach", tags=["page"], responses=schemas.PROBLEMS)
     turn, latest = asyncio.Lock(), list[Lessons]()
 
@@ -63,6 +65,19 @@ def routes(service: Service, models: Models, examples: Examples, index: IndexFil
     def add_photo(image: UploadFile) -> schemas.Added:
         """The photo is kept in the workspace."""
         return schemas.Added(photos=[examples.add(image.file.read(), image.filename or "photo").id])
+
+    @router.post("/videos")
+    async def add_video(video: UploadFile, action: Annotated[schemas.Name, Form()]) -> schemas.Added:
+        """Each frame that shows where a hand later takes something is kept, with that place marked."""
+
+        def work(path: Path) -> list[str]:
+            from affordant.web.workspace.contacts import add_contacts  # it needs the video extra
+
+            return add_contacts(
+                examples, path, video.filename or "video", spelt(action), service.model.predictor.compute
+            )
+
+        return schemas.Added(photos=await videos.run(video, work))
 
     @router.get("/photos/{photo}", response_class=Response, responses=schemas.JPEG)
     async def show_photo(photo: str) -> Response:

@@ -22,6 +22,12 @@ export const rectangle = ([[left, top], [right, bottom]], scale) =>
 export const cross = ([x, y], arms, scale) =>
   path(arms.map(([across, down]) => [-1, 1].map((way) => [x * scale + way * across, y * scale + way * down])), 1);
 
+// From a place along a unit vector.
+export function arrow([x, y], [across, down], scale) {
+  const at = (along, aside) => [x * scale + along * across - aside * down, y * scale + along * down + aside * across];
+  return path([[at(10, 0), at(40, 0)], [at(32, -6), at(40, 0), at(32, 6)]], 1);
+}
+
 export function stroke(context, drawn, colour = "white", width = 2) {
   for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [colour, width]]) {
     Object.assign(context, { strokeStyle, lineWidth, lineCap: "round", lineJoin: "round" }).stroke(drawn);

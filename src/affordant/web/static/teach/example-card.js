@@ -6,7 +6,7 @@ import { find, fromTemplate, setText, showChips } from "../dom.js";
 import { heatImage, photoImage, Picture } from "../picture.js";
 import { onPointing } from "../pointing.js";
 import { call } from "../server.js";
-import { circle, cross, path, rectangle, stroke } from "../shapes.js";
+import { arrow, circle, cross, path, rectangle, stroke } from "../shapes.js";
 import { newQueue } from "../tasks.js";
 import { percent, spoken } from "../words.js";
 import { needAction } from "./actions.js";
@@ -14,7 +14,7 @@ import { edit } from "./history.js";
 import * as workspace from "./workspace.js";
 
 const RADIUS = 7; // of a click's mark, in CSS pixels
-const KINDS = { point: "click", rectangle: "box", circle: "circle" };
+const KINDS = { point: "click", rectangle: "box", circle: "contact" };
 const loadInTurn = newQueue();
 
 export class ExampleCard extends Card {
@@ -60,8 +60,9 @@ export class ExampleCard extends Card {
     const { origin, marks, problems } = this.photo, found = this.#found;
     const answer = found?.heat && `${spoken(workspace.action ?? "")}: ${found.present ? "offered" : "not offered"}, ${percent(found.score)}`;
     const others = tally(marks.filter((mark) => mark.action !== workspace.action));
-    const parts = [answer, marks.length ? others && `Other marks: ${others}` : this.photo.size && "No marks", origin];
-    setText(this.part(".facts"), parts.filter(Boolean).join(" · "));
+    const parts = [answer, marks.length ? others && `Other marks: ${others}` : this.photo.size && "No marks"];
+    const advice = origin && `\n${origin}. If the contact is wrong, remove it and click on the right place.`;
+    setText(this.part(".facts"), parts.filter(Boolean).join(" · ") + advice);
     this.showProblem([...problems, found?.problem, this.#failure].filter(Boolean).join("\n"));
     showChips(this.part(".marks"), this.#marks.map((mark, number) => {
       const name = `${mark.negative ? "not it" : (KINDS[mark.kind] ?? "outline")} ${number + 1}`;
@@ -79,6 +80,7 @@ export class ExampleCard extends Card {
     for (const [number, mark] of this.#marks.entries()) {
       const colour = mark.negative ? "#ff8a6b" : "white", [x, y] = mark.points[0].map((at) => at * scale);
       stroke(context, outline(mark, scale), colour, 2.5);
+      if (mark.shape.direction) stroke(context, arrow(mark.points[0], mark.shape.direction, scale), colour);
       Object.assign(context, { font: "600 12px system-ui, sans-serif", fillStyle: colour, strokeStyle: "black", lineWidth: 3 });
       for (const paint of ["strokeText", "fillText"]) context[paint](number + 1, x + RADIUS + 2, y - RADIUS);
     }

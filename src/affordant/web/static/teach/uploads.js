@@ -23,10 +23,9 @@ function upload(file, kind, work, fields) {
     card.showWork(work);
     card.part(".remove").hidden = true; // it is too late to call it off
     try {
-      const { photos, problems } = await json(`teach/${kind}`, form(fields(await withinLimit(file))));
+      const { photos } = await json(`teach/${kind}`, form(fields(await withinLimit(file))));
       await workspace.refresh();
-      if (problems.length) card.showProblem(problems.join("\n"));
-      else card.element.remove();
+      card.element.remove();
       return photos;
     } catch (error) {
       card.showProblem(error.message, error.mayPass && (() => upload(file, kind, work, fields)));
