@@ -13,7 +13,8 @@ export function ask({ title, text = "", value, yes }) {
   Object.assign(field, { hidden: value === undefined, disabled: value === undefined, value: value ?? "" });
   dialog.returnValue = "";
   dialog.showModal();
-  field.select();
+  if (field.hidden) dialog.querySelector("[value=no]").focus(); // a held Enter must not delete anything
+  else field.select();
   return new Promise((resolve) => {
     dialog.onclose = () => resolve(dialog.returnValue === "yes" ? field.hidden || field.value.trim() || null : null);
   });

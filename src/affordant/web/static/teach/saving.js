@@ -31,7 +31,7 @@ async function save() {
 
 function report({ name, command, taught, left_out }) {
   const fits = taught.map(({ action, examples, hit, worst }) => {
-    const found = worst ? `each is found from the others in ${percent(hit)} of cases, and ${worst} fits worst` : "more would help";
+    const found = worst ? `${percent(hit)} of them are found from the others, and ${worst} fits worst` : "more would help";
     return `${spoken(action)}: ${counted(examples, "photo")}; ${found}.`;
   });
   const opening = left_out.length ? [`Saved ${name}, but left out:`, ...left_out.map((each) => `• ${each}`)] : [`Saved ${name}. Try now uses it.`];
