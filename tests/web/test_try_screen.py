@@ -146,6 +146,8 @@ def test_a_folder_a_paste_and_the_token_link_on_a_phone(page, start_server, tmp_
         dispatchEvent(Object.assign(new Event("paste"), {clipboardData}))""")
     page.find(".problem", "large.jpg: over this server's limit of 1 MB")
     assert (page.run(IN_VIEW, ".problem"), page.run(IN_VIEW, "#choose"), page.texts(".notice")) == (True, True, [])
+    page.give(save(Image.fromarray(sample.coffee()[..., 1].astype("u2") * 256), tmp_path / "grey photo.png"))
+    page.find(".card[aria-label='grey photo.png'] canvas")
 
 
 def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, start_server, fast, tmp_path):
@@ -153,7 +155,7 @@ def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, star
     with av.open(tmp_path / "pan.avi", "w") as file:  # no browser plays it as it is
         stream = file.add_stream("mpeg4", rate=4, width=640, height=480, bit_rate=10**6)
         for step in range(8):
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(sample.table(), 4 * step, axis=1), "rgb24")))
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(sample.table(), 6 * step, axis=1), "rgb24")))
         file.mux(stream.encode())
     (tmp_path / "broken.mp4").write_text("<html>")
     page.open(start_server())
@@ -170,9 +172,8 @@ def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, star
 
     first = fast.ground(sample.TABLE).find("mug")[0]["hold"].point[0]
     wait(lambda: abs(handle_x() - first) < 15, handle_x)
-    start = handle_x()
     page.press("Play")
-    wait(lambda: handle_x() > start + 15, handle_x)
+    wait(lambda: abs(handle_x() - first - 7 * 6) < 15, handle_x)
 
     page.press("Webcam")
     frames = "return performance.getEntriesByType('resource').filter((x) => x.name.endsWith('frame')).length"

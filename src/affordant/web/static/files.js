@@ -30,7 +30,7 @@ async function walk(entry, found) {
 }
 
 // Gives `frames` of {photo, depth, camera}, `videos`, and the `rest`, each of which has its `kind`.
-export async function sorted(given) {
+export async function sorted(given, isOnCard) {
   const files = given.filter(({ file, path }) => !LITTER.test(path === file.name ? path : path.replace(/^[^/]*/, "top")));
   if (files.length > MAX_FILES) throw new Error(`That is over ${MAX_FILES} files. For so many, use affordant ground or affordant teach.`);
   files.sort((one, other) => one.path.localeCompare(other.path, undefined, { numeric: true }));
@@ -41,7 +41,15 @@ export async function sorted(given) {
     byPath.set(each.path, each);
   }
   const listed = files.filter(({ kind }) => kind !== "video" && kind !== "other").map(({ path, kind }) => ({ path, kind }));
-  const paired = await json("page/frames", { files: listed }), used = new Set(paired.flatMap(Object.values));
+  const paired = await json("page/frames", { files: listed });
+  const used = new Set(paired.flatMap(Object.values));
+  // A 16-bit grey picture that nothing shows to be depth is a photo.
+  if (!isOnCard && !files.some(({ kind }) => kind === "camera" || kind === "text")) {
+    for (const { path } of files.filter(({ file, path, kind }) => kind === "depth" && !used.has(path) && mayBe("photo", file))) {
+      paired.push({ photo: path });
+      used.add(path);
+    }
+  }
   const at = (path) => byPath.get(path)?.file;
   return {
     frames: paired.map(({ photo, depth, camera }) => ({ photo: at(photo), depth: at(depth), camera: at(camera) })),
@@ -50,8 +58,10 @@ export async function sorted(given) {
   };
 }
 
+const mayBe = (kind, file) => settings.suffixes[kind].some((suffix) => file.name.toLowerCase().endsWith(suffix));
+
 async function kindOf({ file, path }) {
-  const may = (kind) => settings.suffixes[kind].some((suffix) => file.name.toLowerCase().endsWith(suffix));
+  const may = (kind) => mayBe(kind, file);
   if (may("video")) return "video";
   if ((may("depth") || may("text")) && file.size < settings.max_upload) {
     const kind = await withinLimit(file).then((copy) => json("page/kind", form({ file: copy })), () => "other");

@@ -25,7 +25,7 @@ async function take(given, target) {
   notify("files", "Reading the files…", false);
   try {
     if (!model.settings) await model.load();
-    const files = await sorted(await given), unused = await screen.add(files, target);
+    const files = await sorted(await given, Boolean(target?.closest?.("#results .card"))), unused = await screen.add(files, target);
     withdraw("files");
     if (unused.length) notify("files", `Not used, since they go with no photo or video here: ${firstFew(unused.map(({ path }) => path))}`);
     else if (!files.frames.length && !files.videos.length && !files.rest.length) notify("files", "There are no photos or videos in that.");

@@ -66,6 +66,7 @@ export class VideoCard extends Card {
     video.onplay = () => ((button.textContent = "Pause"), this.#step());
     video.onpause = () => (button.textContent = "Play");
     video.onloadeddata = () => (video.videoWidth ? this.#step() : video.onerror());
+    video.onended = () => this.#step(); // a slow server may have skipped the last frames
     video.onseeking = () => (this.#frame = null);
     video.onseeked = () => this.refresh();
     video.ondurationchange = () => Object.assign(slider, { hidden: !Number.isFinite(video.duration), max: video.duration });
