@@ -23,6 +23,7 @@ from affordant.evaluation.photos import evaluate, summarise
 from affordant.parallel import in_order, usable_cores
 
 LABELS = Path(__file__).parents[1] / "labels" / "scenes.jsonl.xz"
+PROTOCOL = "averaged"  # handles are thin, and could fall between the samples
 BOXED = ("coco", "tools", "pots", "buttons", "rooms", "apartment")
 HAND_HELD = {"cup", "wine glass", "bottle", "knife", "fork", "spoon", "scissors", "toothbrush"}
 HAND_HELD |= {"tennis racket", "baseball bat"}
@@ -56,8 +57,10 @@ def in_grids(model: affordant.GroundingModel, examples: list[Example]) -> float:
 def measure(name: str, split: str, sources: dict) -> tuple[dict[str, str], dict[str, list]]:
     model, kinds, rows = affordant.load_grounder(name, threads=1), read_kinds(), {}
     examples, every = close_ups(split), read_dataset(DATA / "grounding").annotated(split)
-    pairs = evaluate([model.predictor], every, {})[0].pairs
-    handles = evaluate([model.predictor], read_dataset(DATA / "handles").annotated(split), {})[0].pairs
+    pairs = evaluate([model.predictor], every, {}, protocol=PROTOCOL)[0].pairs
+    handles = evaluate([model.predictor], read_dataset(DATA / "handles").annotated(split), {}, protocol=PROTOCOL)[
+        0
+    ].pairs
     for title, own in (
         ("Close-ups", [pair for pair in pairs if pair.example in examples]),
         ("The same, with the cups held by the body", pairs),

@@ -27,7 +27,7 @@ from affordant.structures.window import Window
 
 @pytest.fixture(scope="module")
 def taught(fast, coffee):
-    return fast.teach([affordant.Marked(coffee, "sip", points=[(360, 275)])])
+    return fast.teach([affordant.Marked(coffee, "sip", points=[(230, 259)])])
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +96,12 @@ def test_the_graph_joins_objects_as_the_library_does(fast, seed):
     logits = np.float32(random.normal(-1, 3, maps.shape[:2]))
     image = np.zeros((1, 14 * 30, 14 * 40, 3), np.uint8)
     run = in_onnx_runtime(joining_graph(config).SerializeToString())
-    found = run(image=image, photo_size=np.array(size), maps=maps, evidence=logits, **candidates._asdict())
+    survey = np.float32(-np.square(np.indices((60, 80)).T - random.uniform(9, 50, 2)).sum(axis=2).T / 50).clip(-20)
+    survey = np.tile(np.exp(survey)[None, :, :, None], len(fast.actions))
+    inputs = {"maps": maps, "evidence": logits, "survey": survey, **candidates._asdict()}
+    found = run(image=image, photo_size=np.array(size), **inputs)
     result = fast.predictor.result(
-        None, Window(size, (0, 0, *size)), Prediction(maps, logits, candidates), fast.actions
+        None, Window(size, (0, 0, *size)), Prediction(maps, logits, candidates), fast.actions, survey=survey
     )
 
     np.testing.assert_allclose(found["points"], [each.point for each in result.values()], atol=2)
@@ -152,7 +155,7 @@ def test_an_exported_file_needs_no_64_bit_numbers(taught, tmp_path):
     graph = onnx.load(tmp_path / "m.onnx").graph
     casts = {each.i for node in graph.node if node.op_type == "Cast" for each in node.attribute if each.name == "to"}
     assert onnx.TensorProto.DOUBLE not in casts | {each.data_type for each in graph.initializer}
-    ours = [each for each in graph.initializer if each.data_type == each.INT64 and "base/" not in each.name]
+    ours = [each for each in graph.initializer if each.data_type == each.INT64]
     assert max(np.abs(onnx.numpy_helper.to_array(each)).max() for each in ours) < 2**31
 
 

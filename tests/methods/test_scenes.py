@@ -11,17 +11,22 @@ torch = pytest.importorskip("torch")
 import affordant
 from affordant.datasets.kinds import read_kinds
 from affordant.datasets.scenes import gather_scenes
+from affordant.errors import UsageError
 from affordant.methods.scenes.heads import crop
 from affordant.methods.scenes.losses import Truth
 from affordant.methods.scenes.network import SceneNetwork, Settings
+from affordant.runtime.folder import ENCODER_FILE, HEADS_FILE, locate
 from affordant.runtime.preprocessing import TOKEN_STEP
 from affordant.structures.arrays import resize_map
 from affordant.training.clutter import Clutter
+from affordant.training.features import FeatureCache
 from affordant.training.pretrained import standardise
 from affordant.training.rasters import FIRST_OBJECT, Raster
+from affordant.training.views import FULL, make_views
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
 SMALL = {"looks": (48,), "taps": (1, 2), "width": 32, "decoder_width": 32, "fine_width": 8, "grid": 4}
+SMALL |= {"survey_side": 7, "survey_epochs": 20}
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +100,31 @@ def test_a_trained_model_computes_what_pytorch_does_at_another_size(mallets, tmp
     np.testing.assert_allclose(logits, judged.offers[0], atol=0.05)
     np.testing.assert_allclose(candidates.boxes, judged.boxes[0], atol=0.01)
     np.testing.assert_allclose(candidates.masks, masks, atol=0.05)
+
+    whole = model.embed(model.read(mallets / "photos" / "val" / "2.png"))
+    for survey, (left, right) in zip(whole.detected["survey"][0].T, ((110, 140), (50, 110)), strict=True):
+        x, y = (np.array(np.unravel_index(survey.argmax(), survey.shape)) + 0.5) / survey.shape * (160, 120)
+        assert left <= x <= right
+        assert 35 <= y <= 75
+
+
+def test_with_no_pictures_only_the_survey_is_trained(mallets, tmp_path, monkeypatch):
+    monkeypatch.setattr("affordant.methods.scenes.network.head_graphs", lambda *_: {})  # the slow part
+    monkeypatch.setattr("affordant.workflows.training.scenes.Predictor", lambda _: affordant.load("fast").predictor)
+    overrides = {"pictures_per_epoch": 0, "survey_side": 5, "survey_epochs": 1}
+    with pytest.raises(UsageError, match="start=accurate"):
+        affordant.train(mallets / "photos", tmp_path, "scenes", overrides=overrides)
+    affordant.train(mallets / "photos", tmp_path, "scenes", overrides=overrides | {"start": "accurate"})
+    for name in (ENCODER_FILE, HEADS_FILE):
+        assert (tmp_path / name).read_bytes() == (locate("accurate") / name).read_bytes()
+
+
+def test_a_views_places_stay_on_their_pixels(mallets, tmp_path):
+    kinds = read_kinds(mallets / "kinds.csv")
+    scene = gather_scenes([mallets / "photos"], {}, kinds)[0]
+    views = make_views(scene, 12, 10, kinds, FeatureCache(tmp_path, "pixels", lambda pixels: pixels), seed=0)
+    assert len(views) == 12
+    for view in views:
+        cells = np.load(view.tokens)[3::7, 3::7]
+        for action, place in zip(view.actions, view.places, strict=True):
+            assert np.median(cells[place == FULL], axis=0).argmax() == {"hold": 0, "hit": 2}[kinds.actions[action]]

@@ -11,6 +11,7 @@ from affordant.structures.names import normalise
 
 DEFAULT_TABLE = Path(__file__).with_name("kinds.csv")
 BODY = "body"  # the part that is all of the object
+RIM, OPENING = "rim", "opening"  # a rim needs no label: it is the edge of the opening, or of an object that has none
 _DOUBTFUL = "?"
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from affordant.datasets.agd20k import read_agd20k
 from affordant.datasets.examples import check_folder
 from affordant.datasets.instances import gather_instances
-from affordant.datasets.kinds import BODY, Kinds
+from affordant.datasets.kinds import BODY, RIM, Kinds
 from affordant.datasets.scene_labels import SURE, Area, LabelledObject, Part, Scene
 from affordant.errors import InputError
 from affordant.files import sha256, walk
@@ -22,7 +22,7 @@ from affordant.io.images import is_photo, read_photo
 from affordant.io.splits import Split
 from affordant.progress import Track, silent
 from affordant.structures.arrays import Box, Size
-from affordant.structures.boxes import areas, intersections, ious
+from affordant.structures.boxes import areas, in_pixels, intersections, ious
 from affordant.structures.mask import Bitmap
 from affordant.structures.names import normalise
 
@@ -59,8 +59,12 @@ def gather_scenes(
             instances = [each for _, found in copies for each in found.instances]
             objects = _objects(instances, known.objects, size, kinds)
             for each in instances:
-                if (name := normalise(each.label)) in kinds.parts - {BODY} and not kinds.find(name):
-                    _attach_part(objects, Part(name, _outline(each, size) or Area(_box(each, size)), True), kinds)
+                if (name := normalise(each.label)) in kinds.parts - {BODY, RIM} and not kinds.find(name):
+                    _attach_part(
+                        objects,
+                        Part(name, _outline(each, size) or Area(in_pixels(each.box, (0, 0, *size))[0]), True),
+                        kinds,
+                    )
             for action, annotation in (place for _, found in copies for place in found.places.items()):
                 _attach_place(objects, action, annotation.render(size) > 0.5, kinds)
         except InputError as error:
@@ -90,7 +94,7 @@ def places_of(labelled: LabelledObject, size: Size, kinds: Kinds) -> tuple[Bitma
     for action, choices in kind.actions.items():
         # Unless someone has looked, a part that isn't listed may still be there.
         possible = choices if labelled.is_examined else choices[:1]
-        if name := next((each for each in (action, *possible) if each in parts or each == BODY), None):
+        if name := next((each for each in (action, *possible) if each in parts or each in (BODY, RIM)), None):
             places[action] = parts.get(name, body)
     return body, places
 
@@ -132,12 +136,8 @@ def _objects(
     for index, instance in enumerate(instances):
         if kind := kinds.find(instance.label):
             known = by_index.get(index) or LabelledObject(kind.name, index=index, score=0.0 if instance.is_crowd else 1)
-            outline = _outline(instance, size)
-            objects.append(
-                replace(
-                    known, box=_box(instance, size), outline=outline or known.outline, outline_is_given=bool(outline)
-                )
-            )
+            outline, (box,) = _outline(instance, size), in_pixels(instance.box, (0, 0, *size))
+            objects.append(replace(known, box=box, outline=outline or known.outline, outline_is_given=bool(outline)))
     objects += [each for each in labelled if each.index is None]
     return [replace(each, parts=list(each.parts)) for each in objects if kinds.find(each.name)]
 
@@ -166,15 +166,9 @@ def _attach_place(objects: Sequence[LabelledObject], action: str, bitmap: Bitmap
             left, top, right, bottom = each.box
             area = Area.of(bitmap[top:bottom, left:right], (left, top))
             named = [[part.area.box for part in each.parts if part.name == name] for name in choices]
-            boxes = np.array(next(filter(None, named), [each.box] * (BODY in choices)))
+            boxes = np.array(next(filter(None, named), [each.box] * (BODY in choices or RIM in choices)))
             if area and boxes.size and ious(area.box, [*boxes.min(axis=0)[:2], *boxes.max(axis=0)[2:]]).item() > 0.4:
                 each.parts.append(Part(action, area, is_given=True))
-
-
-def _box(instance: Instance, size: Size) -> Box:
-    left, top, right, bottom = (round(edge * length) for edge, length in zip(instance.box, size * 2, strict=True))
-    left, top = min(left, size[0] - 1), min(top, size[1] - 1)
-    return left, top, max(right, left + 1), max(bottom, top + 1)
 
 
 def _outline(instance: Instance, size: Size) -> Area | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affordant.runtime.graphs import Graph, Value, op
+from affordant.runtime.graphs import Graph, Value, op, ops
 from affordant.runtime.preprocessing import PATCH
 from affordant.structures.peak import MAX_EXPONENT
 
@@ -47,7 +47,7 @@ class Stage(NamedTuple):
 
         The heat's logit is `shoulder` at the peak, and `steepness` lower at the mean.
         """
-        down, across = _enlarger(self.patch_rows, self.maps.size(2)), _enlarger(self.patch_columns, self.maps.size(3))
+        down, across = enlarger(self.patch_rows, self.maps.size(2)), enlarger(self.patch_columns, self.maps.size(3))
         fine = down @ self.as_grid(response) @ across.transpose(1, 0)
         top = fine.reduce("Max", 2, 3)
         rise = op("Max", top - fine.reduce("Mean", 2, 3), TINY)
@@ -95,7 +95,16 @@ def unit(vectors: Value) -> Value:
     return vectors / op("Max", vectors.reduce("L2", -1), TINY)
 
 
-def _enlarger(patches: Value, cells: Value) -> Value:
+def overlaps(these: Value, those: Value) -> tuple[Value, Value, Value]:
+    """The N x M shared areas of N and M boxes, and their own as N x 1 and as 1 x M."""
+    left, top, right, bottom = ops(4, "Split", these, axis=1, num_outputs=4)
+    starts_x, starts_y, ends_x, ends_y = ops(4, "Split", those.transpose(1, 0), num_outputs=4)
+    shared = op("Relu", op("Min", right, ends_x) - op("Max", left, starts_x))
+    shared *= op("Relu", op("Min", bottom, ends_y) - op("Max", top, starts_y))
+    return shared, (right - left) * (bottom - top), (ends_x - starts_x) * (ends_y - starts_y)
+
+
+def enlarger(patches: Value, cells: Value) -> Value:
     """Cells x patches: the matrix of a smooth interpolation along one axis."""
     kernel = gaussian(offsets(cells, patches) * patches.astype(np.float32) * 2**0.5)
     return kernel / kernel.reduce("Sum", 1)

@@ -21,7 +21,7 @@ from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.bundle import Bundle
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.runtime.encoder import Encoder
-from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE, SHARED_FILES, ModelConfig
+from affordant.runtime.folder import DECODER_FILE, DETECTOR_FILE, NETWORK_FILE, SHARED_FILES, ModelConfig
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Box, Floats, Pixels, Point
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding, Scene
@@ -30,6 +30,8 @@ from affordant.structures.names import listed, match_action, normalise
 from affordant.structures.object import Object
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window
+
+_BOXES_AT_ONCE = 16  # the decoder works in 2.6 MB for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +66,15 @@ class Predictor:
         with ThreadPoolExecutor(1) as pool:
             sessions = pool.submit(self._open_sessions)
             self._encoder = encoder or (Encoder(spec, compute, bundle.tuned_encoder) if spec else None)
-        self._network, self._detector = sessions.result()
+        self._network, self._detector, self._decoder = sessions.result()
 
-    def _open_sessions(self) -> tuple[Session, Session | None]:
-        network = Session(self.bundle.file(NETWORK_FILE), self.name, self.compute)
-        return network, Session(
-            self.bundle.file(DETECTOR_FILE), self.name, self.compute
-        ) if self.config.objects else None
+    def _open_sessions(self) -> tuple[Session, Session | None, Session | None]:
+        def opened(name: str) -> Session:
+            return Session(self.bundle.file(name), self.name, self.compute)
+
+        if not self.config.objects:
+            return opened(NETWORK_FILE), None, None
+        return opened(NETWORK_FILE), opened(DETECTOR_FILE), opened(DECODER_FILE)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.bundle.in_memory(), self.compute)
@@ -119,8 +123,14 @@ class Predictor:
     def outputs(self, embedding: Embedding, boxes: Floats | None = None) -> dict[str, Floats]:
         """All that the network gives, by name, with a first axis for the boxes, or of one."""
         given = {} if boxes is None else {"boxes": boxes, "priors": np.ones(len(boxes), np.float32)}
-        inputs = {"image": embedding.pixels[None], "features": embedding.tokens[None], **embedding.detected, **given}
-        return self._network.run(**inputs)
+        inputs: dict[str, Any] = {"image": embedding.pixels[None], "features": embedding.tokens[None]}
+        inputs |= {**embedding.detected, **given}
+        if self._decoder:
+            starts = range(0, len(inputs["boxes"]), _BOXES_AT_ONCE)
+            some = ({name: inputs[name][at : at + _BOXES_AT_ONCE] for name in ("boxes", "priors")} for at in starts)
+            decoded = [_latest(self._decoder.run(**inputs | each)) for each in some]
+            inputs |= {name: np.concatenate([each[name] for each in decoded]) for name in decoded[0]}
+        return _latest(self._network.run(**inputs))
 
     def decode(self, embedding: Embedding, boxes: Floats | None = None) -> Prediction:
         """`boxes` (K x 4 fractions of the picture) take the place of the detector's."""
@@ -137,7 +147,7 @@ class Predictor:
             raise ModelError(f"{self.name}: the network gave values that are not finite")
         if not self.config.objects:
             return Prediction(maps[0], logits[0])
-        found = [outputs.get("new_boxes" if name == "boxes" else name, missing) for name in Candidates._fields]
+        found = [outputs.get(name, missing) for name in Candidates._fields]
         candidates = Candidates._make(found)
         if {len(each) for each in found} != {len(maps)} or candidates.names.shape[1:] != (
             len(self.config.objects.names) + 1,
@@ -148,7 +158,8 @@ class Predictor:
     def ground(self, photo: Photo, window: Window | None = None, actions: Iterable[str] | None = None) -> Grounding:
         """By default, every action in the whole photo."""
         window, wanted = window or Window.of(photo), self.match_actions(actions)
-        return self.result(photo, window, self.decode(self.embed(photo, window.box)), wanted)
+        embedding = self.embed(photo, window.box)
+        return self.result(photo, window, self.decode(embedding), wanted, survey=embedding.detected.get("survey"))
 
     def result(
         self,
@@ -159,10 +170,12 @@ class Predictor:
         ids: Mapping[int, int] | None = None,
         masks: Mapping[int, Mask] | None = None,
         followed: Followed | None = None,
+        survey: Floats | None = None,
     ) -> Grounding:
         """`ids` say which candidates are objects, in their order. By default the kept ones, counted from the best.
 
         `masks` are exact ones that some of them have already. A stream's are `followed`, and parted by depth already.
+        The detector's `survey` adds heat where no object was found.
         """
         if (candidates := prediction.candidates) is None:
             return Grounding(photo, window, actions, partial(self._affordance, window, prediction))
@@ -171,22 +184,29 @@ class Predictor:
             best = (index for index in np.argsort(-candidates.scores, kind="stable").tolist() if candidates.kept[index])
             ids = {index: id for id, index in enumerate(best, start=1)}
         to_part = [] if followed else [index for index in ids if index not in (masks or {})]
-        assembly = self._assembly(window, prediction, to_part, followed)
+        taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
+        surveyed = {} if survey is None else dict(zip(self.actions, survey[0].transpose(2, 0, 1), strict=False))
+        untaught = {action: grid for action, grid in surveyed.items() if action not in taught}
+        assembly = self._assembly(window, prediction, to_part, followed, untaught)
         objects = tuple(assembly.object(index, id, actions, (masks or {}).get(index)) for index, id in ids.items())
         unused_ids = followed.unused_ids if followed else count(max(ids.values(), default=0) + 1)
         closer = CloserLook(partial(self._under, photo, window, actions), unused_ids)
-        taught = [each.action for each in self.config.teaching.actions] if self.config.teaching else []
         scene = Scene(objects, self.config.objects.names, closer, [*taught, *self.config.zero_shot])
         return Grounding(photo, window, actions, assembly.joined, scene)
 
     def _assembly(
-        self, window: Window, prediction: Prediction, to_part: Sequence[int], followed: Followed | None = None
+        self,
+        window: Window,
+        prediction: Prediction,
+        to_part: Sequence[int],
+        followed: Followed | None = None,
+        survey: Mapping[str, Floats] | None = None,
     ) -> Assembly:
         maps, logits, candidates = prediction
         assert candidates
         if to_part and isinstance(window.depth, AlignedDepth):
             candidates, maps = part_by_depth(candidates, maps, to_part, window.depth, window.box)
-        return Assembly(self.config, window, candidates, maps, logits, followed)
+        return Assembly(self.config, window, candidates, maps, logits, followed, survey)
 
     def _affordance(self, window: Window, prediction: Prediction, action: str) -> Affordance:
         index = 0 if self.config.action_blind else self.actions.index(action)
@@ -210,3 +230,8 @@ class Predictor:
                 if (found := assembly.object(index, id, actions)).extent.level(*point) > 0.5:
                     return found
         return None
+
+
+def _latest(outputs: Mapping[str, Floats]) -> dict[str, Floats]:
+    """A graph that reads `x` calls its own `new_x`."""
+    return {name.removeprefix("new_"): values for name, values in outputs.items()}

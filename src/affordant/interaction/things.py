@@ -7,13 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from affordant.grounding.objects.assembly import in_pixels
 from affordant.grounding.predictor import Predictor
 from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.onsets import Rest, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.io.images import read_photo
 from affordant.structures.arrays import Box, Floats, Pixels
+from affordant.structures.boxes import in_pixels
 from affordant.structures.camera import Array
 from affordant.structures.mask import Bitmap, bounds
 from affordant.structures.window import Window
@@ -86,7 +86,7 @@ def _candidates(
             predictor.embed(photo, (left, top, right, bottom), predictor.config.objects.looks[-1:])
         )
         assert found
-        for index, covers in enumerate(in_pixels(found.windows, Window(size, box))):
+        for index, covers in enumerate(in_pixels(found.windows, box)):
             window = Window(size, covers)
             mask = window.paint(found.masks[index]) > 0.5
             wider = cv2.dilate(mask.view(np.uint8), np.ones((9, 9), np.uint8))
@@ -109,7 +109,7 @@ def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bit
     window = Window(photo.size, _square(corners.mean(axis=0), max(2.5 * np.ptp(corners, axis=0).max(), 96), photo.size))
     found = predictor.decode(predictor.embed(photo, window.box, predictor.config.objects.looks[:1])).candidates
     assert found
-    covered = zip(in_pixels(found.windows, window), found.masks, strict=True)
+    covered = zip(in_pixels(found.windows, window.box), found.masks, strict=True)
     masks = [Window(photo.size, covers).paint(mask) > 0.5 for covers, mask in covered]
     overlaps = [(each & expected).sum() / (each | expected).sum() for each in masks]
     return masks[int(np.argmax(overlaps))] if max(overlaps) > 0.3 else expected

@@ -10,6 +10,8 @@ from pathlib import Path
 from affordant.errors import InputError, ModelError, OutputError
 from affordant.files import read_bytes, stamp
 from affordant.runtime.folder import (
+    DECODER_FILE,
+    DETECTOR_FILE,
     ENCODER_FILE,
     GROUNDING_FILES,
     MAX_GRAPH_BYTES,
@@ -36,7 +38,8 @@ class Bundle:
     @cached_property
     def digest(self) -> str:
         """Differs for any two bundles that could give different results."""
-        return hashlib.sha256(ascii(self.config).encode() + self.file(NETWORK_FILE)).hexdigest()
+        graphs = (NETWORK_FILE, DETECTOR_FILE, DECODER_FILE) if self.config.objects else (NETWORK_FILE,)
+        return hashlib.sha256(ascii(self.config).encode() + b"".join(map(self.file, graphs))).hexdigest()
 
     @property
     def tuned_encoder(self) -> bytes | None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from affordant.structures.arrays import Floats, Point, Size, resize_map
+from affordant.structures.boxes import fractions_of
 from affordant.structures.contact import Contact, HasContact
 from affordant.structures.grasp import Anchors, Grasps, Request, Target
 from affordant.structures.gripper import FRANKA, Gripper
@@ -20,7 +21,9 @@ from affordant.structures.window import Window
 
 MAX_JOINED_REGIONS = 128
 # The place may be on something that was missed: most likely near the best object, within this share of the photo.
-_MISSED, _MISSED_REACH = np.float32(1e-3), 0.35
+_MISSED, _MISSED_REACH = 1e-3, 0.35
+# Or where the survey has it: that adds this much to the heatmap's mean, softened by this power, and up to this level.
+SURVEY_HEAT, SURVEY_SOFTENING, SURVEY_LEVEL = 0.005, 0.83, 0.6
 _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -121,12 +124,23 @@ class Joined(Affordance):
 
     members: tuple[tuple[float, Affordance], ...] = field(repr=False)  # each with its weight, from 1 down
     whole: Window = field(repr=False)  # what was looked at
+    survey: Floats | None = field(default=None, repr=False)  # a map of `whole` that knows no objects, with a peak of 1
 
     @classmethod
-    def of(cls, members: tuple[tuple[float, Affordance], ...], score: float, whole: Window) -> "Joined":
+    def of(
+        cls, members: tuple[tuple[float, Affordance], ...], score: float, whole: Window, survey: Floats | None = None
+    ) -> "Joined":
         best = members[0][1]
         return cls(
-            best.action, score, best.present, best.grid, best.window, best.zero_shot, members=members, whole=whole
+            best.action,
+            score,
+            best.present,
+            best.grid,
+            best.window,
+            best.zero_shot,
+            members=members,
+            whole=whole,
+            survey=survey,
         )
 
     @cached_property
@@ -149,16 +163,26 @@ class Joined(Affordance):
     def _paint_others(self, heatmap: Floats) -> None:
         size = heatmap.shape[1], heatmap.shape[0]
         left, top, right, bottom = self.whole.scaled(size).box
-        centre = np.reshape(self.window.scaled(size).box, (2, 2)).mean(axis=0)
-        across, down = (
-            np.exp(-np.square((np.arange(start, end) - middle) / (_MISSED_REACH * (end - start))) / 2, dtype=np.float32)
-            for start, end, middle in zip((left, top), (right, bottom), centre, strict=True)
-        )
-        np.maximum(area := heatmap[top:bottom, left:right], _MISSED * down[:, None] * across, out=area)
+        painted = resize_map(self._backdrop(), (right - left, bottom - top))
+        np.maximum(area := heatmap[top:bottom, left:right], painted, out=area)
         for weight, each in self.members[1:]:
             left, top, right, bottom = each.window.scaled(size).box
             painted = resize_map(weight * each.grid, (right - left, bottom - top))
             np.maximum(area := heatmap[top:bottom, left:right], painted, out=area)
+
+    def _backdrop(self) -> Floats:
+        """The heat of a place that no object has, as a map of `whole`."""
+        centre = fractions_of(self.window.box, self.whole.box).reshape(2, 2).mean(axis=0)
+        rows, columns = (32, 32) if self.survey is None else self.survey.shape
+        across, down = (
+            np.exp(-np.square(((np.arange(cells) + 0.5) / cells - middle) / _MISSED_REACH) / 2, dtype=np.float32)
+            for cells, middle in zip((columns, rows), centre, strict=True)
+        )
+        missed = _MISSED * down[:, None] * across
+        if self.survey is None:
+            return missed
+        density = self.survey**SURVEY_SOFTENING
+        return missed + np.minimum(SURVEY_HEAT / density.mean() * density, SURVEY_LEVEL)
 
 
 def as_grey(heatmap: Floats) -> NDArray[np.uint8]:

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from affordant.structures.arrays import Box
+
 
 def areas(boxes: ArrayLike) -> NDArray[np.float64]:
     """N x 4 -> N."""
@@ -20,6 +22,14 @@ def ious(these: ArrayLike, those: ArrayLike) -> NDArray[np.float64]:
     """N x M intersections over unions."""
     shared = intersections(these, those)
     return shared / np.maximum(areas(these)[:, None] + areas(those) - shared, 1e-9)
+
+
+def in_pixels(boxes: ArrayLike, frame: Box) -> list[Box]:
+    """N x 4 fractions of the box `frame` -> whole pixels within it, at least one each way."""
+    start, end = np.reshape(frame, (2, 2))
+    corners = np.rint(start + np.reshape(boxes, (-1, 2, 2)) * (end - start)).astype(int)
+    first = corners[:, 0].clip(start, end - 1)
+    return [tuple(each) for each in np.hstack([first, corners[:, 1].clip(first + 1, end)]).tolist()]
 
 
 def fractions_of(boxes: ArrayLike, frame: ArrayLike) -> NDArray[np.float32]:

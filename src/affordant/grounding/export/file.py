@@ -12,7 +12,7 @@ from affordant.grounding.export.resizing import resize_graph
 from affordant.grounding.export.results import results_graph
 from affordant.grounding.predictor import Predictor
 from affordant.runtime.encoder import build_graph
-from affordant.runtime.folder import DETECTOR_FILE, MAX_GRAPH_BYTES, NETWORK_FILE
+from affordant.runtime.folder import DECODER_FILE, DETECTOR_FILE, MAX_GRAPH_BYTES, NETWORK_FILE
 from affordant.runtime.graphs import chain, from_bytes, prune
 from affordant.structures.grounding import KNOWS_NO_OBJECTS
 
@@ -31,7 +31,7 @@ def export(model: Predictor, path: Path, objects: bool = False) -> None:
             config.encoder, precision, model.bundle.tuned_encoder, portable=precision != "int8"
         )
     if config.objects:
-        graphs["detector"] = model.bundle.file(DETECTOR_FILE)
+        graphs |= {"detector": model.bundle.file(DETECTOR_FILE), "decoder": model.bundle.file(DECODER_FILE)}
     graphs["network"] = model.bundle.file(NETWORK_FILE)
     check_fits(model.name, sum(map(len, graphs.values())))
     stages = {name: from_bytes(graph, model.name) for name, graph in graphs.items()}

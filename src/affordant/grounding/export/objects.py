@@ -11,6 +11,7 @@ from affordant.grounding.objects.candidates import CLEAR_PRIOR, CLOSE_UP_BOXES, 
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Graph, Shape, Value, op
 from affordant.runtime.preprocessing import PATCH
+from affordant.structures.affordance import SURVEY_HEAT, SURVEY_LEVEL, SURVEY_SOFTENING
 
 OBJECT_OUTPUTS = tuple(
     f"object_{name}" for name in ("boxes", "scores", "names", "points", "offers", "masks", "windows")
@@ -92,7 +93,9 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     graph.output("present", present.reshape(-1), ("actions",))
     down, across = (_paster(windows, 1 - axis, image.size(1 + axis) / PATCH * _CELLS_A_PATCH, side) for axis in (0, 1))
     pasted = down @ (maps * weights.reshape(0, 0, 1, 1)) @ across.transpose(0, 1, 3, 2)
-    graph.output("new_maps", heat.scaled_maps(pasted.reduce("Max", 0, keepdims=False)), ("actions", None, None))
+    joined = pasted.reduce("Max", 0, keepdims=False)
+    joined = op("Max", joined, _surveyed(floats("survey", 4), joined, config))
+    graph.output("new_maps", heat.scaled_maps(joined), ("actions", None, None))
 
     # The best box is always worked on and is cut off afterwards, since not every runtime takes empty arrays.
     kept = is_kept.astype(np.float32)
@@ -115,6 +118,17 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     for name, (values, shape) in zip(OBJECT_OUTPUTS, outputs, strict=True):
         graph.output(name, values.slice(0, 0, found), ("objects", *shape))
     return graph.model()
+
+
+def _surveyed(survey: Value, like: Value, config: ModelConfig) -> Value:
+    """The survey's heat as `Joined` adds it, in the shape of `like`."""
+    taught = {each.action for each in config.teaching.actions} if config.teaching else set()
+    is_own = np.array([label not in (*taught, *config.zero_shot) for label in config.labels])
+    own = op("Gather", op("Squeeze", survey, [0]).transpose(2, 0, 1), np.arange(len(is_own)) * is_own)
+    density = op("Pow", own, SURVEY_SOFTENING)
+    levels = op("Min", SURVEY_HEAT * is_own.reshape(-1, 1, 1) / density.reduce("Mean", 1, 2) * density, SURVEY_LEVEL)
+    down, across = (heat.enlarger(levels.size(axis), like.size(axis)) for axis in (1, 2))
+    return down @ levels @ across.transpose(1, 0)
 
 
 def _paster(windows: Value, axis: int, cells: Value, side: Value) -> Value:

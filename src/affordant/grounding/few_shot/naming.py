@@ -12,10 +12,11 @@ from affordant.grounding.box_heat import Boxes
 from affordant.grounding.few_shot.box_graph import BoxFitted, describe
 from affordant.grounding.few_shot.fingerprint import find_photo
 from affordant.grounding.few_shot.support import Encoded
+from affordant.grounding.heat import overlaps
 from affordant.grounding.objects.ranking import NAME_LEVEL
 from affordant.io.annotations.shapes import Annotation
 from affordant.runtime.folder import ModelConfig
-from affordant.runtime.graphs import Value, op
+from affordant.runtime.graphs import op
 from affordant.structures.arrays import Floats
 from affordant.structures.vocabulary import with_names
 
@@ -78,7 +79,7 @@ def naming_graph(sets: Mapping[str, Sequence[Exemplars]], base: ModelConfig, fit
     # A box that the base was unsure of becomes an object, unless a kept or a better one overlaps it.
     rank = op("Where", kept, 9.0, op("Where", fits.reshape(-1), best.reshape(-1) + scores, -9.0))
     is_rival = op("Or", fits.reshape(-1), kept).astype(np.float32) * op("Less", rank.reshape(-1, 1), rank).astype("f4")
-    shared, own, theirs = _overlaps(corners)
+    shared, own, theirs = overlaps(corners, corners)
     is_piece = op("And", op("Greater", shared, 0.7 * op("Min", own, theirs)), fits.reshape(-1))
     repeats = op("Or", op("Greater", shared, SAME_OBJECT * (own + theirs - shared)), is_piece).astype(np.float32)
     is_named = op("And", fits, op("Less", (repeats * is_rival).reduce("Max", 1), 0.5))
@@ -105,11 +106,3 @@ def name_level(photos: Sequence[Exemplars], fitted: BoxFitted) -> float:
     ]
     usual = np.median(nearest) if nearest else _MOST_LEVEL + _SLACK / 2
     return float(np.clip(usual - _SLACK, fitted.name_level, max(_MOST_LEVEL, fitted.name_level)))
-
-
-def _overlaps(corners: Value) -> tuple[Value, Value, Value]:
-    """The K x K shared areas of K boxes, and their own as K x 1 and as K."""
-    starts, ends = corners.slice(1, 0, 2), corners.slice(1, 2)
-    sides = op("Min", ends.reshape(-1, 1, 2), ends) - op("Max", starts.reshape(-1, 1, 2), starts)
-    own = (ends - starts).reduce("Prod", 1)
-    return op("Relu", sides).reduce("Prod", 2, keepdims=False), own, own.reshape(-1)

@@ -39,7 +39,7 @@ class Encoded(NamedTuple):
 
     tokens: NDArray[np.int8]  # tokens x channels
     grid: tuple[int, int]  # the rows and columns of patches
-    maps: NDArray[Any]  # as in `Prediction`, but from 0 to 255 with `candidates`, since those have many
+    maps: NDArray[Any]  # as in `Prediction`, but fourth roots up to 255 with `candidates`: they are many, and faint
     logits: Floats
     fingerprint: Floats
     candidates: Candidates | None = None
@@ -50,7 +50,7 @@ class Encoded(NamedTuple):
         return {
             "image": np.zeros((1, self.grid[0] * PATCH, self.grid[1] * PATCH, 3), np.uint8),  # read for its size
             "features": self.tokens[None],
-            "maps": maps / np.float32(255) if self.candidates else maps[None],
+            "maps": (maps / np.float32(255)) ** 4 if self.candidates else maps[None],
             "evidence": logits if self.candidates else logits[None],
             **(self.candidates._asdict() if self.candidates else {}),
         }

@@ -145,7 +145,7 @@ class Viewer:
 
 def encode(base: Predictor, embedding: Embedding, boxes: Floats | None = None) -> Encoded:
     (maps, logits, candidates), (height, width, _) = base.decode(embedding, boxes), embedding.pixels.shape
-    stored = np.rint(maps * 255).astype(np.uint8) if candidates else maps
+    stored = np.rint(np.sqrt(np.sqrt(maps)) * 255).astype(np.uint8) if candidates else maps
     grid = height // PATCH, width // PATCH
     return Encoded(embedding.tokens, grid, stored, logits, fingerprint(embedding.pixels), candidates)
 

@@ -11,7 +11,8 @@ from affordant.grounding.objects import ranking
 from affordant.grounding.objects.candidates import Candidates
 from affordant.runtime.folder import ModelConfig
 from affordant.structures.affordance import Affordance, Joined
-from affordant.structures.arrays import Box, Floats
+from affordant.structures.arrays import Floats
+from affordant.structures.boxes import in_pixels
 from affordant.structures.mask import Mask
 from affordant.structures.object import Object
 from affordant.structures.window import Window
@@ -30,7 +31,10 @@ class Followed(NamedTuple):
 
 
 class Assembly:
-    """`maps` are K x actions x rows x columns, and `logits` K x actions."""
+    """`maps` are K x actions x rows x columns, and `logits` K x actions.
+
+    `survey` has, for some actions, the model's heat over all of the window, with a peak of 1.
+    """
 
     def __init__(
         self,
@@ -40,12 +44,13 @@ class Assembly:
         maps: Floats,
         logits: Floats,
         followed: Followed | None = None,
+        survey: Mapping[str, Floats] | None = None,
     ) -> None:
-        self._followed = followed
+        self._followed, self._survey = followed, survey or {}
         self._config, self._window, self._candidates, self._maps = config, window, candidates, maps
         self._scores = config.calibration.score(logits)
-        self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window)]
-        self._boxes = in_pixels(candidates.boxes, window)
+        self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window.box)]
+        self._boxes = in_pixels(candidates.boxes, window.box)
         self._names = followed.names if followed else ranking.name_numbers(candidates)
         self._made: dict[tuple[int, str], Affordance] = {}
         self._ids: dict[int, int] = {}
@@ -83,7 +88,7 @@ class Assembly:
             is_object, scores, scores * np.minimum(self._candidates.scores, ranking.MOST_UNKEPT_SCORE)
         ).max()
         members = tuple((float(weights[index]), self._affordance(index, action)) for index in order)
-        return Joined.of(members, float(score), self._window)
+        return Joined.of(members, float(score), self._window, self._survey.get(action))
 
     @cached_property
     def _prominence(self) -> Floats:
@@ -99,11 +104,3 @@ class Assembly:
             made = Affordance(action, score, present, grid, window, zero_shot, id, extents=self._extents, kind=kind)
             self._made[index, action] = self._followed.steady(index, made) if self._followed and present else made
         return self._made[index, action]
-
-
-def in_pixels(boxes: Floats, window: Window) -> list[Box]:
-    """K x 4 fractions of the window -> whole pixels of the photo, at least one each way."""
-    start, end = np.reshape(window.box, (2, 2))
-    corners = np.rint(start + boxes.reshape(-1, 2, 2) * (end - start)).astype(int)
-    first = corners[:, 0].clip(start, end - 1)
-    return [tuple(each) for each in np.hstack([first, corners[:, 1].clip(first + 1, end)]).tolist()]

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from affordant.grounding.objects.assembly import in_pixels
 from affordant.grounding.objects.candidates import is_close_up
 from affordant.grounding.objects.detections import Detection
 from affordant.grounding.predictor import Predictor
 from affordant.structures.arrays import Box, Floats
-from affordant.structures.boxes import fractions_of
+from affordant.structures.boxes import fractions_of, in_pixels
 from affordant.structures.grounding import Grounding
 from affordant.structures.mask import Mask
 from affordant.structures.photo import Photo
@@ -38,7 +37,9 @@ def ground_given(
     assert candidates
 
     masks, maps, scores = candidates.masks.copy(), prediction.maps.copy(), candidates.scores.copy()
-    for index, (detection, covers) in enumerate(zip(detections, in_pixels(candidates.windows, window), strict=True)):
+    for index, (detection, covers) in enumerate(
+        zip(detections, in_pixels(candidates.windows, window.box), strict=True)
+    ):
         outline = detection.mask or Mask(photo.size, detection.box, np.ones((1, 1), np.float32))
         inside = _coverage(outline, covers, masks.shape[1:])
         maps[index] *= np.where(inside > 0.5, inside, 0)

@@ -10,7 +10,7 @@ from affordant.structures.boxes import areas
 # A name is given if the object's score, times the name's probability to this power, is over this level.
 NAME_LEVEL, NAME_POWER = 0.6, 0.4
 # A photo is most likely of something large, central and of a known kind. A handle says more than "anywhere on it".
-SIZE_POWER, CENTRE_PULL, UNNAMED_COST, SPREAD_COST = 0.15, 2.0, 0.5, 0.7
+SIZE_POWER, CENTRE_PULL, UNNAMED_COST, SPREAD_COST = 0.15, 2.0, 0.5, 0.8
 UNKEPT_SHARE, OUTRANKED_SHARE = (
     0.3,
     0.5,

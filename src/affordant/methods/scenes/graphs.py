@@ -1,4 +1,6 @@
-"""The two heads as the ONNX graphs of a model folder, with all that picks objects and shapes their maps."""
+"""The heads as the ONNX graphs of a model folder, with all that picks objects and shapes their maps."""
+
+import math
 
 import numpy as np
 import onnx
@@ -9,45 +11,61 @@ from torch.export import Dim
 from torch.nn import functional
 
 from affordant.datasets.kinds import UNNAMED, Kinds
+from affordant.grounding.heat import overlaps
 from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.grounding.objects.ranking import NAME_LEVEL, NAME_POWER
-from affordant.methods.scenes.heads import Decoder, Detector
-from affordant.runtime.folder import DETECTOR_FILE, NETWORK_FILE
-from affordant.runtime.graphs import Graph, Value, chain, op, ops
+from affordant.methods.scenes.heads import Decoder, Detector, crop
+from affordant.methods.scenes.rims import Rims
+from affordant.methods.scenes.survey import Survey
+from affordant.runtime.folder import DECODER_FILE, DETECTOR_FILE, NETWORK_FILE
+from affordant.runtime.graphs import END, Graph, Value, chain, op
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.training.export import export_onnx
 
 LEAST_PRIOR = 0.3  # of the detector's boxes that the decoder is given,
 PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
 _VOTING_OVERLAP, _VOTING_REACH = 0.5, 0.02
-LEAST_SCORE = 0.35  # of an object
+# A box is an object from this rank, in which the prior has this share: on new photos the decoder doubts too much.
+_LEAST_RANK, _PRIOR_SHARE, _LEAST_OBJECTNESS = 0.36, 0.75, 0.08
+_FAINT_RANK = 0.55  # under this, a box on another object is a piece of it, such as a print
 _SAME_BOX = 0.75  # from this IoU, two boxes are one object
 _SAME_MASK = 0.6  # likewise, the share of the smaller mask that lies in the larger
 _COMMON_GRID = 96
 _PLATEAU = 0.55  # of the highest density
+# A part's height is multiplied by the survey's heat on it, raised by this floor and to this power.
+_SURVEY_FLOOR, _SURVEY_POWER = 0.01, 0.9
 
 
 @torch.no_grad()
-def head_graphs(detector: Detector, decoder: Decoder, kinds: Kinds) -> dict[str, bytes]:
-    """By file name. Both take a picture of any size in whole patches, and any number of boxes."""
+def head_graphs(detector: Detector, decoder: Decoder, survey: Survey, kinds: Kinds) -> dict[str, bytes]:
+    """By file name. They take a picture of any size in whole patches, and any number of boxes."""
     rows, columns = (Dim(name, min=2, max=MAX_INPUT_SIZE // PATCH) for name in ("rows", "columns"))
     image, in_pixels = torch.zeros(1, 5 * PATCH, 7 * PATCH, 3, dtype=torch.uint8), {1: PATCH * rows, 2: PATCH * columns}
     channels = detector.patches.in_features
     inputs = {"image": image, "patches": torch.zeros(1, 5, 7, channels), "whole": torch.zeros(1, channels)}
-    outputs = ("hidden", "fine", "cell_boxes", "cell_priors")
+    outputs = ("hidden", "fine", "survey", "cell_boxes", "cell_priors")
     dense = export_onnx(
-        _Detecting(detector), inputs, (*outputs, "centres"), dynamic_shapes=[in_pixels, {1: rows, 2: columns}, None]
+        _Detecting(detector, survey),
+        inputs,
+        (*outputs, "centres"),
+        dynamic_shapes=[in_pixels, {1: rows, 2: columns}, None],
     )
     stages = {"tokens": _tokens_graph(channels), "dense": dense, "suppression": _suppression_graph()}
     first = chain(stages, (*outputs, "boxes", "priors"))
 
-    hidden, fine, *_ = _Detecting(detector)(*inputs.values())
-    inputs = {"image": image, "hidden": hidden, "fine": fine, "boxes": torch.rand(3, 4), "priors": torch.ones(3)}
-    count = Dim("boxes")
-    shapes = [in_pixels, {1: rows, 2: columns}, {1: 2 * rows, 2: 2 * columns}, {0: count}, {0: count}]
-    names = ("maps", "evidence", "new_boxes", "windows", "scores", "names", "masks", "kept")
-    second = export_onnx(_Decoding(decoder, kinds), inputs, names, dynamic_shapes=shapes)
-    return {DETECTOR_FILE: _halved(first), NETWORK_FILE: _halved(second)}
+    hidden, fine, surveyed, *_ = _Detecting(detector, survey)(*inputs.values())
+    inputs = {"image": image, "hidden": hidden, "fine": fine, "survey": surveyed}
+    inputs |= {"boxes": torch.rand(3, 4), "priors": torch.ones(3)}
+    count, in_cells = Dim("boxes"), {1: 2 * rows, 2: 2 * columns}
+    shapes = [in_pixels, {1: rows, 2: columns}, in_cells, in_cells, {0: count}, {0: count}]
+    names = ("maps", "evidence", "new_boxes", "windows", "scores", "names", "masks", "heights", "ranks")
+    decoding = _Decoding(decoder, kinds)
+    second = export_onnx(decoding, inputs, names, dynamic_shapes=shapes)
+
+    decoded = dict(zip((name.removeprefix("new_") for name in names), decoding(*inputs.values()), strict=True))
+    chosen = (*(f"new_{name}" for name in list(decoded)[:-2]), "kept")
+    third = export_onnx(_Choosing(), decoded, chosen, dynamic_shapes=[{0: count}] * len(decoded))
+    return {DETECTOR_FILE: _for_storage(first), DECODER_FILE: _for_storage(second), NETWORK_FILE: _for_storage(third)}
 
 
 def _tokens_graph(channels: int) -> onnx.ModelProto:
@@ -85,55 +103,81 @@ def _suppressed(boxes: Value, priors: Value, most: int, least: Value) -> Value:
 
 def _voted(chosen: Value, boxes: Value, priors: Value, centres: Value) -> Value:
     """Each edge as a mean over the cells that agree on the box. A cell knows best the edges that are near it."""
-    (left, top, right, bottom), theirs = ops(4, "Split", chosen, axis=1, num_outputs=4), boxes.transpose(1, 0)
-    starts_x, starts_y, ends_x, ends_y = ops(4, "Split", theirs, num_outputs=4)
-    shared = op("Relu", op("Min", right, ends_x) - op("Max", left, starts_x))
-    shared *= op("Relu", op("Min", bottom, ends_y) - op("Max", top, starts_y))
-    union = (right - left) * (bottom - top) + (ends_x - starts_x) * (ends_y - starts_y) - shared
-    agree = op("GreaterOrEqual", shared, _VOTING_OVERLAP * union).astype(np.float32)
+    shared, own, theirs = overlaps(chosen, boxes)
+    agree = op("GreaterOrEqual", shared, _VOTING_OVERLAP * (own + theirs - shared)).astype(np.float32)
     weights = priors.reshape(-1, 1) / (_VOTING_REACH + op("Abs", boxes - centres))
     weights *= weights
     return agree @ (weights * boxes) / (agree @ weights)
 
 
 class _Detecting(nn.Module):
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: Detector, survey: Survey) -> None:
         super().__init__()
-        self.detector = detector
+        self.detector, self.survey = detector, survey
 
     def forward(self, image: Tensor, patches: Tensor, whole: Tensor) -> tuple[Tensor, ...]:
         hidden, fine, fits, boxes, _ = self.detector(image.float(), patches, whole)
         y, x = torch.meshgrid(*((torch.arange(n) + 0.5) / n for n in fine.shape[1:3]), indexing="ij")
         centres = torch.stack([x, y, x, y], dim=2).flatten(0, 1)
-        return hidden, fine, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid(), centres
+        surveyed = self.survey(patches, whole)
+        surveyed = (surveyed - surveyed.amax((1, 2), keepdim=True)).clamp(min=-20).exp()
+        return hidden, fine, surveyed, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid(), centres
 
 
 class _Decoding(nn.Module):
     def __init__(self, decoder: Decoder, kinds: Kinds) -> None:
         super().__init__()
-        self.decoder = decoder
-        doubtful = [[kind.actions.get(action) == () for action in kinds.actions] for kind in (UNNAMED, *kinds.named)]
+        self.decoder, every = decoder, (UNNAMED, *kinds.named)
+        doubtful = [[kind.actions.get(action) == () for action in kinds.actions] for kind in every]
         self.doubtful = nn.Buffer(torch.tensor(doubtful).float())
+        self.rims = Rims(kinds, 4 * decoder.grid, _PLATEAU)
 
-    def forward(self, image: Tensor, hidden: Tensor, fine: Tensor, boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, image: Tensor, hidden: Tensor, fine: Tensor, survey: Tensor, boxes: Tensor, priors: Tensor
+    ) -> tuple[Tensor, ...]:
         judged = self.decoder(hidden, boxes[None])
+        names, corrected, windows = judged.names[0].softmax(1).roll(1, 1), judged.boxes[0], judged.windows[0]
         logits = self.decoder.maps(image.float(), fine, judged.tokens, judged.windows)
-        masks = logits[:, 0].sigmoid()
+        masks, side = logits[:, 0].sigmoid(), logits.shape[2]
         # A place is on its own object, even where the box holds others too.
         places = logits[:, 1:] + (masks[:, None] / 0.4).clamp(1e-3, 1.0).log()
         peaks = places.amax((2, 3), keepdim=True)
-        density = (places - peaks).clamp(min=-20).exp()
-        # Across a part the density is a noisy plateau. Its height says how plainly the part is seen.
-        maps = (density / _PLATEAU).clamp(max=1) * peaks.clamp(min=-8).sigmoid()
+        # Across a part the density is a noisy plateau.
+        maps, heights = self.rims((places - (peaks + math.log(_PLATEAU))).clamp(-20, 0).exp(), masks, names)
+        # Its height says how plainly the part is seen, and how likely it is the one that is meant.
+        under = maps[:, :, 2:side:4, 2:side:4] * crop(survey, judged.windows, self.decoder.grid)[0].permute(0, 3, 1, 2)
+        meant = ((under.amax((2, 3), keepdim=True) + _SURVEY_FLOOR) / (1 + _SURVEY_FLOOR)) ** _SURVEY_POWER
+        heights = heights * meant * peaks.clamp(min=-8).sigmoid()
 
-        names, corrected, windows = judged.names[0].softmax(1).roll(1, 1), judged.boxes[0], judged.windows[0]
-        scores = (priors * judged.objectness[0].sigmoid()).sqrt()
+        objectness = judged.objectness[0].sigmoid()
+        scores, ranks = (priors * objectness).sqrt(), priors**_PRIOR_SHARE * objectness ** (1 - _PRIOR_SHARE)
         # What is doubtful for a kind was never taught, so neither its logit nor its map means anything.
         offers = (judged.offers[0].sigmoid() * (1 - names @ self.doubtful)).clamp(1e-5, 1 - 1e-5)
         # With no name and no use, it is a piece of table or wall.
         matters = (scores * names[:, 1:].amax(1) ** NAME_POWER > NAME_LEVEL) | (offers.amax(1) > 0.5)
-        kept = _kept(corrected, scores * matters.float(), _pasted(masks, windows), names)
-        return maps, offers.log() - (1 - offers).log(), corrected, windows, scores, names, masks, kept
+        ranks = ranks * (matters & (objectness > _LEAST_OBJECTNESS))
+        # On new photos a sure object's offer with a logit of -1 is right as often as not.
+        evidence = offers.log() - (1 - offers).log() + (3 * (scores[:, None] - 0.45)).clamp(0.0, 1.0)
+        return maps, evidence, corrected, windows, scores, names, masks, heights, ranks
+
+
+class _Choosing(nn.Module):
+    """All that needs every box at once. Taught actions are further stages of its graph, so the rest passes through."""
+
+    def forward(
+        self,
+        maps: Tensor,
+        evidence: Tensor,
+        boxes: Tensor,
+        windows: Tensor,
+        scores: Tensor,
+        names: Tensor,
+        masks: Tensor,
+        heights: Tensor,
+        ranks: Tensor,
+    ) -> tuple[Tensor, ...]:
+        unchanged = (each.clone() for each in (evidence, boxes, windows, scores, names, masks))
+        return maps * heights, *unchanged, _kept(boxes, ranks, _pasted(masks, windows), names)
 
 
 def _pasted(masks: Tensor, windows: Tensor) -> Tensor:
@@ -146,7 +190,7 @@ def _pasted(masks: Tensor, windows: Tensor) -> Tensor:
     return (down @ masks @ across.transpose(1, 2) > 0.5).float().flatten(1)
 
 
-def _kept(boxes: Tensor, scores: Tensor, masks: Tensor, names: Tensor) -> Tensor:
+def _kept(boxes: Tensor, ranks: Tensor, masks: Tensor, names: Tensor) -> Tensor:
     """Those that are sure enough, unless a surer one has the same box, or the same pixels and a like name or size."""
     one, other = boxes[:, None], boxes[None]
     shared = (
@@ -155,16 +199,20 @@ def _kept(boxes: Tensor, scores: Tensor, masks: Tensor, names: Tensor) -> Tensor
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
     pixels, sizes = masks @ masks.T, masks.sum(1) + 1
     inside = pixels > _SAME_MASK * torch.minimum(sizes[:, None], sizes)
-    alike = (names @ names.T > 0.2) | (pixels > 0.4 * torch.maximum(sizes[:, None], sizes))
+    alike = (names @ names.T > 0.2) | (pixels > 0.4 * torch.maximum(sizes[:, None], sizes)) | (ranks < _FAINT_RANK)
     is_same = (shared > _SAME_BOX * (areas[:, None] + areas - shared)) & (pixels + 1 > 0.3 * sizes) | inside & alike
-    return (scores > LEAST_SCORE) & ((is_same & (scores[:, None] > scores)).float().amax(0) < 0.5)
+    return (ranks > _LEAST_RANK) & ((is_same & (ranks[:, None] > ranks)).float().amax(0) < 0.5)
 
 
-def _halved(model: onnx.ModelProto) -> bytes:
-    """Large weights are stored as float16, and are float32 again once the graph is loaded."""
+def _for_storage(model: onnx.ModelProto) -> bytes:
+    """Large weights are stored as float16, and are float32 again once the graph is loaded. Integers fit 32 bits."""
     casts = []
     for tensor in model.graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 2000:
+        if tensor.data_type == onnx.TensorProto.INT64:  # PyTorch ends an open slice at the largest
+            tensor.CopyFrom(
+                numpy_helper.from_array(np.asarray(numpy_helper.to_array(tensor).clip(max=END)), tensor.name)
+            )
+        elif tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 2000:
             name = tensor.name
             tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}/half"))
             casts.append(helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

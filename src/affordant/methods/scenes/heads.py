@@ -40,11 +40,11 @@ class Detector(nn.Module):
     def __init__(self, channels: int, width: int, inner: int, fine: int) -> None:
         super().__init__()
         self.patches, self.whole = nn.Linear(channels, width), nn.Linear(channels, width)
-        self.context = nn.Sequential(_Neighbours(width, 5), _Neighbours(width, 5), nn.LayerNorm(width))
+        self.context = nn.Sequential(Neighbours(width, 5), Neighbours(width, 5), nn.LayerNorm(width))
         self.grouping = _Grouping(width)
         self.hidden = nn.Linear(width, inner)
         self.expand, self.pixels = nn.Linear(width, 4 * 2 * fine), nn.Linear(3 * (PATCH // 2) ** 2, 2 * fine)
-        self.detail = nn.Sequential(_Neighbours(2 * fine, 3), nn.LayerNorm(2 * fine))
+        self.detail = nn.Sequential(Neighbours(2 * fine, 3), nn.LayerNorm(2 * fine))
         self.fine, self.fit, self.reach = nn.Linear(2 * fine, fine), nn.Linear(2 * fine, 1), nn.Linear(2 * fine, 4)
         self.trust = nn.Linear(2 * fine, 4)
         nn.init.constant_(self.fit.bias, -3.0)
@@ -56,7 +56,7 @@ class Detector(nn.Module):
         context = self.context(self.patches(patches) + self.whole(whole)[:, None, None])
         affinities, extents, grouped = self.grouping(context)
         cells = _centred(image).reshape(batch, 2 * rows, PATCH // 2, 2 * columns, -1).transpose(2, 3).flatten(3)
-        detail = self.detail(_unfold(self.expand(grouped)) + functional.relu(self.pixels(cells)))
+        detail = self.detail(unfold(self.expand(grouped)) + functional.relu(self.pixels(cells)))
         with torch.autocast(patches.device.type, enabled=False):  # bfloat16 would put edges pixels off
             trust = self.trust(detail.float()).sigmoid()
             reach = 2 * (self.reach(detail.float()) + trust * _from_cells(extents).log()).clamp(max=6).exp()
@@ -112,7 +112,7 @@ def _runs(logits: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
 def _from_cells(extents: Tensor) -> Tensor:
     """Patches beyond each patch -> patches from the middle of each of its four cells."""
     within = torch.tensor([[1, 1, 3, 3], [3, 1, 1, 3], [1, 3, 3, 1], [3, 3, 1, 1]], device=extents.device) / 4
-    return _unfold((extents[:, :, :, None] + within).flatten(3))
+    return unfold((extents[:, :, :, None] + within).flatten(3))
 
 
 class Decoder(nn.Module):
@@ -151,7 +151,7 @@ class Decoder(nn.Module):
     def maps(self, image: Tensor, fine: Tensor, tokens: Tensor, windows: Tensor) -> Tensor:
         """Logits of the mask and then of each action: (batch x boxes) x (1 + actions) x 4 grid x 4 grid."""
         side, tokens = 4 * self.grid, tokens.flatten(0, 1)
-        middle = _unfold(self.expand(tokens)) + crop(fine, windows, 2 * self.grid).flatten(0, 1)
+        middle = unfold(self.expand(tokens)) + crop(fine, windows, 2 * self.grid).flatten(0, 1)
         pixels = _centred(_sampled(image, windows, side))
         blended = self.blend(functional.relu(middle).permute(0, 3, 1, 2))
         detail = self.refine(functional.relu(_enlarged(blended, side) + self.edges(pixels)))
@@ -194,7 +194,7 @@ def _tents(start: Tensor, end: Tensor, side: int, length: int) -> Tensor:
     return weights / weights.sum(3, keepdim=True)
 
 
-class _Neighbours(nn.Module):
+class Neighbours(nn.Module):
     """A residual block that lets each cell see those round it."""
 
     def __init__(self, width: int, reach: int) -> None:
@@ -223,7 +223,7 @@ def _mixer(width: int) -> nn.Module:
     return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
 
 
-def _unfold(cells: Tensor) -> Tensor:
+def unfold(cells: Tensor) -> Tensor:
     """Batch x rows x columns x 4 channels -> batch x 2 rows x 2 columns x channels."""
     batch, rows, columns, channels = cells.shape
     return cells.unflatten(3, (2, -1)).transpose(2, 3).reshape(batch, 2 * rows, 2 * columns, channels // 4)

@@ -124,7 +124,7 @@ def decoding_loss(boxes: Tensor, trust: Tensor, judged: Judged, maps: Tensor, tr
 
     weights, logits = weights[:, :count].flatten(), maps.flatten(2)
     mask_errors = functional.binary_cross_entropy_with_logits(logits[:, 0], masks, reduction="none").mean(1)
-    loss = loss + 1.5 * (weights * (mask_errors + _dice(logits[:, 0], masks))).sum() / weights.sum().clamp(min=1)
+    loss = loss + 1.5 * (weights * (mask_errors + dice(logits[:, 0], masks))).sum() / weights.sum().clamp(min=1)
 
     rows, actions = (is_shown & (weights > 0)[:, None]).nonzero(as_tuple=True)
     predicted, wanted = logits[rows, 1 + actions], places[rows, bits[rows, actions]]
@@ -133,7 +133,7 @@ def decoding_loss(boxes: Tensor, trust: Tensor, judged: Judged, maps: Tensor, tr
     ).sum(1)
     # Softmax ignores a map's level. Dice sets it, so that each of a pot's handles lights up alike.
     weights = weights[rows] * emphasis[actions]
-    return loss + 1.5 * (weights * (divergence + _dice(predicted, wanted))).sum() / weights.sum().clamp(min=1)
+    return loss + 1.5 * (weights * (divergence + dice(predicted, wanted))).sum() / weights.sum().clamp(min=1)
 
 
 def _targets(truth: Truth, index: Tensor, windows: Tensor, side: int) -> tuple[Tensor, Tensor]:
@@ -157,7 +157,7 @@ def _targets(truth: Truth, index: Tensor, windows: Tensor, side: int) -> tuple[T
     return shares[:, 0], shares[:, 1:]
 
 
-def _dice(logits: Tensor, truth: Tensor) -> Tensor:
+def dice(logits: Tensor, truth: Tensor) -> Tensor:
     chance = logits.sigmoid()
     return 1 - 2 * (chance * truth).sum(1) / (chance.square().sum(1) + truth.square().sum(1) + 1e-3)
 

@@ -1,4 +1,4 @@
-"""A tuned DINOv2 with the two heads, its settings, and its loss."""
+"""A tuned DINOv2 with the detector and the decoder, its settings, and its loss."""
 
 import hashlib
 from collections import Counter
@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
+import msgspec
 import numpy as np
 import torch
 from safetensors import SafetensorError
@@ -23,6 +24,7 @@ from affordant.files import read_bytes
 from affordant.methods.scenes.graphs import head_graphs
 from affordant.methods.scenes.heads import Decoder, Detector
 from affordant.methods.scenes.losses import Truth, decoding_loss, detection_loss, sample_boxes
+from affordant.methods.scenes.survey import Survey
 from affordant.parallel import in_processes
 from affordant.progress import Track
 from affordant.runtime.backbones import weights_path
@@ -63,7 +65,12 @@ class Settings(LoopSettings):
     decoder_width: Count = 128  # a multiple of 32
     fine_width: Count = 32
     grid: Count = 14  # the decoder's tokens along a box's side; its maps have four times as many cells
-    pictures_per_epoch: Count = 50_000
+    pictures_per_epoch: Annotated[int, msgspec.Meta(ge=0)] = (
+        50_000  # 0 keeps all of `start`, and trains only the survey
+    )
+    survey_side: Count = 28  # of its square views, in patches
+    survey_views: Count = 3  # of each photo in which its dataset marks a place
+    survey_epochs: Count = 6
     start: str = ""  # "accurate", or the folder of a model that this method trained, to go on from
     batch_size: Count = 32
     epochs: Count = 4
@@ -73,7 +80,16 @@ class Settings(LoopSettings):
 class SceneNetwork(Trainable):
     presets: ClassVar = {
         "accurate": Settings(),
-        "fast": Settings(looks=(130, 280), grid=10, batch_size=48, epochs=1, learning_rate=6e-4, start="accurate"),
+        "fast": Settings(
+            looks=(130, 280),
+            grid=10,
+            survey_side=16,
+            survey_epochs=4,
+            batch_size=48,
+            epochs=1,
+            learning_rate=6e-4,
+            start="accurate",
+        ),
     }
     gradient_limit = 5.0
     emphasis: Tensor
@@ -149,18 +165,23 @@ class SceneNetwork(Trainable):
             HEADS_FILE: save({name: value.half().cpu().numpy() for name, value in heads.items()}),
         }
 
-    def stored(self, weights: Mapping[str, bytes], provenance: dict[str, Any]) -> tuple[ModelConfig, dict[str, bytes]]:
+    def tuned(self, weights: Mapping[str, bytes]) -> EncoderSpec:
+        return replace(self.spec, tuned=hashlib.sha256(weights[ENCODER_FILE]).hexdigest())
+
+    def stored(
+        self, weights: Mapping[str, bytes], survey: Survey, provenance: dict[str, Any]
+    ) -> tuple[ModelConfig, dict[str, bytes]]:
         """The model folder's configuration and all its files, given those of `weights`."""
         config = ModelConfig(
             format_version=FORMAT_VERSION,
             method="scenes",
             labels=tuple(self.kinds.actions),
             preprocessing=Preprocessing(round(PATCH * max(self.settings.looks) ** 0.5)),
-            encoder=replace(self.spec, tuned=hashlib.sha256(weights[ENCODER_FILE]).hexdigest()),
+            encoder=self.tuned(weights),
             objects=ObjectSettings(self.settings.looks, {kind.name: kind.synonyms for kind in self.kinds.named}),
             provenance=provenance,
         )
-        return config, {**weights, **head_graphs(self.detector, self.decoder, self.kinds)}
+        return config, {**weights, **head_graphs(self.detector, self.decoder, survey, self.kinds)}
 
     def restore(self, folder: Path) -> None:
         """From the files of `weights`."""
