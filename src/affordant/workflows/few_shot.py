@@ -1,4 +1,4 @@
-"""From examples to a taught model: the one way that `model.teach`, `affordant.teach` and the Teach page all take."""
+"""From examples to a taught model: the one way that `model.teach` and `affordant.teach` both take."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
