@@ -23,7 +23,8 @@ from affordant.structures.camera import Array
 
 _REMEMBERED = 150  # views: how long before the grasp the place may last have been uncovered
 _MANY = 8  # points
-_FITS = 0.4
+_FITS = 0.4, 0.55
+_AT_PLACE = 0.2  # hand sizes
 _EDGE = 0.12  # hand sizes: a place this near the picture's edge may really be outside
 _PLACES = 40  # at which things were taken or put down
 
@@ -133,8 +134,12 @@ class _Shot:
         rest = onset.rest or Rest(grasp, np.eye(3), points, points[:0], points)
         thing = find_thing(self._predictor, rest, onset.hand)
         # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
-        if thing.fit < _FITS and not (onset.rest and len(points) >= _MANY):
+        # What another hand carries moves and hides things too, so beside one the object must be plainer still.
+        is_alone = not any(each.rest for each in self.open)
+        if thing.fit < _FITS[not is_alone] and not (is_alone and onset.rest and len(points) >= _MANY):
             return
+        if not len(points) and length(rest.moved - thing.place).min() > _AT_PLACE * onset.hand.size:
+            return  # something has gone, but not from under the fingers
         self.end(holding)  # guesses, which this replaces
         margin = min(*thing.place, *(grasp.grey.shape[::-1] - thing.place))
         is_uncovered = bool(onset.rest and margin > _EDGE * onset.hand.size)
@@ -154,7 +159,7 @@ class _Shot:
         if (earlier := self._before_last) is None or earlier not in views or earlier.frame >= rest.view.frame:
             return True
         back = np.linalg.inv(between(views[views.index(earlier) : views.index(rest.view) + 1]))
-        likeness, _, is_seen = is_still_there(rest.moved, rest.view, earlier, back)
+        likeness, is_seen = is_still_there(rest.moved, rest.view, earlier, back)
         return not is_seen.any() or bool(np.median(likeness[is_seen]) > 0.6)
 
 

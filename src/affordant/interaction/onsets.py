@@ -62,7 +62,7 @@ def length(vectors: Array) -> Array:
 def find_onset(views: Sequence[View], hand: HandTrack) -> Onset | None:
     """`views` are of one shot, and `hand` is in the last."""
     travel = hand.steps.cumsum(axis=0)
-    if not (spans := np.flatnonzero(length(travel) > max(_TRAVEL * hand.size, 2 * _JITTER))).size:
+    if not (spans := np.flatnonzero(length(travel) > np.clip(_TRAVEL * hand.size, 2 * _JITTER, 8 * _JITTER))).size:
         return None
     span, points = spans[0], views[-1].points
     places, steps = histories(views[-HISTORY:], points.ids)
@@ -81,12 +81,14 @@ def find_onset(views: Sequence[View], hand: HandTrack) -> Onset | None:
     stays, goes = (np.isfinite(places[back, :, 0]) & each for each in (distance < noise / 2, distance > noise))
     if moves.sum() < LEAST_POINTS:
         return None
+    # A hand stops to take hold. One that is only passing has more to prove.
+    is_passing = len(then.steps) and length(then.steps[:2]).min() > 0.2 * then.size
     for clear in uncovered(until_grasp, then):
         to_clear = np.linalg.inv(between(until_grasp[clear:]))
         rested, starts = _rested(views[clear], grasp, to_clear, places[back, moves], then.size)
         stay = warp(places[back, moves], between(views[-1 - back :]))
         rested &= _went(views[clear], views[-1], starts, points.at[moves], stay)
-        if rested.sum() >= LEAST_POINTS:
+        if rested.sum() >= LEAST_POINTS * (1 + is_passing):
             to_clear = _shift(np.median((starts - warp(places[back, moves], to_clear))[rested], axis=0)) @ to_clear
             rest = Rest(
                 views[clear], to_clear, starts[rested], *(warp(places[back, each], to_clear) for each in (stays, goes))
@@ -150,9 +152,8 @@ def _went(clear: View, now: View, starts: Array, ends: Array, stays: Array) -> N
     return (there > _ALIKE) & (there > here + 0.1) & (weak > _CORNER * strong)
 
 
-def is_still_there(points: Array, source: View, target: View, motion: Array) -> tuple[Array, Floats, NDArray[np.bool_]]:
-    """For N points of one view: their likeness to where the still scene has them in another, those patches, and
-    whether nobody covers either."""
+def is_still_there(points: Array, source: View, target: View, motion: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """How like N points of one view are to their still places in another, and whether both are seen."""
     expected = warp(points, motion)
     found, is_found = flow(source.grey, target.grey, points, expected, levels=1)
     slack = 2 + 0.15 * np.median(length(expected - points))
@@ -160,7 +161,7 @@ def is_still_there(points: Array, source: View, target: View, motion: Array) -> 
     old, new = patches(source.grey, points), patches(target.grey, found)
     is_seen = np.maximum(patches(source.person(), points), patches(target.person(), found)).max(axis=1) < 0.5
     is_seen &= np.abs(found / target.grey.shape[::-1] - 0.5).max(axis=1) < 0.5
-    return correlations(old, new, np.ones(old.shape, bool)), new, is_seen
+    return correlations(old, new, np.ones(old.shape, bool)), is_seen
 
 
 def patches(picture: Pixels, centres: Array) -> Floats:

@@ -1,20 +1,24 @@
 """A grasp that is known by what is gone: a hand pauses, leaves, and what stood there is no longer there.
 
-This finds things that the hand hides, and those that move too far between two frames to be tracked.
+This finds things that the hand hides, plain ones such as doors, and those that move too fast to be tracked.
 """
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from affordant.interaction.hand_tracker import HandTrack
-from affordant.interaction.onsets import Onset, Rest, is_still_there, length, patches, uncovered
+from affordant.interaction.onsets import Onset, Rest, is_still_there, length, uncovered
 from affordant.interaction.point_tracker import warp
 from affordant.interaction.views import View, between
+from affordant.structures.camera import Array
 
-_AWAY, _AT_GRIP, _AROUND = 0.6, 0.55, 2.0  # hand sizes
+_AWAY, _AT_GRIP, _AROUND = 0.6, 0.8, 2.2  # hand sizes
 _LATEST = 15  # views since the pause
-_LEAST_GONE = 4
+_LEAST_GONE = 9
+_GONE, _STAYED = 0.35, 0.6  # correlations
+_EDGE = 5  # grey levels a pixel
 
 
 def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
@@ -26,23 +30,37 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
     if (clear := next(uncovered(views[: len(views) - back], then), None)) is None:
         return None
     before, to_clear = views[clear], np.linalg.inv(between(views[clear : len(views) - back]))
-    distances = length(before.points.at - warp(then.grip[None], to_clear)) / then.size
-    points, is_at_grip = before.points.at[distances < _AROUND], distances[distances < _AROUND] < _AT_GRIP
+    grip = warp(then.grip[None], to_clear)[0]
+    points = _edges(before, grip, then.size)
+    is_at_grip = length(points - grip) < _AT_GRIP * then.size
     if is_at_grip.sum() < _LEAST_GONE:
         return None
-    likeness, new, is_seen = is_still_there(points, before, now, between(views[clear:]))
-    # What is put down, or a shadow, adds edges. Only a thing that has gone takes them away.
-    is_gone = is_seen & (likeness < 0.35) & (patches(before.grey, points).std(axis=1) > 1.5 * new.std(axis=1) + 3)
-    earlier, _, was_seen = is_still_there(points, before, grasp, np.linalg.inv(to_clear))
-    if (is_gone & was_seen & (earlier < 0.35)).sum() > 0.3 * is_gone.sum():  # it had gone by the pause already
-        return None
-    has_stayed = is_seen & (likeness > 0.6)
-    gone = int((is_gone & is_at_grip).sum())
-    is_local = has_stayed[~is_at_grip].sum() >= 0.5 * is_gone[~is_at_grip].sum()  # or else the picture is blurred
-    if gone < max(_LEAST_GONE, 0.4 * (has_stayed & is_at_grip).sum()) or not is_local:
+    likeness, is_seen = is_still_there(points, before, now, between(views[clear:]))
+    earlier, was_seen = is_still_there(points, before, grasp, np.linalg.inv(to_clear))
+    had_gone, has_stayed = was_seen & (earlier < _STAYED), is_seen & (likeness > _STAYED)  # by the pause, and by now
+    is_gone = is_seen & (likeness < _GONE) & ~had_gone
+    gone, too_soon, stayed = (np.count_nonzero(each & is_at_grip) for each in (is_gone, had_gone, has_stayed))
+    is_local = has_stayed[~is_at_grip].sum() >= 0.7 * is_gone[~is_at_grip].sum()  # or else the picture is blurred
+    if gone < max(_LEAST_GONE, too_soon, 0.15 * stayed) or not is_local:
         return None
     rest = Rest(before, to_clear, points[is_gone & is_at_grip], points[has_stayed], points[is_gone])
     return Onset(views[-1 - back :], then, np.empty(0, np.int64), rest)
+
+
+def _edges(view: View, middle: Array, hand_size: float) -> Array:
+    """N x 2: the sharpest pixel of each small cell round a place, if it is on an edge."""
+    cell = max(6, round(hand_size / 7))
+    left, top = np.maximum(middle - _AROUND * hand_size, 0).astype(int)
+    right, bottom = np.clip(middle + _AROUND * hand_size, 0, view.grey.shape[::-1]).astype(int)
+    rows, columns = max(bottom - top, 0) // cell, max(right - left, 0) // cell
+    if not rows * columns:
+        return np.empty((0, 2))
+    window = view.grey[top : top + rows * cell, left : left + columns * cell]
+    slopes = np.hypot(*cv2.spatialGradient(window)) / 8
+    cells = slopes.reshape(rows, cell, columns, cell).swapaxes(1, 2).reshape(rows, columns, -1)
+    row, column = np.nonzero(cells.max(axis=2) > _EDGE)
+    down, across = np.divmod(cells.argmax(axis=2)[row, column], cell)
+    return np.column_stack([left + column * cell + across, top + row * cell + down]).astype(float)
 
 
 def _views_since_pause(hand: HandTrack) -> int | None:

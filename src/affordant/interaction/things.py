@@ -39,6 +39,7 @@ class Thing:
 
 class _Candidate(NamedTuple):
     fit: float
+    rank: float  # a table under the thing fits too, but has more points that stay
     window: Window
     mask: Bitmap
     names: Floats
@@ -53,7 +54,7 @@ def find_thing(predictor: Predictor, rest: Rest, hand: HandTrack) -> Thing:
     fingers = np.asarray(cv2.GaussianBlur(tips, (0, 0), 0.14 * hand.size), np.float32)
     fingers /= fingers.max() + 1e-9
     grip = warp(hand.grip[None], rest.from_grasp)[0]
-    candidates = sorted(_candidates(predictor, rest, grip, hand.size, fingers), key=lambda each: -each.fit)
+    candidates = sorted(_candidates(predictor, rest, grip, hand.size, fingers), key=lambda each: -each.rank)
     heat = fingers * _distinctness(rest, hand.size)
     if not candidates or candidates[0].fit < _LEAST_FIT:
         place, actions = _peak(heat), np.zeros(len(predictor.actions), np.float32)
@@ -67,7 +68,7 @@ def find_thing(predictor: Predictor, rest: Rest, hand: HandTrack) -> Thing:
     place = _peak(heat * cv2.GaussianBlur(best.mask.astype(np.float32), (0, 0), 1.5) ** 2 * (0.35 + usual))
     at = (place - best.window.box[:2]) / np.subtract(best.window.box[2:], best.window.box[:2]) * best.maps.shape[:0:-1]
     parts = values_at(best.maps.transpose(1, 2, 0), at[None] - 0.5)[0]
-    names = np.average([each.names for each in candidates], axis=0, weights=[each.fit**4 for each in candidates])
+    names = np.average([each.names for each in candidates], axis=0, weights=[each.rank**4 for each in candidates])
     stayed, went = (values_at(best.mask, each).sum() for each in (rest.unmoved, rest.others))
     box = bounds(best.mask) or best.window.box
     return Thing(place, best.mask, box, names, best.offers, parts, best.fit, stayed / (stayed + went + 2))
@@ -97,7 +98,9 @@ def _candidates(
             fit = found.scores[index] * moved.mean() * purity * fingers[mask].max() ** 0.5
             offers = predictor.config.calibration.score(logits[index]).astype(np.float32)
             heights = maps[index].max(axis=(1, 2), keepdims=True) + 1e-30
-            yield _Candidate(float(fit), window, mask, found.names[index], offers, maps[index] / heights)
+            yield _Candidate(
+                float(fit), float(fit * purity), window, mask, found.names[index], offers, maps[index] / heights
+            )
 
 
 def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bitmap:

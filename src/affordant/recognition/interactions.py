@@ -21,7 +21,7 @@ from affordant.structures.camera import Array
 
 SURE = 0.5
 _LISTED = 5  # of the most likely names
-_DOUBTFUL, _UNLISTED = 0.4, 0.01  # how far an action counts if the table doubts it for a kind, or lacks it
+_DOUBTFUL, _UNLISTED = 0.25, 0.01  # how far an action counts if the table doubts it for a kind, or lacks it
 _STROKES = ("stir", "brush_with", "cut_with", "hit", "write", "tighten", "scoop")
 _TILT = 32  # degrees
 _STROKE = 0.2  # hand sizes
@@ -102,7 +102,7 @@ def _fits(
         "pour": 0.1 + 8 * tilted,
         "open": (0.4 + 3 * hinged) * (1 + 3 * on_opener),
         "turn": (0.2 + hinged + tilted) * (1 + 3 * on_knob),
-        "press": 0.05 + on_button,
+        "press": 0.05 + 0.3 * on_button,
         "drag": 0.8 * (1 - tilted),
         "carry": 0.3,
         **dict.fromkeys(_STROKES, 0.3 + 5 * repeated),
