@@ -95,6 +95,22 @@ def test_the_real_clip_finds_the_arm_and_not_the_noise(shared, tmp_path, cli):
     assert (streams.labels[-1] == HAND).sum() > 500
 
 
+def test_the_object_is_the_can_that_is_lifted_and_not_the_box_that_is_passed(shared, tmp_path, cli):
+    assert cli("prepare", shared / "demonstrations/rgbd/lift-can", "--out", tmp_path)[0] == 0
+    rows, columns = np.nonzero(read_streams(tmp_path / "lift-can").labels[0] == OBJECT)
+    assert (columns.mean(), rows.mean()) == pytest.approx((134, 195), abs=8)
+
+
+def test_a_thing_that_is_not_used_is_not_called_separated(two_clips, tmp_path, cli):
+    (clip := tmp_path / "shy/depth").mkdir(parents=True)
+    for path in sorted((two_clips / DARK.folder(0) / "depth").iterdir())[: DARK.take.touch_frame - 1]:
+        shutil.copy(path, clip)
+    assert "none was separated: 1" in cli("prepare", clip.parent, "--out", tmp_path / "out")[2]
+    streams = read_streams(tmp_path / "out/shy")
+    assert not streams.separated
+    assert not (streams.labels == OBJECT).any()
+
+
 def test_training_draws_no_pictures_and_a_later_prepare_adds_them(two_clips, tmp_path, cli):
     read_clips(two_clips, tmp_path, splits=["train"])
     folder = tmp_path / DARK.folder(0)

@@ -1,0 +1,40 @@
+"""The shipped hand model, and what is built on it, on a simulated clip that is given as plain video."""
+
+import json
+
+import numpy as np
+import pytest
+
+pytest.importorskip("embreex")
+pytest.importorskip("rosbags")
+from puppets import film
+from tabletop.recordings import Recording
+
+from affordant.interaction.observer import Observer
+from affordant.interaction.separation import HAND, OBJECT
+from affordant.recognition.prepare import read_streams
+
+
+def test_it_was_trained_on_the_encoder_that_ships(fast):
+    assert fast.config.encoder.tuned.startswith("c5b512c48df8"), "train it again: benchmarks/hands/train.py"
+
+
+def test_a_photo_with_nobody_in_it_has_no_hand(coffee):
+    assert Observer().find_hands(coffee)[..., 1].max() < 0.5
+
+
+def test_a_video_is_prepared_and_recognised(tmp_path, cli):
+    recording = Recording(1, "pitcher", "lift", seed=5, skin=(70, 110, 220))  # a blue glove
+    colours, _, truth = zip(*list(recording.frames(0))[2::2], strict=True)
+    film(tmp_path / "lift.mp4", [each[62:362, 106:406] for each in colours])
+    (tmp_path / "clips.csv").write_text("video,affordance\nlift.mp4,lift\n")
+    assert cli("prepare", tmp_path / "clips.csv", "--out", tmp_path / "out", "--workers", 1)[0] == 0
+    found, wanted = read_streams(tmp_path / "out/lift.mp4").labels[-1], truth[-1].labels[62:362, 106:406]
+    for label in (HAND, OBJECT):
+        assert ((found == label) & (wanted == label)).sum() > 0.6 * ((found == label) | (wanted == label)).sum()
+
+    code, out, _ = cli("recognize", tmp_path / "lift.mp4", tmp_path / "missing.mp4", "--json")
+    (interaction,) = json.loads(out)["interactions"]
+    assert (code, interaction["action"]) == (1, "hold")
+    assert 2 + 2 * interaction["start_frame"] == pytest.approx(recording.take.touch_frame, abs=5)
+    assert np.dot(interaction["direction"], (0, -1)) > 0.9
