@@ -27,6 +27,11 @@ def test_the_touch_is_found_in_time_and_space(tmp_path, name, affordance, view):
     touch = find_touch(ClipFrames(Clip(name, folder / "depth", folder / "rgb", CAMERA)))
     assert np.linalg.norm(recording.contacts(view) - touch.points[0], axis=1).min() < 0.02
     assert abs(touch.frame - recording.take.touch_frame) <= 3
+    if affordance == "grasp":
+        assert touch.shift is None
+    else:  # up, or along the table
+        up = np.subtract(*recording.sensor(view).to_camera(np.array([(0, 0, 1), (0, 0, 0)])))
+        assert touch.shift @ up / np.linalg.norm(touch.shift) == pytest.approx(float(affordance == "lift"), abs=0.25)
     column, row = CAMERA.project(touch.points[0]).round().astype(int)
     assert not (
         np.load(folder / "truth.npz")["labels"][touch.clear_frame, row - 9 : row + 9, column - 9 : column + 9] == 1

@@ -12,6 +12,7 @@ from PIL import Image
 
 from affordant.errors import InputError
 from affordant.interaction.footage import Footage
+from affordant.interaction.hand_tracker import HAND_METRES
 from affordant.interaction.observer import Interaction, Observer, Seen
 from affordant.interaction.point_tracker import warp
 from affordant.interaction.touch import find_touch
@@ -23,7 +24,6 @@ from affordant.structures.camera import Array, Camera
 from affordant.structures.mask import Bitmap, bounds
 
 _RADIUS = 0.015  # metres round a contact
-_HAND = 0.15  # metres: about the size of a hand that holds something
 _CLEARANCE = 3  # radii from a contact to what counts as untouched
 
 
@@ -102,7 +102,7 @@ def demonstrations_in(footage: Footage, observer: Observer) -> Iterator[Demonstr
         is_held |= not interaction.is_uncovered
         if interaction.is_uncovered and interaction.is_first:
             found, has_any = _by_sight(interaction, observer), True
-            if touched and np.hypot(*np.subtract(touched.point, found.point)) < found.radius * _HAND / _RADIUS:
+            if touched and np.hypot(*np.subtract(touched.point, found.point)) < found.radius * HAND_METRES / _RADIUS:
                 measured = {name: getattr(touched, name) for name in _MEASURED}
                 found, touched = replace(found, **measured), None
             yield found
@@ -130,7 +130,7 @@ def _by_sight(interaction: Interaction, observer: Observer) -> Demonstration:
         photo=view.photo(),
         frame=view.frame,
         points=[(x, y)],
-        radius=float(interaction.hand.size * view.scale[0] * _RADIUS / _HAND),
+        radius=float(interaction.hand.size * view.scale[0] * _RADIUS / HAND_METRES),
         box=(left, top, right, bottom),
         outline=None if thing.mask is None else cv2.resize(thing.mask.view(np.uint8), view.size) > 0,
         during=Image.fromarray(during),
@@ -165,7 +165,9 @@ def _by_depth(frames: ClipFrames | None) -> Demonstration | None:
     # Colour may be finer than depth.
     outline = cv2.morphologyEx(canvas, cv2.MORPH_CLOSE, np.ones((round(radius) | 1,) * 2, np.uint8)) > 0
     box = bounds(outline) or (0, 0, *photo.size)
-    found = Demonstration(photo, shown[0], points, radius, box, outline, during, touch.frame, touch.last_frame)
+    found = Demonstration(
+        photo, shown[0], points, radius, box, outline, during, touch.frame, touch.frame + len(touch.path) - 1
+    )
     if touch.shift is None:
         return found
     tail, head = camera.project(touch.points[0] + np.outer((0, 1), touch.shift))

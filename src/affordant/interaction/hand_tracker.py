@@ -14,6 +14,7 @@ from affordant.structures.arrays import Floats, Pixels, Size
 from affordant.structures.camera import Array
 from affordant.structures.mask import Bitmap
 
+HAND_METRES = 0.15  # about the size of a hand that holds something
 _SURE = 0.75  # a hand has a cell with this probability
 _LEAST_CELLS = 6
 _LENGTH = 1.5  # of a hand, over the root of its area

@@ -39,7 +39,7 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
     earlier, was_seen = is_still_there(points, before, grasp, np.linalg.inv(to_clear))
     had_gone, has_stayed = was_seen & (earlier < _STAYED), is_seen & (likeness > _STAYED)  # by the pause, and by now
     is_gone = is_seen & (likeness < _GONE) & ~had_gone
-    gone, too_soon, stayed = (np.count_nonzero(each & is_at_grip) for each in (is_gone, had_gone, has_stayed))
+    gone, too_soon, stayed = (int((each & is_at_grip).sum()) for each in (is_gone, had_gone, has_stayed))
     is_local = has_stayed[~is_at_grip].sum() >= 0.7 * is_gone[~is_at_grip].sum()  # or else the picture is blurred
     if gone < max(_LEAST_GONE, too_soon, 0.15 * stayed) or not is_local:
         return None

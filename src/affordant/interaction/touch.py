@@ -26,8 +26,15 @@ class Touch:
     clear_frame: int  # an earlier one, in which no hand covers the place
     points: Array  # metres in the colour camera's frame: the main contact, and then any others, such as the thumb's
     surface: Array  # the touched thing's visible points, at rest
-    shift: Array | None  # its first move, if it makes one
-    last_frame: int  # that was looked at
+    path: Array  # the main contact in each frame from the touch, as far as it was followed
+    tilts: Array  # the thing's, in degrees, in those frames
+
+    @property
+    def shift(self) -> Array | None:
+        """Its first move, if it makes one."""
+        shifts = self.path - self.path[0]
+        distances = np.linalg.norm(shifts, axis=1)
+        return shifts[np.argmax(distances >= min(_FIRST_MOVE, distances.max()))] if distances.max() > _MOVED else None
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,13 @@ class _Approach:
     near: Array  # for the hand's points near the thing: the nearest point on it, and the distance
 
 
-def find_touch(frames: ClipFrames) -> Touch:
+def find_touch(frames: ClipFrames, to_the_end: bool = False) -> Touch:
     """The camera is fixed and the thing rests until it is touched, so the contact holds for all earlier frames."""
     finder = _TouchFinder(frames, front_end := FrontEnd(frames))
     for step in front_end.steps():
         finder.watch(step)
-        if front_end.has_object and (front_end.displacement() > _FIRST_MOVE or finder.frames_near > _FOLLOW_FRAMES):
+        is_enough = front_end.displacement() > _FIRST_MOVE or finder.frames_near > _FOLLOW_FRAMES
+        if is_enough and front_end.has_object and not to_the_end:
             break
     return finder.touch()
 
@@ -56,6 +64,7 @@ class _TouchFinder:
         self._resting = np.flatnonzero(stage.islands == front_end.island if front_end.island else stage.islands)
         self._surface = KDTree(stage.points(stage.rest, self._resting))
         self._approaches: list[_Approach] = []
+        self._poses: list[Array] = []
         self._clear = len(frames) - front_end.count  # empty frames from the camera's start are skipped
         self._number, self._has_moved = self._clear - 1, False
 
@@ -65,7 +74,8 @@ class _TouchFinder:
 
     def watch(self, step: Step) -> None:
         self._number += 1
-        if self._has_moved:
+        self._poses.append(self._front_end.pose())
+        if self._has_moved or self.frames_near > _FOLLOW_FRAMES:
             return
         stage, number, hand = self._stage, self._number, np.flatnonzero(step.labels == HAND)
         if len(hand) < _LEAST_HAND:
@@ -90,12 +100,12 @@ class _TouchFinder:
         points = _contacts(np.vstack([each.near for each in approaches[first : first + 3]]))
         islands = self._stage.islands.flat[self._resting]
         thing = surface.data[islands == islands[surface.query(points[0])[1]]]
-        moved = transform(self._front_end.pose(), thing)
+        poses, up = self._poses[approaches[first].frame - self._number - 1 :], self._stage.plane.normal
+        path = np.array([transform(pose, points[0]) for pose in poses])
+        tilts = np.degrees(np.arccos(np.clip([up @ pose[:3, :3] @ up for pose in poses], -1, 1)))
         if frames.camera and (sensor := frames.camera.depth_sensor):
-            points, thing, moved = map(sensor.to_colour_frame, (points, thing, moved))
-        shift = (moved - thing).mean(axis=0)
-        has_shifted = np.linalg.norm(shift) > _MOVED
-        return Touch(approaches[first].frame, self._clear, points, thing, shift if has_shifted else None, self._number)
+            points, thing, path = map(sensor.to_colour_frame, (points, thing, path))
+        return Touch(approaches[first].frame, self._clear, points, thing, path, tilts)
 
 
 def _contacts(near: Array) -> Array:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from affordant.interaction.footage import Footage
+from affordant.interaction.measured import measured_interaction
 from affordant.interaction.observer import Observer, Seen
 from affordant.io.clips import Clip, only_clip
 from affordant.recognition.interactions import NamedInteraction, name_interaction
@@ -41,6 +42,8 @@ class UntrainedRecogniser:
         footage, seen = Footage(clip if isinstance(clip, Clip) else only_clip(Path(clip)), camera, depth_unit), Seen()
         config = self._observer.predictor.config
         found = [(name_interaction(each, config), each.is_first) for each in self._observer.interactions(footage, seen)]
+        if not found and (measured := measured_interaction(footage, self._observer)):
+            found = [(name_interaction(measured, config), True)]
         if not found:
             raise seen.nothing_used(footage.name)
         return summarise(footage.name, found, footage.damage)
