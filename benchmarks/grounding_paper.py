@@ -67,7 +67,6 @@ def gradients() -> None:
     """How hard each reading of CFT's loss pulls at the first `paper` step, beside the classification loss."""
     presets, rows = FOR_PHOTOS.find(OURS).presets, []
     for overrides in (
-        {"align_scale": "raw", "kaiming": False},
         {"align_scale": "raw"},
         {},
         {"align": "mean", "align_scale": "raw", "cft_factorises": False},

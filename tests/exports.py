@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from affordant.methods.grounding_paper.base import unit_range
+from affordant.grounding.predictor import Prediction
 from affordant.training.loop import fit
 
 
@@ -21,5 +21,5 @@ def mismatch(model, network, photo):
     embedding = model.predictor.embed(model.predictor.read(photo))
     pixels = embedding.pixels
     with torch.no_grad():
-        expected = unit_range(network(*network.inputs(pixels).values())[0][0].flatten(1)).numpy()
-    return np.abs(model.predictor.decode(embedding).scaled_maps().reshape(expected.shape) - expected).mean()
+        expected = Prediction(*(each[0].numpy() for each in network(*network.inputs(pixels).values())[:2]))
+    return np.abs(model.predictor.decode(embedding).scaled_maps() - expected.scaled_maps()).mean()

@@ -95,9 +95,11 @@ def test_the_papers_page_runs(cli, monkeypatch):
     assert len(written) == 6 and all(path.stat().st_size for path in written)
     assert "Published on AGD20K, Seen" in scores and "1.489" in scores
     photo = "AGD20K/Seen/testsetv2/egocentric/hold/cup/new.jpg"
+    differences = {}
     for method, network in zip(COMPARED[1:], networks[1:], strict=False):  # so tiny an EgoGaze has a flat map
         (folder,) = (each.parent for each in Path("runs").glob(f"*/{method}-{'?' * 12}/config.json"))
-        assert mismatch(affordant.load(folder), network, photo) < 1e-3, method
+        differences[method] = mismatch(affordant.load(folder), network, photo)
+    assert differences == pytest.approx(dict.fromkeys(COMPARED[1:], 0), abs=1e-3)
 
 
 def test_the_page_on_your_own_method_runs(cli):
