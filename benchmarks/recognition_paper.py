@@ -4,6 +4,7 @@ python benchmarks/recognition_paper.py speed scale
 """
 
 import json
+import os
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,22 +35,25 @@ def simulated_clips(out: Path) -> Path:
 
 
 def scale(clips: ClipSet, out: Path, counts: list[int]) -> None:
-    """The same clips again and again under other subjects' names, so that each is encoded only once."""
+    """The same clips again and again under other subjects' names, so that the runs find them encoded."""
+    affordant.train(clips.root, out / "encoded", overrides={"variants": 1}, cache=out / "features", overwrite=True)
     rows = []
     for count in counts:
         with TemporaryDirectory(dir=out) as work:
             many = Path(work, "clips")
             write_json(many / PREPARED_FILE, {"format_version": 1, "separation": clips.separation})
-            for index, clip in enumerate(islice(cycle(clips.clips), count)):
+            for index, clip in enumerate(islice(cycle(clips.select("train")), count)):
                 record = json.loads((clip.folder / CLIP_FILE).read_text())
                 labels = clip.labels | {"subject": str(index * SOR3D_SUBJECTS // count), "recording": str(index)}
                 write_json(many / str(index) / CLIP_FILE, record | {"split": "train", "labels": labels})
                 for path in (path for path in clip.folder.iterdir() if path.name != CLIP_FILE):
                     (many / str(index) / path.name).symlink_to(path.resolve())
             command = (*AFFORDANT, "train", many, "--out", Path(work, "model"), "--cache", out / "features")
-            seconds, megabytes = measure_command(*command, runs=1)
+            before = sum(os.times()[2:4])  # of child processes
+            megabytes = measure_command(*command, runs=1)[1]
+            seconds = sum(os.times()[2:4]) - before
         rows.append((count, f"{seconds:.0f} s", f"{megabytes:.0f} MB"))
-    print_table(("training clips", "`affordant train`", "peak memory"), rows)
+    print_table(("training clips", "`affordant train`, CPU time", "peak memory"), rows)
 
 
 def speed(source: Path, clips: ClipSet, out: Path) -> None:

@@ -110,7 +110,7 @@ class RecognitionPaper(Paper):
         names = sorted({clip.labels.get("subject", "") for clip in clips})
         if len(names) < 2 or "" in names:
             raise DatasetError(f"{self._clips.root}: `subjects` needs each clip's subject, and two or more of them")
-        runs = {}
+        runs: dict[str, Run] = {}
         for held in (names[first::_MOST_FOLDS] for first in range(min(len(names), _MOST_FOLDS))):
             split = [replace(clip, split="test" if clip.group in held else "train") for clip in clips]
             name = f"{DEFAULT} without subject {', '.join(held)}"
