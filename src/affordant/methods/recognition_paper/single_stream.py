@@ -33,7 +33,8 @@ AnySettings = TypeVar("AnySettings", bound=SequenceSettings)
 def sequence_presets(settings: AnySettings) -> dict[str, AnySettings]:
     """At the paper's size a clip is up to 40 passes through VGG-16, so a batch is taken in parts."""
     found = presets(replace(settings, every_frame=True, micro_batch=4))
-    return found | {"laptop": replace(found["laptop"], standardise=True)}
+    # With the other networks' schedule, the narrow LSTM gets a third of its own training clips wrong.
+    return found | {"laptop": replace(found["laptop"], standardise=True, epochs=30, learning_rate=4e-3, dropout=0.0)}
 
 
 class AppearanceCNN(PaperNetwork):
