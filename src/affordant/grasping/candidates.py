@@ -1,6 +1,6 @@
 """Measures each pinch: where the gripper would be, and how the part lies between its fingers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,10 +49,8 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
 
     peak = heights_of(np.where(is_inner, sides, cut).max(axis=(1, 2)))
     tip = level + (0.15 * (peak - level)).clip(0.0015, 0.003)
-    seen_ends, ends = (
-        ends,
-        _completed(ends, _ends_above(sides, peak - _SHOULDER, is_inner)[0], CLOSINGS[angle], heights),
-    )
+    hidden, top = _hidden_shares(CLOSINGS[angle], heights), _ends_above(sides, peak - _SHOULDER, is_inner)[0]
+    seen_ends, ends = ends, top + np.rint(_mirrored(ends - top, hidden)).astype(int)
     span = (ends.sum(axis=1) - 1) * CELL
     room = np.minimum(
         _gaps((sides > cut) & ~is_inner, ends) - gripper.tip_thickness,
@@ -86,7 +84,7 @@ def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidate
         1 - held / solid,
         skew,
         wedge,
-        _taper(sides, level, is_inner),
+        _taper(sides, level, is_inner, hidden),
         np.minimum(beside * strip.shape[1] / held.clip(1), 1),
     )
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
@@ -117,20 +115,23 @@ def _ends_above(
     return np.where(has_any, last, 1 - is_above[:, ::-1].argmax(axis=2)), has_any[:, 0] | has_any[:, 1]
 
 
-def _completed(ends: NDArray[np.int_], top: NDArray[np.int_], closing: Array, heights: HeightMap) -> NDArray[np.int_]:
-    """The side away from the camera is hidden below its shoulder. It is taken to be as round as the near one."""
+def _hidden_shares(closing: Array, heights: HeightMap) -> Array:
+    """K x 2, from 0 to 1: how far each side faces away from the camera, which then can't see below its shoulder."""
     view = heights.axes @ heights.origin
-    slant = np.arctan2(closing @ view[:2], -view[2])[:, None] * (-1, 1)
-    mirrored = top + np.rint((ends - top)[:, ::-1] * np.interp(slant, (0.2, 0.7), (0, 1))).astype(int)
-    return np.maximum(ends, mirrored)
+    return np.interp(np.arctan2(closing @ view[:2], -view[2])[:, None] * (-1, 1), (0.2, 0.7), (0, 1))
 
 
-def _taper(sides: NDArray[np.int16], level: Array, is_inner: NDArray[np.bool_]) -> Array:
+def _mirrored(bulges: NDArray[Any], hidden: Array) -> Array:
+    """A hidden side is taken to bulge as much as the one that is seen."""
+    return np.maximum(bulges, bulges[:, ::-1] * hidden)
+
+
+def _taper(sides: NDArray[np.int16], level: Array, is_inner: NDArray[np.bool_], hidden: Array) -> Array:
     upper_ends, is_high = _ends_above(sides, level + _TAPER_RISE, is_inner)
     is_foot = is_inner | ((sides > value_at(level - _TAPER_RISE)[:, None, None]) & is_own(sides))
     is_foot[..., -1] = False
     slopes = np.arctan((is_foot.argmin(axis=2) - upper_ends) * CELL / (2 * _TAPER_RISE))
-    return np.where(is_high, slopes.sum(axis=1), np.pi)
+    return np.where(is_high, _mirrored(slopes, hidden).sum(axis=1), np.pi)
 
 
 def _slopes(is_solid: NDArray[np.bool_], lines: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -65,4 +65,7 @@ def depth_quality(noise: float) -> float:
 
 def approach_quality(cosine: float, is_asked_for: bool) -> float:
     """For an approach at this angle to the preferred one."""
-    return float(np.interp(cosine, (-1, 0, 1), (0.1, 0.25, 1) if is_asked_for else (0.5, 0.88, 1)))
+    if is_asked_for:
+        return float(np.interp(cosine, (-1, 0, 1), (0.1, 0.25, 1)))
+    # Even a slight lean costs: the best of many approaches is often only the one that noise has flattered.
+    return float(np.interp(cosine, (-1, 0, 0.97, 1), (0.5, 0.84, 0.86, 1)))
