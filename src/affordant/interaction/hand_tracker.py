@@ -1,6 +1,6 @@
 """Single hands in the hand model's maps, and their motion from one picture to the next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -40,10 +40,9 @@ class HandTrack(Hand):
 def find_hands(maps: Floats, size: Size) -> list[Hand]:
     """For a picture of this size. Hands that touch are one."""
     scale = np.divide(size, maps.shape[1::-1])
-    number, pieces, boxes, centres = cv2.connectedComponentsWithStats((maps[..., 1] > 0.5).view(np.uint8))
     hands = []
-    for label in range(1, number):
-        cells, (left, top, width, height, area) = pieces == label, boxes[label]
+    for cells in _pieces(maps[..., 1] > 0.5):
+        (left, top, width, height), area = cv2.boundingRect(cells.view(np.uint8)), int(cells.sum())
         if area < _LEAST_CELLS or maps[cells, 1].max() < _SURE:
             continue
         reach = 2 * round(0.25 * area**0.5) + 1  # fingers may be hidden behind what they hold
@@ -53,9 +52,28 @@ def find_hands(maps: Floats, size: Size) -> list[Hand]:
         box = np.array([left, top, left + width, top + height]) * np.tile(scale, 2)
         length = _LENGTH * float(area * scale.prod()) ** 0.5
         hands.append(
-            Hand(cells, tips.astype(np.float16), box, (centres[label] + 0.5) * scale, (grip + 0.5) * scale, length)
+            Hand(
+                cells,
+                tips.astype(np.float16),
+                box,
+                (np.argwhere(cells).mean(axis=0)[::-1] + 0.5) * scale,
+                (grip + 0.5) * scale,
+                length,
+            )
         )
     return hands
+
+
+def _pieces(found: Bitmap) -> Iterator[Bitmap]:
+    """What a hand holds may part its fingers from it, so a small piece goes with a large one beside it."""
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
+    areas = boxes[:, 4] * (np.arange(len(boxes)) > 0)
+    while (area := areas.max()) > 0:
+        own = labels == areas.argmax()
+        beside = np.unique(labels[cv2.distanceTransform((~own).view(np.uint8), cv2.DIST_L2, 3) < 0.5 * area**0.5])
+        joined = [areas.argmax(), *(each for each in beside if 0 < areas[each] < 0.3 * area)]
+        areas[joined] = 0
+        yield np.isin(labels, joined)
 
 
 class HandTracker:

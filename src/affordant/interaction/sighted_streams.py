@@ -49,7 +49,7 @@ def _by_sight(footage: Footage, otherwise: Streams | None = None) -> Streams:
     depths, labels, colours = [], [], []
     for still in _sampled(footage, seen.views):
         size = still.colour.shape[1], still.colour.shape[0]
-        middle = (main.thing.place * main.rest.view.scale).tolist() if main else (0, 0)
+        middle = (main.movement.trail[:, 1:3].mean(axis=0) * main.rest.view.scale).tolist() if main else (0, 0)
         box, found = square_around(middle, min(size) if main else max(size), size), label(_observer(), still, main)
         if still.depth:
             depth = cv2.resize(still.depth.metres, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -104,7 +104,7 @@ def _candidates(
 
 
 def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bitmap:
-    """Height x width: the model's outline of an object about where one is expected; failing that, as expected."""
+    """Height x width: the model's outline of an object about where one is expected; empty if there is none."""
     assert predictor.config.objects
     if not (box := bounds(expected)):
         return expected
@@ -115,7 +115,7 @@ def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bit
     covered = zip(in_pixels(found.windows, window.box), found.masks, strict=True)
     masks = [Window(photo.size, covers).paint(mask) > 0.5 for covers, mask in covered]
     overlaps = [(each & expected).sum() / (each | expected).sum() for each in masks]
-    return masks[int(np.argmax(overlaps))] if max(overlaps) > 0.3 else expected
+    return masks[int(np.argmax(overlaps))] if max(overlaps) > 0.35 else np.zeros_like(expected)
 
 
 def _square(middle: Array, side: float, size: tuple[int, ...]) -> Box:

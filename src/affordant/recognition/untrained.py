@@ -41,7 +41,10 @@ class UntrainedRecogniser:
     ) -> Interactions:
         footage, seen = Footage(clip if isinstance(clip, Clip) else only_clip(Path(clip)), camera, depth_unit), Seen()
         config = self._observer.predictor.config
-        found = [(name_interaction(each, config), each.is_first) for each in self._observer.interactions(footage, seen)]
+        found = [
+            (name_interaction(each, config), each.is_first and each.is_uncovered)
+            for each in self._observer.interactions(footage, seen)
+        ]
         if not found and (measured := measured_interaction(footage, self._observer)):
             found = [(name_interaction(measured, config), True)]
         if not found:
@@ -50,7 +53,7 @@ class UntrainedRecogniser:
 
 
 def summarise(name: str, found: list[tuple[NamedInteraction, bool]], damage: str | None = None) -> Interactions:
-    """Each comes with whether its thing is taken for the first time. The main one does most: the other hand helps."""
+    """Each comes with whether it takes its thing from its first rest. The main one does most: the other hand helps."""
 
     def weight(pair: tuple[NamedInteraction, bool]) -> tuple[bool, bool, int]:
         each, is_first = pair
