@@ -31,7 +31,8 @@ from affordant.structures.object import Object
 from affordant.structures.photo import ImageSource, Photo
 from affordant.structures.window import Window
 
-_BOXES_AT_ONCE = 16  # the decoder works in 2.6 MB for each
+# The decoder works in up to 2.6 MB a box, and in less on a small picture, where each call's own cost matters more.
+_BOXES_AT_ONCE, _BOXES_TIMES_TOKENS = 12, 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +127,7 @@ class Predictor:
         inputs: dict[str, Any] = {"image": embedding.pixels[None], "features": embedding.tokens[None]}
         inputs |= {**embedding.detected, **given}
         if self._decoder:
-            starts = range(0, len(inputs["boxes"]), _BOXES_AT_ONCE)
-            some = ({name: inputs[name][at : at + _BOXES_AT_ONCE] for name in ("boxes", "priors")} for at in starts)
-            decoded = [_latest(self._decoder.run(**inputs | each)) for each in some]
-            inputs |= {name: np.concatenate([each[name] for each in decoded]) for name in decoded[0]}
+            inputs |= _in_chunks(self._decoder, inputs)
         return _latest(self._network.run(**inputs))
 
     def decode(self, embedding: Embedding, boxes: Floats | None = None) -> Prediction:
@@ -230,6 +228,20 @@ class Predictor:
                 if (found := assembly.object(index, id, actions)).extent.level(*point) > 0.5:
                     return found
         return None
+
+
+def _in_chunks(decoder: Session, inputs: Mapping[str, Any]) -> dict[str, Floats]:
+    """Each chunk's outputs are copied at once, since they hold on to the runtime's own memory."""
+    count, joined = len(inputs["boxes"]), dict[str, Floats]()
+    step = min(_BOXES_AT_ONCE, 1 + _BOXES_TIMES_TOKENS // inputs["features"].shape[1])
+    for start in range(0, count, step):
+        chunk = slice(start, start + step)
+        outputs = decoder.run(**{**inputs, "boxes": inputs["boxes"][chunk], "priors": inputs["priors"][chunk]})
+        for name, values in _latest(outputs).items():
+            if name not in joined:
+                joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
+            joined[name][chunk] = values
+    return joined
 
 
 def _latest(outputs: Mapping[str, Floats]) -> dict[str, Floats]:
