@@ -20,6 +20,7 @@ HAND, OBJECT = 1, 2  # labels above OBJECT are things that were not touched (yet
 
 _TOUCH = 0.04  # metres between hand and thing at which it becomes the object
 _HOLD, _STAY = 0.02, 4  # a hand that is this near for this many frames has not merely passed
+_CARRIED = 0.025  # metres
 _GONE = 0.2  # the share of a thing's resting place that is seen to be empty once it has moved
 _KERNEL = np.ones((3, 3), np.uint8)
 _CLOTH = ((6, 81, 26), (74, 255, 214))
@@ -111,6 +112,8 @@ class Separator:
         if self._tracker is not None:
             labels[(labels == self.touched) | (labels == HAND)] = 0
             self._split(frame, flow, self._moving(frame, raised & ~(resting & self._still)), labels)
+            if self.displacement() > _CARRIED:
+                self._frames_in_use = _STAY
             self._frames_in_use += self.is_used or self._is_in_use(frame, labels)
         self._labels, self._depth = labels, frame.depth
         return labels

@@ -30,7 +30,7 @@ CENTRE = patch((SIDE - CROP) // 2, (SIDE - CROP) // 2)
 
 def check_separated(streams: Collection[str], separated: bool, name: str) -> None:
     if not separated and ("appearance" in streams or "object_frames" in streams):
-        raise InputError(f"{name}: has no object stream, since it shows no table; this model needs one")
+        raise InputError(f"{name}: has no object stream, since no object was seen to be used; this model needs one")
 
 
 def stream_pictures(streams: Streams, stream: str, ranges: Ranges | None, frames: int, name: str) -> list[Image.Image]:

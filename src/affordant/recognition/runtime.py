@@ -126,7 +126,11 @@ class RecognitionModel:
         if missing := [each for each in self._network.inputs if each not in inputs]:
             if self._limbs:
                 raise InputError(f"{name}: shows things on a table; {self.name} was trained on whole bodies")
-            lacks = "colour frames" if missing == ["object_colour"] else "object stream, since it shows no table"
+            lacks = (
+                "colour frames"
+                if missing == ["object_colour"]
+                else "object stream, since no object was seen to be used"
+            )
             raise InputError(f"{name}: has no {lacks}; {self.name} was trained with that")
         outputs = {key: value[0] for key, value in self._network.run(**{k: v[None] for k, v in inputs.items()}).items()}
         labels = self.config.labels
