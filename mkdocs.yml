@@ -21,5 +21,6 @@ nav:
       - figures/grounding-paper.md
       - figures/clips.md
       - figures/recognition.md
+      - figures/server.md
   - Papers: [grounding-paper.md, recognition-paper.md, your-method.md]
   - architecture.md
