@@ -32,7 +32,7 @@ from affordant.structures.pose import Pose
 
 MOST_GRASPS = 10
 
-_GOOD_ENOUGH, _PATIENCE = 0.82, 0.96  # a score at which the search ends, and what each approach tried leaves of it
+_GOOD_ENOUGH, _PATIENCE = 0.78, 0.92  # a score at which the search ends, and what each approach tried leaves of it
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
