@@ -1,4 +1,5 @@
 import gc
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +14,9 @@ from toys import write_toy_dataset
 import affordant
 from affordant.cli import run
 from affordant.io import sample
+
+# With tests side by side, PyTorch's idle threads would spin on each other's cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

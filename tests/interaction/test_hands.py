@@ -24,14 +24,14 @@ def test_a_photo_with_nobody_in_it_has_no_hand(coffee):
 
 
 def test_a_video_is_prepared_and_recognised(tmp_path, cli):
-    recording = Recording(1, "pitcher", "lift", seed=5, skin=(70, 110, 220))  # a blue glove
+    recording = Recording(1, "pitcher", "lift", seed=6, skin=(70, 110, 220))  # a blue glove, in plain view
     colours, _, truth = zip(*list(recording.frames(0))[2::2], strict=True)
     film(tmp_path / "lift.mp4", [each[62:362, 106:406] for each in colours])
     (tmp_path / "clips.csv").write_text("video,affordance\nlift.mp4,lift\n")
     assert cli("prepare", tmp_path / "clips.csv", "--out", tmp_path / "out", "--workers", 1)[0] == 0
     found, wanted = read_streams(tmp_path / "out/lift.mp4").labels[-1], truth[-1].labels[62:362, 106:406]
-    for label in (HAND, OBJECT):
-        assert ((found == label) & (wanted == label)).sum() > 0.6 * ((found == label) | (wanted == label)).sum()
+    for label, least in ((HAND, 0.6), (OBJECT, 0.85)):
+        assert ((found == label) & (wanted == label)).sum() > least * ((found == label) | (wanted == label)).sum()
 
     code, out, _ = cli("recognize", tmp_path / "lift.mp4", tmp_path / "missing.mp4", "--json")
     (interaction,) = json.loads(out)["interactions"]
