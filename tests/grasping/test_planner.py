@@ -95,6 +95,12 @@ def test_a_part_that_is_too_wide_is_refused_with_its_size_and_a_wider_gripper_ta
     assert shot.grasps(gripper=Gripper(max_width=0.14))[0].thickness == pytest.approx(0.1, abs=0.01)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_neither_noise_nor_its_hidden_inside_gives_a_wide_block_a_place_to_pinch(seed):
+    shot = Shot([Block((0.14, 0.1, 0.07), turn=25 * seed)], camera_at(40), noise=0.002, seed=seed)
+    assert "opens to 80 mm" in shot.grasps().reason
+
+
 def test_the_hand_stays_out_of_what_a_screen_hides():
     screen = Block((0.5, 0.01, 0.118), (0, -0.15))
     assert Shot([BAR], camera_at(40)).grasps()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from affordant.grasping.height_map import HeightMap
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array
@@ -36,13 +37,16 @@ class Clearance(NamedTuple):
     shaded: Floats  # the share of the fingertips that the part's own object hides
 
 
-def clearance_of(poses: Floats, widths: Array, gripper: Gripper, around: Surroundings) -> Clearance:
-    """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow."""
+def clearance_of(poses: Floats, widths: Array, gripper: Gripper, around: Surroundings, above: HeightMap) -> Clearance:
+    """For K x 4 x 4 poses. One fingertip must go behind the part, so only that may be in its object's shadow.
+
+    `above` is the map of the usual approach.
+    """
     outline, plane = _outline(gripper), around.plane
     points = outline.placed(poses, widths)
     lowest = (points @ plane.normal).min(axis=1) + plane.offset if plane else np.full(len(poses), np.inf)
     sight = around.sight_of(points)
-    is_shaded = sight.is_shaded & outline.is_tip
+    is_shaded = sight.is_shaded & outline.is_tip & ~above.roofs(points)  # under its top, it may be solid
     # The part may go on beyond the picture's edge. The palm may be there: often it carries the camera.
     is_unseen = (sight.is_hidden & ~is_shaded) | (sight.is_outside & (outline.side != 0))
     return Clearance(lowest > _PLANE_ROOM, is_unseen.sum(axis=1) <= 1, is_shaded[:, outline.is_tip].mean(axis=1))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.grasping.patch import PART_LEVEL
-from affordant.grasping.rasters import spread
+from affordant.grasping.rasters import looked_up, spread
 from affordant.grasping.surroundings import Surroundings
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array
@@ -72,6 +72,13 @@ class HeightMap:
         return cls(
             spread(spread(cells.reshape(shape), np.maximum, 1 + closing), np.minimum, closing), origin, axes, floor
         )
+
+    def roofs(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether the object is well above each of (..., 3) points."""
+        i, j, height = np.moveaxis((points - self.origin) @ self.axes.T, -1, 0)
+        rows, columns = np.rint([i / CELL, j / CELL]).astype(np.int32)
+        values = looked_up(self.cells, rows, columns, np.int16(_EMPTY))
+        return is_own(values) & (heights_of(values) > height + _WALL_STEP)
 
     def read(self, places: NDArray[np.int_], stencil: NDArray[np.int_], angles: Any = slice(None)) -> NDArray[np.int16]:
         """The cells under a stencil at (..., 2) places: at all of its angles, or at one for each place."""

@@ -33,6 +33,8 @@ from affordant.structures.pose import Pose
 MOST_GRASPS = 10
 
 _GOOD_ENOUGH, _PATIENCE = 0.78, 0.92  # a score at which the search ends, and what each approach tried leaves of it
+# A part that is too wide may still have a rim. What scores less is an edge or a corner, more so from the side.
+_CLEAR_RIM, _CLEAR_SIDE, _UPRIGHT = 0.36, 0.62, 0.85
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
@@ -83,6 +85,9 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
     found, obstacle = _search(around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
+    if too_wide := _too_wide(around, gripper):
+        is_upright = found.pose[:, :3, 2] @ usual_approach(around) > _UPRIGHT
+        found = found.taken(found.score >= np.where(is_upright, _CLEAR_RIM, _CLEAR_SIDE))
     found = found._replace(score=found.score * depth_quality(around.noise))
     poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
@@ -91,7 +96,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     ]
     if anchors is not None:
         grasps = steadied(grasps, anchors, request, around, outward)[:MOST_GRASPS]
-    return Grasps(grasps, None if grasps else _too_wide(around, gripper) or _REASONS[obstacle])
+    return Grasps(grasps, None if grasps else too_wide or _REASONS[obstacle])
 
 
 def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[Found, Obstacle]:
@@ -105,14 +110,16 @@ def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None)
         if best > good_enough * share:
             continue
         heights = above if np.array_equal(direction, usual) else HeightMap.of(around, direction, reach, hidden())
-        found, obstacle = _in_map(heights, around, gripper, max(LEAST_SCORE, best / share / 2))
+        found, obstacle = _in_map(heights, above, around, gripper, max(LEAST_SCORE, best / share / 2))
         good_enough *= _PATIENCE
         tried.append(found._replace(score=found.score * share))
         best, furthest = max(best, tried[-1].score.max(initial=0)), max(furthest, obstacle)
     return Found(*map(np.concatenate, zip(*tried, strict=True))), furthest
 
 
-def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper, least: float) -> tuple[Found, Obstacle]:
+def _in_map(
+    heights: HeightMap, above: HeightMap, around: Surroundings, gripper: Gripper, least: float
+) -> tuple[Found, Obstacle]:
     """The safe grasps that score at least `least`, and what stopped the others."""
     pinches, is_palm_stopped = find_pinches(heights, gripper)
     obstacle = Obstacle.PALM if is_palm_stopped else Obstacle.FINGERS
@@ -127,7 +134,7 @@ def _in_map(heights: HeightMap, around: Surroundings, gripper: Gripper, least: f
     order, obstacle = order[(is_firm & (candidates.headroom >= _PALM_ROOM))[order]], Obstacle.PALM
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
-        room = clearance_of(poses[batch], candidates.width[batch], gripper, around)
+        room = clearance_of(poses[batch], candidates.width[batch], gripper, around, above)
         final = scores[batch] * shade_quality(room.shaded)
         if (is_safe := room.is_above_plane & room.is_seen & (final >= least)).any():
             return Found(poses[batch], candidates.width[batch], candidates.thickness[batch], final).taken(
@@ -164,7 +171,7 @@ def _too_wide(around: Surroundings, gripper: Gripper) -> str | None:
     """The reason, if the part is wider than the gripper whichever way it is turned on its plane."""
     axes = axes_along(usual_approach(around), around.part)
     angles = np.linspace(0, np.pi, 18, endpoint=False)
-    across = around.part @ axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
+    across = around.part[:: len(around.part) // 500 + 1] @ axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
     width = np.ptp(np.percentile(across, (1, 99), axis=0), axis=0).min()
     if width < gripper.max_width - 0.006:
         return None
