@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from affordant.grasping.approaches import Direction, approaches, usual_approach
 from affordant.grasping.candidates import Candidates, measure
 from affordant.grasping.clearance import clearance_of
-from affordant.grasping.height_map import HeightMap, axes_along, hidden_sides
+from affordant.grasping.height_map import CELL, HeightMap, hidden_sides, is_part
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.pinches import find_pinches
+from affordant.grasping.rasters import spread
 from affordant.grasping.scoring import (
     LEAST_SCORE,
     approach_quality,
@@ -33,8 +34,10 @@ from affordant.structures.pose import Pose
 MOST_GRASPS = 10
 
 _GOOD_ENOUGH, _PATIENCE = 0.78, 0.92  # a score at which the search ends, and what each approach tried leaves of it
-# A part that is too wide may still have a rim. What scores less is an edge or a corner, more so from the side.
-_CLEAR_RIM, _CLEAR_SIDE, _UPRIGHT = 0.36, 0.62, 0.85
+# The scores that a part which is too wide needs: a ring or a curve, a solid one from above, and that from the side.
+_CLEAR_RING, _CLEAR_RIM, _CLEAR_SIDE = 0.3, 0.36, 0.62
+_UPRIGHT = 0.85  # the cosine of the most lean
+_SOLID = 0.65  # of the opening: the side of a square that fits in a solid part
 _BATCH, _PALM_ROOM = 48, 0.002
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
@@ -84,10 +87,10 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
         around = Surroundings.of(patch, target)
     except NoGrasp as refusal:
         return Grasps(reason=str(refusal))
-    found, obstacle = _search(around, gripper, None if request.approach is None else request.approach @ outward[:3, :3])
-    if too_wide := _too_wide(around, gripper):
-        is_upright = found.pose[:, :3, 2] @ usual_approach(around) > _UPRIGHT
-        found = found.taken(found.score >= np.where(is_upright, _CLEAR_RIM, _CLEAR_SIDE))
+    above = HeightMap.of(around, usual_approach(around), stencils_of(gripper).reach)
+    preferred = None if request.approach is None else request.approach @ outward[:3, :3]
+    found, obstacle = _search(above, around, gripper, preferred)
+    found, too_wide = _without_edges(found, above, around, gripper)
     found = found._replace(score=found.score * depth_quality(around.noise))
     poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
@@ -99,9 +102,10 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     return Grasps(grasps, None if grasps else too_wide or _REASONS[obstacle])
 
 
-def _search(around: Surroundings, gripper: Gripper, preferred: Direction | None) -> tuple[Found, Obstacle]:
+def _search(
+    above: HeightMap, around: Surroundings, gripper: Gripper, preferred: Direction | None
+) -> tuple[Found, Obstacle]:
     usual, reach = usual_approach(around), stencils_of(gripper).reach
-    above = HeightMap.of(around, usual, reach)
     hidden = cache(lambda: hidden_sides(above, around))
     good_enough = _GOOD_ENOUGH * lever_quality(around, around.part[:: len(around.part) // 200 + 1]).max()
     tried, best, furthest = [], 0.0, Obstacle.FINGERS
@@ -167,12 +171,15 @@ def _distinct(found: Found) -> Found:
     return found.taken(np.array(kept, int))
 
 
-def _too_wide(around: Surroundings, gripper: Gripper) -> str | None:
-    """The reason, if the part is wider than the gripper whichever way it is turned on its plane."""
-    axes = axes_along(usual_approach(around), around.part)
+def _without_edges(found: Found, above: HeightMap, around: Surroundings, gripper: Gripper) -> tuple[Found, str | None]:
+    """Of a part that is wider than the gripper however it is turned, only what is clearly a rim. And that reason."""
     angles = np.linspace(0, np.pi, 18, endpoint=False)
-    across = around.part[:: len(around.part) // 500 + 1] @ axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
+    across = around.part[:: len(around.part) // 500 + 1] @ above.axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
     width = np.ptp(np.percentile(across, (1, 99), axis=0), axis=0).min()
     if width < gripper.max_width - 0.006:
-        return None
-    return f"the part is about {width * 1000:.0f} mm wide, and the gripper opens to {gripper.max_width * 1000:.0f} mm"
+        return found, None
+    reason = f"the part is about {width * 1000:.0f} mm wide, and the gripper opens to {gripper.max_width * 1000:.0f} mm"
+    if not spread(is_part(above.cells), np.logical_and, int(_SOLID * gripper.max_width / 2 / CELL)).any():
+        return found.taken(found.score >= _CLEAR_RING), reason if len(found.score) else None
+    is_upright = found.pose[:, :3, 2] @ above.axes[2] < -_UPRIGHT
+    return found.taken(found.score >= np.where(is_upright, _CLEAR_RIM, _CLEAR_SIDE)), reason
