@@ -11,6 +11,7 @@ from affordant.geometry.surfaces import label_surfaces
 from affordant.structures.arrays import Box, Floats
 from affordant.structures.camera import Array, Camera
 from affordant.structures.contact import Contact, as_vector
+from affordant.structures.pose import direction_of
 
 # Gives a part's weight, 0 outside it, at the crossings of some rows and columns.
 Weights: TypeAlias = Callable[[NDArray[np.int_], NDArray[np.int_]], Floats]
@@ -39,7 +40,7 @@ def find_contact(
     centre, spreads, directions = _principal_axes(patch)
     normal = directions[0]
     if spreads[1] < 0.75 * distance / camera.fx:  # a line of points has no plane: face the camera
-        normal = _unit(ray - (ray @ directions[2]) * directions[2])
+        normal = direction_of(ray - (ray @ directions[2]) * directions[2])
     elif abs(normal @ ray) > 0.2:
         # The patch's plane evens out sensor noise, but must not cut the corner of a curved part.
         fitted = (normal @ centre) / (normal @ ray)
@@ -130,7 +131,3 @@ def _principal_axes(points: Array) -> tuple[Array, Array, Array]:
     centre = points.mean(axis=0)
     variances, directions = np.linalg.eigh((points - centre).T @ (points - centre) / len(points))
     return centre, np.sqrt(variances.clip(0)), directions.T
-
-
-def _unit(vector: Array) -> Array:
-    return vector / np.linalg.norm(vector)

@@ -36,9 +36,9 @@ def find_pull(depth: Floats, camera: Camera, pixel: tuple[int, int], handle: Arr
         plane = dominant_plane(points, weights / weights.sum(), lambda normals: np.full(len(normals), _SHARE))
         if plane is None:
             return None
-        if -2 * noise < plane.normal @ handle + plane.offset < _DEEPEST_HANDLE:
+        if -2 * noise < plane.above(handle) < _DEEPEST_HANDLE:
             return plane.normal
-        is_left = np.abs(points @ plane.normal + plane.offset) > noise
+        is_left = np.abs(plane.above(points)) > noise
         points, weights = points[is_left], weights[is_left]
     return None
 

@@ -19,6 +19,10 @@ class Plane:
     normal: Array
     offset: float
 
+    def above(self, points: Array) -> Array:
+        """The heights of (..., 3) points."""
+        return points @ self.normal + self.offset
+
     def height(self, rays: Floats, depth: Floats) -> Floats:
         return (rays @ self.normal.astype(np.float32)) * depth + np.float32(self.offset)
 

@@ -44,7 +44,7 @@ def clearance_of(poses: Floats, widths: Array, gripper: Gripper, around: Surroun
     """
     outline, plane = _outline(gripper), around.plane
     points = outline.placed(poses, widths)
-    lowest = (points @ plane.normal).min(axis=1) + plane.offset if plane else np.full(len(poses), np.inf)
+    lowest = plane.above(points).min(axis=1) if plane else np.full(len(poses), np.inf)
     sight = around.sight_of(points)
     is_shaded = sight.is_shaded & outline.is_tip & ~above.roofs(points)  # under its top, it may be solid
     # The part may go on beyond the picture's edge. The palm may be there: often it carries the camera.

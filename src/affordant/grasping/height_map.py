@@ -65,7 +65,7 @@ class HeightMap:
 
         plane, floor = around.plane, None
         if plane and (normal := axes @ plane.normal)[2] > _ACROSS:
-            floor = -np.array([*normal[:2], plane.normal @ origin + plane.offset]) / normal[2]
+            floor = -np.array([*normal[:2], plane.above(origin)]) / normal[2]
             floor[2] += max(around.noise - _FINE_NOISE, 0) / 2  # the fingers stay clear of a plane that is in doubt
         # Far away, the samples of a slanting surface lie in rows, which would pass for ridges.
         closing = int(np.clip((around.noise + 2 * around.patch.spacing) / (2 * CELL) - 2, 0, _MOST_CLOSING))

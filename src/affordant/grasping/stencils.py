@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Stencils:
     rim: NDArray[np.int_]  # angles x cells: a little inside the palm's outline, for a first look
     palm: NDArray[np.int_]
 
-    @property
+    @cached_property
     def reach(self) -> float:
         """How far from a place a map is read, in metres."""
         return (max(np.hypot(*each.T).max() for each in (self.flanks[0], self.palm[0])) + 6) * CELL

@@ -51,7 +51,7 @@ class Surroundings:
     @cached_property
     def bulk(self) -> float:
         """How large the object is, and so how heavy, against the usual."""
-        heights = (self.own @ self.plane.normal + self.plane.offset).clip(0, _USUAL_SIZE) if self.plane else _USUAL_SIZE
+        heights = self.plane.above(self.own).clip(0, _USUAL_SIZE) if self.plane else _USUAL_SIZE
         volume = np.mean(heights) * len(self.own) * self.patch.spacing**2
         return float(np.clip(np.cbrt(volume) / _USUAL_SIZE, 0.6, 1.3))
 
@@ -93,7 +93,7 @@ class Surroundings:
         own, obstacles = (patch.rays[each] * depth[each][:, None] for each in (is_own, is_raised & ~is_own))
         heat = heat[is_own]
         # A handle is light, and what is higher is thicker.
-        heights = (own @ plane.normal + plane.offset).clip(LEAST_RELIEF) if plane else 1
+        heights = plane.above(own).clip(LEAST_RELIEF) if plane else 1
         weights = np.where(heat < PART_LEVEL, 1.6, 1) * heights
         return cls(patch, plane, noise, depth, is_whole, is_own, own, heat, obstacles, np.average(own, 0, weights))
 

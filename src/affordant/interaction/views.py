@@ -15,7 +15,7 @@ from PIL import Image
 from affordant.grounding.lifting import AlignedDepth
 from affordant.interaction.footage import Still
 from affordant.interaction.hand_tracker import HandTrack, HandTracker
-from affordant.interaction.point_tracker import Points, PointTracker, warp
+from affordant.interaction.point_tracker import Points, PointTracker
 from affordant.structures.arrays import Floats, Pixels, Size
 from affordant.structures.camera import Array
 
@@ -53,11 +53,6 @@ class View:
 def between(views: Sequence[View]) -> Array:
     """The still scene's homography from the first view to the last."""
     return reduce(lambda so_far, view: view.motion @ so_far, views[1:], np.eye(3))  # type: ignore[operator]
-
-
-def carried_back(points: Array, views: Sequence[View]) -> Array:
-    """N x 2 pixels of the last view -> where the still scene has them in the first."""
-    return warp(points, np.linalg.inv(between(views)))
 
 
 def look_at(stills: Iterable[Still], find_hands: Callable[[Pixels], Floats]) -> Iterator[View]:

@@ -72,6 +72,11 @@ def quaternion_of(pose: NDArray[Any]) -> Quaternion:
     return x, y, z, w
 
 
+def direction_of(vector: NDArray[Any]) -> NDArray[Any]:
+    """At unit length."""
+    return vector / np.linalg.norm(vector)
+
+
 def moved(pose: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
     """(..., 3) points of the inner frame -> the same in the outer, in their own precision."""
     return turned(pose, points) + pose[:3, 3].astype(points.dtype)
