@@ -18,6 +18,7 @@ nav:
       - figures/grasps.md
       - figures/robot.md
       - figures/teaching.md
+      - figures/watching.md
       - figures/grounding-paper.md
       - figures/clips.md
       - figures/recognition.md
