@@ -12,8 +12,9 @@ from tabletop.scoring import shirt_frames
 
 from affordant import Camera
 from affordant.geometry.flow import SceneFlow
-from affordant.geometry.icp import rigid_fit, transform
+from affordant.geometry.icp import rigid_fit
 from affordant.geometry.plane import find_support_plane
+from affordant.structures.pose import moved
 
 CAMERA = Camera(150, 150, 79.5, 59.5)
 RAYS = CAMERA.ray_grid((160, 120))
@@ -24,7 +25,7 @@ def test_a_rigid_motion_is_recovered(seed):
     random = np.random.default_rng(seed)
     source = random.normal(size=(10, 3))
     target = Rotation.from_rotvec(random.normal(size=3)).apply(source) + random.normal(size=3)
-    np.testing.assert_allclose(transform(rigid_fit(source, target), source), target, atol=1e-9)
+    np.testing.assert_allclose(moved(rigid_fit(source, target), source), target, atol=1e-9)
 
 
 @given(st.floats(35, 90), st.floats(0.5, 1.2), st.integers(0, 999))

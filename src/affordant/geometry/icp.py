@@ -10,11 +10,14 @@ from scipy.spatial import KDTree
 from affordant.geometry.plane import Plane
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array, Camera
+from affordant.structures.pose import moved
 
 _VOXEL = 0.004
 _MAX_VOXELS = 60  # along each side; larger things get coarser voxels
 _ICP_POINTS = 200
 _ICP_REACH = (0.025, 0.015, 0.01, 0.007, 0.006, 0.005)  # metres, round by round
+_ICP_MARGIN = 0.02  # metres round the thing's box, beyond which no point is matched
+_STILL_BONUS = 0.04  # of agreement
 
 
 def rigid_fit(source: Array, target: Array, stiffness: float = 0.0) -> Array:
@@ -30,32 +33,27 @@ def rigid_fit(source: Array, target: Array, stiffness: float = 0.0) -> Array:
     return motion
 
 
-def transform(motion: Array, points: Array) -> Array:
-    return points @ motion[:3, :3].T + motion[:3, 3]
-
-
 class RigidTracker:
     """`pose` takes the thing from where it rested to where it is now."""
 
     def __init__(self, points: Array, plane: Plane, noise: float) -> None:
-        self._seen, self._noise = _thin(points, _ICP_POINTS), noise
+        self._seen, self._noise = _thin(points, _ICP_POINTS).astype(float), noise
         self._surface = KDTree(np.concatenate([_thin(points, 3000), _hidden_sides(points, plane)]))
         self.pose, self._last_step = np.eye(4), np.eye(4)
 
     def displacement(self) -> float:
         """How far its points are from where they rested, on average."""
-        return float(np.linalg.norm(transform(self.pose, self._seen) - self._seen, axis=1).mean())
+        return float(np.linalg.norm(moved(self.pose, self._seen) - self._seen, axis=1).mean())
 
     def is_within_reach(self, points: Array) -> NDArray[np.bool_]:
         """Whether each point is within the thing's own length of its middle, as far as a lid can swing."""
-        middle = transform(self.pose, (self._surface.mins + self._surface.maxes) / 2)
+        middle = moved(self.pose, (self._surface.mins + self._surface.maxes) / 2)
         return np.linalg.norm(points - middle, axis=1) < np.linalg.norm(self._surface.maxes - self._surface.mins)
 
     def distance(self, points: Array, limit: float) -> Array:
         """From each point to the thing's surface, up to `limit`."""
-        at_rest = transform(np.linalg.inv(self.pose), points)
-        near = ((at_rest > self._surface.mins - limit) & (at_rest < self._surface.maxes + limit)).all(axis=1)
-        distances = np.full(len(points), limit)
+        at_rest = moved(np.linalg.inv(self.pose), points.astype(float))
+        near, distances = self._is_in_box(at_rest, limit), np.full(len(points), limit)
         distances[near] = np.minimum(self._surface.query(at_rest[near], distance_upper_bound=limit)[0], limit)
         return distances
 
@@ -75,18 +73,19 @@ class RigidTracker:
         still_fit = fit(self.pose)
         fitted = [(still_fit, self.pose), *((fit(guess), guess) for guess in guesses)]
         best_fit, best = max(fitted, key=lambda each: each[0])
-        refined = self._refine(best, points)
+        refined = self._refine(best, points.astype(float))
         # Standing still wins a near tie, so that a hand passing over a thing does not drag it along.
-        pose = max((still_fit + 0.04, 0, self.pose), (best_fit, -1, best), (fit(refined), -2, refined))[2]
+        pose = max((still_fit + _STILL_BONUS, 0, self.pose), (best_fit, -1, best), (fit(refined), -2, refined))[2]
         self.pose, self._last_step = pose, pose @ np.linalg.inv(self.pose)
+
+    def _is_in_box(self, at_rest: Array, margin: float) -> NDArray[np.bool_]:
+        return ((at_rest > self._surface.mins - margin) & (at_rest < self._surface.maxes + margin)).all(axis=1)
 
     def _refine(self, pose: Array, points: Array) -> Array:
         to_rest = np.linalg.inv(pose)
-        at_rest = transform(to_rest, points)
-        near = ((at_rest > self._surface.mins - 0.02) & (at_rest < self._surface.maxes + 0.02)).all(axis=1)
-        points = _thin(points[near], _ICP_POINTS)
+        points = _thin(points[self._is_in_box(moved(to_rest, points), _ICP_MARGIN)], _ICP_POINTS)
         for reach in _ICP_REACH:
-            at_rest = transform(to_rest, points)
+            at_rest = moved(to_rest, points)
             distances, nearest = self._surface.query(at_rest, distance_upper_bound=reach + self._noise)
             matched = np.isfinite(distances)
             if matched.sum() < 6:
@@ -96,7 +95,7 @@ class RigidTracker:
 
     def _agreement(self, pose: Array, depth: Floats, belief: Floats, camera: Camera) -> float:
         """A point counts for a pose if it is seen, against it if the camera sees through it, and not if hidden."""
-        points = transform(pose, self._seen)
+        points = moved(pose, self._seen)
         pixels = np.nan_to_num(camera.project(points)).round().clip(0, np.array(depth.shape[::-1]) - 1).astype(int)
         place = pixels[:, 1], pixels[:, 0]
         gap = (depth[place] - points[:, 2]) / (0.003 + 2 * self._noise)

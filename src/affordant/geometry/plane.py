@@ -4,12 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array, Camera
 
 _SAMPLES = 2500
 _GUESSES = 120
+LEAST_POINTS = 30
+TABLE_SHARE = 0.12  # of the weight, that a plane which faces up must hold
+_FACING_SHARE = 0.45  # and one that faces the camera, to be a table seen from above
+_LEAST_DISTANCE = 0.05  # metres from the camera; a plane through it would hold a whole row of pixels
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,13 @@ class Plane:
         return points @ self.normal + self.offset
 
     def height(self, rays: Floats, depth: Floats) -> Floats:
+        """The heights of pixels, from their (..., 3) rays and their depth."""
         return (rays @ self.normal.astype(np.float32)) * depth + np.float32(self.offset)
+
+
+def faces_up(normals: Array) -> NDArray[np.bool_]:
+    """For K x 3 normals, if the camera is upright: up is -y."""
+    return normals[:, 1] < -0.25
 
 
 def find_support_plane(depth: Floats, camera: Camera) -> Plane | None:
@@ -34,13 +45,12 @@ def find_support_plane(depth: Floats, camera: Camera) -> Plane | None:
     rays = camera.ray_grid((width, height))[::step, ::step].reshape(-1, 3)
     distance = depth[::step, ::step].ravel()
     valid = np.isfinite(distance)
-    if valid.sum() < 30:
+    if valid.sum() < LEAST_POINTS:
         return None
     weights = np.exp(-(rays[:, :2] ** 2).sum(axis=1) / 0.25)
 
     def needed(normals: Array) -> Array:
-        # Up is -y. A plane that faces the camera is a table seen from above only if it fills much of the view.
-        return np.where(normals[:, 1] < -0.25, 0.12, np.where(normals[:, 2] < -0.9, 0.45, np.inf))
+        return np.where(faces_up(normals), TABLE_SHARE, np.where(normals[:, 2] < -0.9, _FACING_SHARE, np.inf))
 
     return dominant_plane((rays * distance[:, None])[valid], weights[valid] / weights.sum(), needed)
 
@@ -53,7 +63,7 @@ def dominant_plane(points: Array, weights: Array, needed: Callable[[Array], Arra
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
     normals *= -np.sign((normals * a).sum(axis=1, keepdims=True))
     offsets = -(normals * a).sum(axis=1)
-    inliers = (np.abs(normals @ points.T + offsets[:, None]) < tolerance) & (offsets > 0.05)[:, None]
+    inliers = (np.abs(normals @ points.T + offsets[:, None]) < tolerance) & (offsets > _LEAST_DISTANCE)[:, None]
     support = inliers @ weights / needed(normals)
     if support.max() < 1:
         return None

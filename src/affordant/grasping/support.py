@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affordant.geometry.plane import Plane, dominant_plane
+from affordant.geometry.plane import LEAST_POINTS, TABLE_SHARE, Plane, dominant_plane, faces_up
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.rasters import fill, spread
 from affordant.structures.arrays import Floats
@@ -14,6 +14,7 @@ LEAST_RELIEF = 0.004  # metres; no sensor tells less from the surface
 _USUAL_NOISE = 0.005  # of a stereo camera at one metre: twice its standard deviation
 _PLANE_SAMPLES = 900
 _PLANE_REACH = 0.1  # metres: the surface is the one near the part
+_WALL_SHARE = 0.3  # of the weight, that a plane which does not face up must hold
 _FARTHEST_PLANE = 0.4  # from the part
 _FLAT = 0.028  # an object this low lies on the surface, so its mask says where it is even where its depth doesn't
 _GUESSED_HEIGHT = 0.008
@@ -27,7 +28,7 @@ def surface_behind(patch: Patch, is_part: Bitmap) -> Plane | None:
     is_near_part = spread(is_part, np.logical_or, 2)[::step, ::step]
     depth = patch.depth[::step, ::step]
     usable = np.isfinite(depth) & ~is_near_part
-    if usable.sum() < 30:
+    if usable.sum() < LEAST_POINTS:
         return None
     left, top, right, bottom = bounds(is_part) or (0, 0, 1, 1)
     rows, columns = np.multiply(np.nonzero(usable), step)
@@ -35,7 +36,7 @@ def surface_behind(patch: Patch, is_part: Bitmap) -> Plane | None:
     weights = np.exp(-np.square(away / _PLANE_REACH))
 
     def needed(normals: Array) -> Array:
-        return np.where(normals[:, 1] < -0.25, 0.12, 0.3)
+        return np.where(faces_up(normals), TABLE_SHARE, _WALL_SHARE)
 
     plane = dominant_plane(patch.rays[::step, ::step][usable] * depth[usable][:, None], weights / weights.sum(), needed)
     heights = plane.height(patch.rays[is_part], patch.depth[is_part]) if plane else np.empty(0)

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.geometry.icp import rigid_fit, transform
+from affordant.geometry.icp import rigid_fit
 from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.onsets import LEAST_POINTS, Onset, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.views import View
 from affordant.structures.camera import Array
+from affordant.structures.pose import moved
 
 _FIRST_MOVE = 0.5  # hand sizes, as are the next three: the stretch that gives the direction
 _REACH = 1.3
@@ -143,5 +144,5 @@ def _step_3d(before: View, view: View, ids: NDArray[np.int64]) -> Array:
     own, scene = is_known & np.isin(shared, ids), is_known & (length(view.points.step[new]) < _MOVING)
     scene &= np.abs(ends[:, 2] / starts[:, 2] - 1) < 0.05
     if not np.array_equal(view.motion, np.eye(3)) and scene.sum() >= 20:  # type: ignore[arg-type]
-        starts = transform(rigid_fit(starts[scene], ends[scene]), starts)
+        starts = moved(rigid_fit(starts[scene], ends[scene]), starts)
     return np.median((ends - starts)[own], axis=0) if own.any() else np.zeros(3)

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from affordant.geometry.icp import RigidTracker, rigid_fit, transform
+from affordant.geometry.icp import RigidTracker, rigid_fit
 from affordant.interaction.stage import SIDE, Frame, Mask, Stage
 from affordant.structures.arrays import Floats, Pixels
 from affordant.structures.camera import Array
+from affordant.structures.pose import moved
 
 HAND, OBJECT = 1, 2  # labels above OBJECT are things that were not touched (yet)
 
@@ -213,7 +214,7 @@ class Separator:
                 source, target = before[chosen], before[chosen] + motion[chosen]
                 shift = np.eye(4)
                 shift[:3, 3] = np.median(motion[chosen], axis=0)
-                errors = np.linalg.norm(transform(shift, source) - target, axis=1)
+                errors = np.linalg.norm(moved(shift, source.astype(float)) - target, axis=1)
                 kept = errors <= np.percentile(errors, 80)
                 steps += [shift, rigid_fit(source[kept], target[kept], 0.004)]
         return steps

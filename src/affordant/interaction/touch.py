@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from affordant.errors import InputError
-from affordant.geometry.icp import transform
 from affordant.interaction.front_end import FrontEnd, Step
 from affordant.interaction.separation import HAND
 from affordant.io.clips import ClipFrames
 from affordant.structures.camera import Array
+from affordant.structures.pose import moved
 
 _NEAR = 0.015  # metres: a finger's back is about this far from what its pad touches
 _MOVED, _FIRST_MOVE = 0.012, 0.04
@@ -101,7 +101,7 @@ class _TouchFinder:
         islands = self._stage.islands.flat[self._resting]
         thing = surface.data[islands == islands[surface.query(points[0])[1]]]
         poses, up = self._poses[approaches[first].frame - self._number - 1 :], self._stage.plane.normal
-        path = np.array([transform(pose, points[0]) for pose in poses])
+        path = np.array([moved(pose, points[0].astype(float)) for pose in poses])
         tilts = np.degrees(np.arccos(np.clip([up @ pose[:3, :3] @ up for pose in poses], -1, 1)))
         if frames.camera and (sensor := frames.camera.depth_sensor):
             points, thing, path = map(sensor.to_colour_frame, (points, thing, path))

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from affordant.geometry.contact import depth_step
+from affordant.geometry.surfaces import label_linked
 from affordant.grounding.lifting import AlignedDepth
 from affordant.grounding.objects.candidates import Candidates
 from affordant.structures.arrays import Box, Floats
-from affordant.structures.mask import label_components
 
 _JOINING_SLOPE = 2.0  # the tangent of the steepest surface that counts as one
 _HOLE_CELLS = 4  # a shadow this wide doesn't hide a step
@@ -77,13 +77,9 @@ def _leaks(mask: Floats, metres: Floats, angle: Floats) -> np.ndarray:
         np.abs(metres[one] - metres[other]) < depth_step(metres[one]) + _JOINING_SLOPE * across * metres[one]
         for (one, other), across in zip(_SIDES, angle, strict=True)
     ]
-    # On a grid twice as fine, the links between cells are pixels too.
-    linked = np.zeros(2 * np.array(mask.shape) - 1, bool)
-    linked[::2, ::2] = is_on & np.isfinite(metres)
-    for links, (one, other), is_smooth in zip((linked[::2, 1::2], linked[1::2, ::2]), _SIDES, smooth, strict=True):
-        links[:] = is_smooth & is_on[one] & is_on[other]
-    labels, count = label_components(linked)
-    pieces, border, open_border = labels[::2, ::2], np.zeros(count + 1), np.zeros(count + 1)
+    links = (is_smooth & is_on[one] & is_on[other] for (one, other), is_smooth in zip(_SIDES, smooth, strict=True))
+    pieces, count = label_linked(is_on & np.isfinite(metres), *links)
+    border, open_border = np.zeros(count + 1), np.zeros(count + 1)
     if count < 2:
         return np.zeros_like(is_on)
     for pair, is_smooth in zip(_SIDES, smooth, strict=True):
