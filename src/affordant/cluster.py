@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from affordant.errors import UsageError, require_extra
+from affordant.errors import AffordantError, UsageError, require_extra
 from affordant.parallel import Item, Result
 
 log = logging.getLogger(__name__)
@@ -55,15 +55,25 @@ def _spread(ray: Any, shared: Any, items: list[Any]) -> Iterator[Any]:
     from ray import cloudpickle  # what Ray sends every task as; nothing is stored this way
 
     def run(block: dict[str, Any]) -> dict[str, Any]:
-        work = _fetch(shared)
-        return {"result": [cloudpickle.dumps(work(cloudpickle.loads(item))) for item in block["item"]]}
+        return {"outcome": [cloudpickle.dumps(_attempt(shared, cloudpickle.loads(item))) for item in block["item"]]}
 
     if not (cores := int(ray.cluster_resources().get("CPU", 0))):
         log.warning("The cluster has no CPUs yet; waiting for its workers.")
     blocks = min(len(items), max(len(items) // _BLOCK, 4 * (cores or _EXPECTED_CORES)))
     dataset = ray.data.from_items([{"item": cloudpickle.dumps(item)} for item in items], override_num_blocks=blocks)
     for row in dataset.map_batches(run, batch_size=None).iter_rows():
-        yield cloudpickle.loads(row["result"])
+        result, error = cloudpickle.loads(row["outcome"])
+        if error:
+            raise error
+        yield result
+
+
+def _attempt(shared: Any, item: Any) -> tuple[Any, AffordantError | None]:
+    """Ray would wrap our error in one of its own, with a traceback for a message."""
+    try:
+        return _fetch(shared)(item), None
+    except AffordantError as error:
+        return None, error
 
 
 @lru_cache(maxsize=1)

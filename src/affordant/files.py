@@ -4,11 +4,16 @@ import hashlib
 import os
 import re
 import secrets
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from io import BytesIO, TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import gettempdir
+from typing import BinaryIO
 from urllib.parse import quote
 
 import msgspec
@@ -18,6 +23,7 @@ from affordant.errors import InputError, OutputError
 
 MAX_FILE_BYTES = 2**30
 _LITTER = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_TEMPORARY = re.compile(r"(\.[0-9a-f]{16})\.(lock|part(\..*)?)")
 
 
 def cache_folder() -> Path:
@@ -27,16 +33,75 @@ def cache_folder() -> Path:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block ends well."""
-    temporary = path.with_name(f".{secrets.token_hex(8)}.part{path.suffix}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        temporary.replace(path)
+        with _temporary(path.parent, path.suffix) as temporary:
+            yield temporary
+            temporary.replace(path)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder that goes when the block ends, or after a kill, when one is next made."""
+    with writing(parent := Path(gettempdir())), _temporary(parent) as folder:
+        folder.mkdir(0o700)
+        yield folder
+
+
+@contextmanager
+def writing(path: Path | str) -> Iterator[None]:
+    """Name `path` and the cause, if the system refuses what the block does."""
+    try:
+        yield
     except OSError as error:
         raise OutputError(f"{path}: can't be written: {error.strerror or error}") from error
+
+
+@contextmanager
+def _temporary(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """A lock says that it is in use. That is on a file of its own, since on SMB a lock keeps writers out."""
+    _sweep_once(folder)
+    key = secrets.token_hex(8)
+    temporary, lock = folder / f".{key}.part{suffix}", folder / f".{key}.lock"
+    try:
+        with lock.open("xb") as file:
+            with suppress(OSError):  # a file system without locks is never swept
+                _lock(file)
+            yield temporary
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        _remove(temporary)
+        _remove(lock)
+
+
+def sweep(folder: Path) -> None:
+    """Delete the temporary files that killed runs left, and none of a running job's."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for found in [found for entry in entries if (found := _TEMPORARY.fullmatch(entry.name))]:
+            lock = folder / f"{found[1]}.lock"
+            with suppress(OSError):
+                with suppress(FileNotFoundError), lock.open("r+b") as file:
+                    _lock(file)
+                lock.unlink(missing_ok=True)
+                _remove(folder / found[0])
+
+
+_sweep_once = lru_cache(1024)(sweep)  # a folder may hold millions of files
+
+
+def _lock(file: BinaryIO) -> None:
+    """Until it is closed or the process dies. Raises `OSError` if another has it."""
+    if sys.platform != "win32":  # where an open file can't be deleted, which does as well
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -146,14 +211,6 @@ def file_safe(name: str) -> str:
     if len(escaped.encode()) <= 100:
         return escaped
     return f"{escaped[:20]}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"
-
-
-def sweep(folder: Path, before: float) -> None:
-    """Delete the temporary files that killed runs left. One written since `before` may be a running job's."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if re.fullmatch(r"\.[0-9a-f]{16}\.part(\.\w+)?", entry.name) and entry.stat().st_mtime < before:
-                Path(entry.path).unlink()
 
 
 def stamp(path: Path) -> tuple[int, int] | None:

@@ -40,8 +40,15 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterable[Item], count: int, drop_stale: bool = False) -> Generator[Item, None, None]:
-    """Iterate on another thread, up to `count` items ahead. With `drop_stale`, a new item pushes the oldest out."""
+def ahead(
+    items: Iterable[Item], count: int, drop_stale: bool = False, patience: float | None = 1
+) -> Generator[Item, None, None]:
+    """Iterate on another thread, up to `count` items ahead.
+
+    Args:
+        drop_stale: A new item pushes the oldest out.
+        patience: Seconds that closing waits for the item in hand, since a live source's may never come.
+    """
     ready: deque[Item] = deque(maxlen=count)
     changed, ended, stopped = threading.Condition(), Future[None](), threading.Event()
 
@@ -55,7 +62,8 @@ def ahead(items: Iterable[Item], count: int, drop_stale: bool = False) -> Genera
                     changed.notify()
                 if stopped.is_set():
                     break
-            getattr(iterator, "close", bool)()
+            if isinstance(iterator, Generator):
+                iterator.close()
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
@@ -77,7 +85,7 @@ def ahead(items: Iterable[Item], count: int, drop_stale: bool = False) -> Genera
         with changed:
             stopped.set()
             changed.notify()
-        thread.join(1)  # a live source may be waiting for a frame that never comes
+        thread.join(patience)
 
 
 def in_processes(

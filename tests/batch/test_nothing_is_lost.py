@@ -1,6 +1,7 @@
 """A rerun removes a result only when its replacement is written."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -91,19 +92,37 @@ def test_a_moved_photo_keeps_its_rows_and_a_changed_ones_are_set_aside(ground, t
     assert (len(after), set(before.values()) <= set(after.values())) == (len(before) + 1, True)
 
 
-def test_a_video_that_stops_early_does_not_replace_a_whole_overlay(ground, tmp_path, coffee):
+def test_a_video_that_stops_early_is_named_so_and_replaces_no_whole_one(ground, tmp_path, coffee):
     pytest.importorskip("av")
     from footage import write_video
 
     write_video(tmp_path / "clip.mp4", [coffee] * 6)
+    with pytest.raises(BrokenPipeError):
+        ground("clip.mp4", on_frame=lose_the_pipe)
+    assert [name.split(".")[1] for name in files(tmp_path)] == ["partial"]
     assert ground("clip.mp4").frames == 6
     before = files(tmp_path)
+    assert [name.count(".") for name in before] == [3]
     with pytest.raises(BrokenPipeError):
         ground("clip.mp4", on_frame=lose_the_pipe)
     assert before.items() < files(tmp_path).items()
-    ground("clip.mp4", "hold")
-    assert files(tmp_path).keys() == before.keys()
-    assert files(tmp_path) != before
+
+
+def test_a_video_can_be_stopped_during_a_slow_frame(ground, tmp_path, coffee, monkeypatch):
+    pytest.importorskip("av")
+    from footage import write_video
+
+    from affordant.grounding.streaming import Stream
+
+    process = Stream.process
+
+    def slow(stream, frame, number):
+        time.sleep(1.3 * (number == 1))
+        return process(stream, frame, number)
+
+    monkeypatch.setattr(Stream, "process", slow)
+    with pytest.raises(BrokenPipeError):
+        ground(write_video(tmp_path / "clip.mp4", [coffee] * 2), on_frame=lose_the_pipe)
 
 
 def test_a_clip_that_now_fails_stays_prepared(tmp_path):

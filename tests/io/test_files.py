@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from affordant.errors import OutputError
-from affordant.files import atomic, walk, write_bytes
+from affordant.files import atomic, scratch_folder, sweep, walk, write_bytes
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
@@ -14,6 +14,30 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
         temporary.write_bytes(b"half")
         raise OSError(28, "No space left on device")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+HALF_WAY = """
+import pathlib, sys, affordant.files as files
+with files.atomic(pathlib.Path("a.mp4")) as file, files.scratch_folder() as folder:
+    file.write_text("half"), (folder / "clip").write_text("private"), print(flush=True), sys.stdin.read()
+"""
+
+
+def test_what_a_killed_run_left_goes_and_a_running_ones_stays(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HALF_WAY], cwd=tmp_path, **pipes) as other:
+        other.stdout.readline()
+        running = set(tmp_path.rglob("*"))
+        sweep(tmp_path)
+        assert (set(tmp_path.rglob("*")), len(running)) == (running, 5)
+        other.kill()
+    (tmp_path / ".0123456789abcdef.part.jpg").touch()  # 0.1.0 had no locks
+    (mine := tmp_path / ".mine.part").touch()
+    with scratch_folder() as folder:
+        (folder / "clip").touch()
+    assert list(tmp_path.iterdir()) == [mine]
 
 
 def test_walk_sorts_numbers_skips_litter_and_survives_a_loop(tmp_path):

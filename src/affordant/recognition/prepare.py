@@ -1,6 +1,5 @@
 """`affordant prepare`: the front end over many clips, in parallel, into a folder that can be added to."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -89,7 +88,6 @@ def prepare(
     """
     _claim(out, separation)
     outcome = Outcome([], [], [], [])
-    started = time.time()
     unique: dict[str, Clip] = {}
     for clip in clips:
         if (first := unique.setdefault(clip.name, clip)).depth.resolve() != clip.depth.resolve():
@@ -114,7 +112,7 @@ def prepare(
         errors = track(coloured, "Colouring", len(stale))
         outcome.errors += filter(None, errors)
     for folder in (out, *stored):
-        sweep(folder, started)
+        sweep(folder)
     return outcome
 
 

@@ -1,7 +1,6 @@
 """The model folder: `config.json` beside `network.onnx`."""
 
 import os
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affordant.errors import ModelError, OutputError
-from affordant.files import atomic, children, sweep, write_bytes, write_json
+from affordant.files import atomic, children, write_bytes, write_json
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE
 
@@ -188,7 +187,6 @@ def _holds_model(folder: Path) -> bool:
 def begin_model(folder: Path) -> None:
     """Claim a free folder, so that the same command may finish it after a kill."""
     write_bytes(folder / _UNFINISHED_FILE, b"")
-    sweep(folder, time.time())
 
 
 def write_model(folder: Path, config: object, files: Mapping[str, bytes | Path]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from PIL import Image
 
-from affordant.errors import AffordantError, InputError, MissingExtraError, OutputError
+from affordant.errors import AffordantError, InputError, MissingExtraError
 from affordant.files import stamp
 from affordant.grounding.sources import Source
 from affordant.grounding.streaming import Stream
@@ -70,7 +70,7 @@ class Job(ABC, Generic[Made]):
         try:
             result = (ground or self._ground)(self.model.predictor.read(task.photo, task.name), task)
             return Done(self.finish(task, stamps, result, self.choice.apply(result)))
-        except (InputError, MissingExtraError, OutputError) as error:
+        except (InputError, MissingExtraError) as error:  # not a full disk, which would fail every photo that follows
             return Done(error)
 
     def stream(self, frames: Source, depth: Path | None = None, topics: Topics = ANY_TOPICS) -> Stream:

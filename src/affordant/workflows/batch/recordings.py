@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from affordant.errors import InputError, MissingExtraError, require_extra
-from affordant.files import atomic, stamp
+from affordant.files import stamp, writing
 from affordant.grounding.streaming import Stream
 from affordant.io.frames import Topics, is_bag
 from affordant.parallel import ahead
@@ -69,24 +69,27 @@ def _run_recording(
 def _record_overlay(results: Stream, path: Path, job: Job[Any]) -> Generator[Grounding, None, None]:
     """Pass the results on, and write them as a video. Inference runs on its own thread meanwhile.
 
-    A run that stops early leaves the frames so far, but never in place of an earlier video.
+    A run that stops early leaves the frames so far, under a name that says so.
     """
     require_extra("video", "Writing video", "av")
     from affordant.io.video import write_video
 
     name, tag, *suffixes = path.name.rsplit(".", 3)
     partial = path.with_name(".".join((name, "partial", tag, *suffixes)))
-    target = partial if path.exists() else path
-    before = stamp(target)
+    target = path if results.live else partial  # stopping is how a camera's ends
+    before, is_final = stamp(target), False
+    # The stream can't be closed while that thread is in it, however long a frame takes.
+    ready = ahead(results, 1 if results.live else 2, patience=None)
     try:
-        with write_video(target) as add, closing(ahead(results, 1 if results.live else 2)) as ready:
+        with write_video(target) as add, closing(ready):
             for result in ready:
                 add(job.draw(result, _OVERLAY_SIDE), result.moment.time if result.moment else None)
                 yield result
-        if target == partial:
-            with atomic(path) as temporary:
-                partial.replace(temporary)
-            target = path
+        is_final = True
+    except InputError:
+        is_final = not path.exists()  # it is all that a damaged recording has
+        raise
     finally:
         if stamp(target) not in (None, before):
-            log.info("Wrote %s", target)
+            with writing(path):
+                log.info("Wrote %s", target.replace(path) if is_final else target)

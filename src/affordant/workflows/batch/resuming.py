@@ -1,11 +1,9 @@
 """Grounding many photos into a folder, doing only what is missing or changed."""
 
-import time
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import partial
 
-from affordant.errors import OutputError
 from affordant.files import sweep
 from affordant.workflows.batch import tables
 from affordant.workflows.batch.ground_job import GroundJob
@@ -22,20 +20,18 @@ def ground_photos(
     if job.out is None:
         yield from run_photos(job, inputs, workers, ray)
         return
-    asked, started, has_results = set(table_names), time.time(), False
+    asked, has_results = set(table_names), False
     with closing(Ledger(job.out)) as ledger:
         ledger.claim_tables(asked)
         for done in run_photos(job, inputs, workers, ray, partial(_reused, ledger, job)):
-            if isinstance(entry := done.result, OutputError):  # a full disk would fail every photo that follows
-                raise entry
-            if isinstance(entry, Entry):
+            if isinstance(entry := done.result, Entry):
                 has_results = True
                 if not done.is_reused:
                     ledger.put(entry.added_to(ledger.get(entry.stem, job.settings)))
             yield done
         ledger.commit()
         tables.update(ledger, job, asked, has_results)
-    sweep(job.out, started)
+    sweep(job.out)  # a cluster's worker may have died in the middle of a file
 
 
 def _reused(ledger: Ledger, job: GroundJob, task: Task) -> Done[Entry] | None:
