@@ -124,3 +124,14 @@ def test_the_real_clip_gives_the_same_3d_points_from_a_bag(cli, shared, tmp_path
     assert from_bag[0]["stamp"] == {"sec": START // 10**9, "nanosec": START % 10**9}
     for expected, found in zip(from_files, from_bag, strict=True):
         assert all(found[key] == expected[key] for key in expected if key != "image")
+
+
+def test_frames_keep_their_numbers_after_one_that_cant_be_read(fast, tmp_path):
+    Image.new("RGB", (63, 48)).save(picture := tmp_path / "a.png")
+    with BagWriter(tmp_path / "mcap") as bag:
+        for number, content in enumerate((picture.read_bytes(), b"damaged", picture.read_bytes())):
+            bag.compressed("/image/compressed", START + number * PERIOD, "png", content)
+    numbers = []
+    with pytest.raises(InputError, match="frame 1 of /image"):
+        numbers += (each.moment.frame for each in fast.stream(tmp_path / "mcap"))
+    assert numbers == [0, 2]

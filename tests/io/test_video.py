@@ -57,6 +57,17 @@ def test_a_video_that_is_cut_short_gives_its_frames_and_says_so(tmp_path, name, 
     assert 10 < len(frames) < 60
 
 
+def test_frames_keep_their_numbers_after_one_that_cant_be_decoded(tmp_path):
+    path = write_video(tmp_path / "a.avi", noisy_frames(4), codec="mjpeg", pixels="yuvj420p")
+    with av.open(path) as container:
+        packet = bytes([*container.demux()][1])
+    path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
+    numbers = []
+    with pytest.raises(InputError, match="3 frames could be read"):
+        numbers += (each.number for each in read_video(path))
+    assert numbers == [0, 2, 3]
+
+
 def write_flat(path, signal, weights, bits=8, is_full=False, aspect=None, **tags):
     """One colour, from R'G'B' of 0 to 1 and a colour matrix's weights of red and blue."""
     luma = np.dot(signal, (weights[0], 1 - sum(weights), weights[1]))

@@ -75,7 +75,7 @@ def _video_frames(source: Path | int, depth: Path | None) -> Iterator[Frame]:
     if depth is None:
         return read_video(source)
     files = VideoDepth(depth, count_frames(source))
-    frames = (replace(each, depth=files.find(number, each.time)) for number, each in enumerate(read_video(source)))
+    frames = (replace(each, depth=files.find(each.number or 0, each.time)) for each in read_video(source))
     return _some_with_depth(frames, depth)
 
 

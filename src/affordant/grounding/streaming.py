@@ -88,10 +88,10 @@ class Stream(Iterator[Grounding]):
         """Ground one more frame of this scene, for a caller who has the frames. Make the stream with `()` as those.
 
         Args:
-            number: The frame's, from 0. By default the next.
+            number: The frame's, from 0, unless it states one. By default the next.
         """
         frame = frame if isinstance(frame, Frame) else Frame(frame)
-        number = self._next_number if number is None else number
+        number = next(each for each in (frame.number, number, self._next_number) if each is not None)
         result = self._check_unit(self._ground(frame, read_photo(frame.image)))
         result.moment, self._next_number = Moment(number, frame.time, frame.stamp, frame.frame_id), number + 1
         return result

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from itertools import count
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -82,7 +81,7 @@ def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]
     if not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
         raise InputError(f"{name}: states that its pixels are {aspect:g} times as wide as high, which can't be right")
     reformatter, period = VideoReformatter(), 1 / float(stream.guessed_rate or 30)
-    numbers, start, reached, is_damaged = count(), None, 0.0, False
+    read, lost, start, reached, is_damaged = 0, 0, None, 0.0, False
 
     def packets() -> Iterator[Any]:
         nonlocal reached, is_damaged
@@ -101,22 +100,22 @@ def _decode(container: Any, name: str, is_live: bool = False) -> Iterator[Frame]
         try:
             decoded = stream.decode(packet)
         except av.FFmpegError:
-            is_damaged = True
+            is_damaged, lost = True, lost + 1
             continue
         for frame in decoded:
             is_damaged |= frame.is_corrupt
             stamp = frame.best_effort_timestamp
-            number = next(numbers)
+            number, read = read + lost, read + 1
             time = number * period if stamp is None else float(stamp * stream.time_base)
             start = time if start is None else start
             image = Image.fromarray(_upright(_to_srgb(frame, aspect, reformatter), frame))
-            yield Frame(Photo(name, image.size, image), time - start)
+            yield Frame(Photo(name, image.size, image), time - start, number=number)
 
     stated = (container.duration or 0) / av.time_base
     if container.format.name == "avi":  # its duration is guessed from the file's size
         stated = float(stream.frames * stream.time_base)
     if start is None or is_damaged or reached + max(_SHORTFALL, 2 * period) < stated:
-        raise InputError(f"{name}: cut short or damaged; {next(numbers)} frames could be read")
+        raise InputError(f"{name}: cut short or damaged; {read} frames could be read")
 
 
 def _demux(container: Any, name: str) -> Iterator[Any]:

@@ -22,6 +22,7 @@ class Frame:
         stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
         depth_reason: Why it has no depth, where its source should give some. Results pass it on as `reason`.
         camera_pose: Where the camera was for this frame, as for `ground`. For a camera on a wrist.
+        number: Its place in the recording, from 0. Without it, a stream counts the frames that it gets.
     """
 
     image: ImageSource | Photo
@@ -32,3 +33,7 @@ class Frame:
     frame_id: str | None = None
     depth_reason: str | None = None
     camera_pose: PoseSource | None = None
+    number: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "camera", None if self.camera is None else Camera.load(self.camera))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ _FAULTS_NAMED = 5
 
 class _Message(NamedTuple):
     name: str  # for errors
+    number: int  # among its topic's, those that can't be decoded included
     stamp: int
     received: int
     content: Any
@@ -84,10 +85,10 @@ class Bag:
     @cached_property
     def pair_count(self) -> int:
         """How many `pairs` there are, which takes decoding them. Raises if faults leave none."""
-        count = sum(1 for _ in self.pairs())
-        if not count and self.damage:
+        usable = sum(1 for _ in self.pairs())
+        if not usable and self.damage:
             raise InputError(self.damage)
-        return count
+        return usable
 
     def lookup(self, source: str, target: str, stamp: int) -> Pose | None:
         """The 4 x 4 matrix that takes points from one coordinate frame to another, or None if nothing joins them."""
@@ -101,7 +102,7 @@ class Bag:
         for colour, depth in self._paired():
             if photo := self._photo(colour):
                 time, frame_id = (colour.stamp - start) / 1e9, colour.content.header.frame_id
-                frame = Frame(photo, time, stamp=colour.stamp, frame_id=frame_id)
+                frame = Frame(photo, time, stamp=colour.stamp, frame_id=frame_id, number=colour.number)
                 try:
                     pose = robot.locate(self._survey, camera_frame, colour.stamp, str(self.path))
                 except StaleTransformError as error:  # 3D results in the camera's frame would be taken for the robot's
@@ -212,15 +213,17 @@ class Bag:
     def _numbered(self) -> Iterator[tuple[str, int, _Message]]:
         """The messages that the survey counted, on the chosen topics."""
         counts = {topic: 0 for topic in (self.colour_topic, self.depth_topic) if topic}
+        places = {topic: count() for topic in counts}
         for stored in self._storage.messages(lambda topic, kind: topic in counts and kind in (IMAGE, COMPRESSED)):
             topic, number, stamps = stored.topic, counts[stored.topic], self._survey.images[stored.topic].stamps
+            place = next(places[topic])
             try:
                 content = stored.decode()
             except Exception:  # the survey has named it
                 continue
             if number < len(stamps):  # a bag that is still being recorded has grown since
-                name = f"frame {number} of {topic}"
-                yield topic, number, _Message(name, stamps[number], stored.received, content)
+                name = f"frame {place} of {topic}"
+                yield topic, number, _Message(name, place, stamps[number], stored.received, content)
                 counts[topic] += 1
 
     def _paired(self) -> Iterator[tuple[_Message, _Message | None]]:
