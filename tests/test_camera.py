@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affordant import Camera
+from affordant import Camera, Frame
 from affordant.errors import InputError
 
 cv2 = pytest.importorskip("cv2")
@@ -111,3 +111,14 @@ def test_a_wrong_camera_names_its_file_and_the_cause(tmp_path, text, cause):
     (tmp_path / "camera.txt").write_text(text)
     with pytest.raises(InputError, match=rf"camera.txt.*{cause}"):
         Camera.load(tmp_path / "camera.txt")
+
+
+def test_a_program_may_give_opencvs_arrays_or_a_files_keys():
+    distortion = np.array([DISTORTED.distortion])
+    assert Camera.load(MATRIX) == Camera.load((600.5, 610, 320.25, 240)) == Camera.load(PLAIN) == PLAIN
+    assert Camera.load({"width": 640, "height": np.int64(480), "K": MATRIX, "D": distortion}) == DISTORTED
+    assert Camera(600.5, 610, 320.25, 240, np.array([640, 480]), distortion) == DISTORTED
+    assert Camera(600, 600, 320, 240, depth_unit="0.25mm").depth_unit == 0.00025
+    assert Frame("a.jpg", camera=MATRIX).camera == PLAIN
+    with pytest.raises(InputError, match="camera: not a usable camera: not an intrinsics matrix"):
+        Camera.load(np.ones((3, 3)))

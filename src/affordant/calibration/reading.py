@@ -1,7 +1,8 @@
 """From a path, a file's content or a mapping to the one camera that it means."""
 
+import csv
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,9 @@ from affordant.calibration.documents import MAX_FILE_BYTES, parse_document
 from affordant.calibration.fields import from_fields, from_numbers
 from affordant.calibration.kinect import from_azure_kinect, from_iai_kinect2
 from affordant.calibration.trees import find_cameras
-from affordant.calibration.values import Calibration, numbers_in, numbers_of
+from affordant.calibration.values import Calibration, as_lists, numbers_in, numbers_of
 from affordant.errors import InputError
 from affordant.files import children, find_child, read_bytes
-
-__all__ = ["MAX_FILE_BYTES", "from_mapping", "naming", "parse_calibration", "read_calibration"]
 
 
 def read_calibration(source: str | os.PathLike[str]) -> Calibration:
@@ -34,20 +33,21 @@ def parse_calibration(content: str | bytes) -> Calibration:
     return _from_document(parse_document(content))
 
 
-def from_mapping(document: Mapping[str, Any]) -> Calibration:
-    return _from_document(dict(document))
+def from_values(values: Any) -> Calibration:
+    """From a matrix, the four numbers, or a mapping of a file's keys."""
+    return _from_document(as_lists(values))
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def naming(name: str, what: str = "camera") -> Iterator[None]:
     """The readers raise built-in errors for the cause alone, and this adds the file."""
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, csv.Error) as error:
         if isinstance(error, InputError) and str(error).startswith(str(Path(name))):
             raise
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{name}: not a usable camera: {cause}") from error
+        raise InputError(f"{name}: not a usable {what}: {cause}") from error
 
 
 def _read_document(path: Path) -> Any:

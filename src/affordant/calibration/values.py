@@ -1,6 +1,7 @@
 """What a camera file states, and the spellings of keys and numbers that every layout shares."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -74,6 +75,13 @@ def numbers_of(value: Any) -> Numbers | None:
     if isinstance(value, str):
         return numbers_in(value)
     return (float(value),) if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def as_lists(value: Any) -> Any:
+    """A program's arrays, tuples and mappings, as a file would have them."""
+    if isinstance(value, Mapping):
+        return {key: as_lists(each) for key, each in value.items()}
+    return [as_lists(each) for each in value] if isinstance(value, list | tuple) else np.asarray(value).tolist()
 
 
 def require_numbers(value: Any, key: str, *counts: int) -> Numbers:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from affordant.calibration import from_mapping, naming, parse_calibration
+from affordant.calibration import from_values, naming, parse_calibration
 from affordant.structures.camera import Camera, build_camera
 
 
@@ -15,4 +15,4 @@ def parse_camera(content: str | bytes, name: str) -> Camera:
 
 def camera_from_mapping(document: Mapping[str, Any]) -> Camera:
     """From a camera file's keys, such as a `camera_info` message's. Raises `ValueError` with the cause alone."""
-    return build_camera(from_mapping(document))
+    return build_camera(from_values(document))

@@ -72,7 +72,7 @@ class ClipFrames:
 
     def __init__(self, clip: Clip, camera: Camera | None = None, unit: float | None = None) -> None:
         self.name = str(clip.depth)
-        self.camera = camera or (Camera.load(clip.camera) if isinstance(clip.camera, Path) else clip.camera)
+        self.camera = camera or (Camera.load(clip.camera) if clip.camera else None)
         self.damage: str | None = None  # why there are fewer frames than were recorded
         self._own_unit: float | None = None
         self._raw = self._open_bag(clip) if is_bag(clip.depth) else self._open_files(clip)

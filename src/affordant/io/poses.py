@@ -4,16 +4,16 @@ import csv
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from affordant.calibration import naming
 from affordant.calibration.documents import MAX_FILE_BYTES, parse_document
-from affordant.calibration.values import Numbers, numbers_in, numbers_of, plain
+from affordant.calibration.values import Numbers, as_lists, numbers_in, numbers_of, plain
 from affordant.errors import InputError
 from affordant.files import children, read_bytes
 from affordant.io.frame_names import Key, name_key
@@ -34,8 +34,8 @@ def read_pose(source: PoseSource) -> CameraPose:
     if isinstance(source, CameraPose):
         return source
     if not isinstance(source, str | os.PathLike):
-        with _naming("camera_pose"):
-            return _from_document(_as_lists(source))
+        with naming("camera_pose", "pose"):
+            return _from_document(as_lists(source))
     name = os.fspath(source)
     is_inline = isinstance(source, str) and not os.path.lexists(name) and _looks_inline(name)
     pose = (
@@ -48,7 +48,7 @@ def read_pose(source: PoseSource) -> CameraPose:
 
 def parse_pose(content: str | bytes, name: str) -> CameraPose:
     """From a pose file's content. It opens no file."""
-    with _naming(name):
+    with naming(name, "pose"):
         document = None
         with suppress(UnicodeDecodeError):  # an array
             document = _keys_in_text(content if isinstance(content, str) else content.decode("utf-8-sig"))
@@ -81,22 +81,8 @@ def _without_pose_words(path: Path) -> Key:
     return tuple(token for token in name_key(path.stem) if token not in ("pose", "camera", "cam"))
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, csv.Error, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{name}: not a usable pose: {error}") from error
-
-
 def _looks_inline(text: str) -> bool:
     return len(numbers_in(text) or ()) > 1 or text.lstrip().startswith("{") or bool(_keys_in_text(text))
-
-
-def _as_lists(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _as_lists(each) for key, each in value.items()}
-    return [_as_lists(each) for each in value] if isinstance(value, list | tuple) else np.asarray(value).tolist()
 
 
 def _keys_in_text(text: str) -> dict[str, Any] | None:

@@ -1,14 +1,16 @@
 """The camera model. Points are metres with x right, y down and z forward; pixel centres are whole numbers."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from affordant.calibration import Calibration, naming, read_calibration
+from affordant.calibration import Calibration, from_values, naming, read_calibration
+from affordant.calibration.units import parse_unit
 from affordant.calibration.values import Mode
 from affordant.errors import InputError
 from affordant.structures.lens import Lens
@@ -44,8 +46,9 @@ class Camera:
     modes: tuple[Mode, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "distortion", tuple(self.distortion))
-        object.__setattr__(self, "size", self.size and tuple(self.size))
+        object.__setattr__(self, "distortion", tuple(np.ravel(self.distortion).tolist()))  # OpenCV's is 1 x N
+        object.__setattr__(self, "size", None if self.size is None else tuple(map(int, self.size)))
+        object.__setattr__(self, "depth_unit", None if self.depth_unit is None else parse_unit(self.depth_unit))
         if not all(abs(number) < 1e9 for number in (self.fx, self.fy, self.cx, self.cy, *self.distortion)):
             raise InputError("a camera's numbers must be finite, and under a billion")
         if min(self.fx, self.fy) <= 0:
@@ -57,10 +60,18 @@ class Camera:
             raise InputError(f"expected {expected} distortion coefficients, not {len(self.distortion)}")
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str]) -> "Camera":
-        """Read a calibration tool's file or folder, a matrix, or "fx,fy,cx,cy". `FILE#NAME` chooses among several."""
-        with naming(os.fspath(source)):
-            return build_camera(read_calibration(source))
+    def load(cls, source: "CameraSource") -> "Camera":
+        """From a calibration tool's file or folder, a mapping of its keys, the 3 x 3 matrix, or fx, fy, cx, cy.
+
+        `FILE#NAME` chooses among a file's cameras. Each function that takes a camera takes any of these.
+        """
+        if isinstance(source, Camera):
+            return source
+        if isinstance(source, str | os.PathLike):
+            with naming(os.fspath(source)):
+                return build_camera(read_calibration(source))
+        with naming("camera"):
+            return build_camera(from_values(source))
 
     def check_focal_length(self, size: tuple[float, float], name: str = "") -> None:
         """In millimetres, or as a share of the width, it is far too small to be pixels."""
@@ -100,6 +111,9 @@ class Camera:
     def ray_grid(self, size: tuple[int, int]) -> NDArray[np.float32]:
         """Every pixel's ray: height x width x 3, cached and read-only."""
         return _ray_grid(self, size)
+
+
+CameraSource: TypeAlias = Camera | str | os.PathLike[str] | Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 
 
 @dataclass(frozen=True)

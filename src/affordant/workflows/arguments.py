@@ -9,6 +9,7 @@ from affordant.errors import InputError, UsageError
 from affordant.io.depth import Unit, parse_unit
 from affordant.io.poses import read_pose
 from affordant.structures.camera import Camera
+from affordant.structures.camera import CameraSource as GivenCamera
 from affordant.structures.names import listed
 from affordant.structures.pose import CameraPose, PoseSource
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 Names: TypeAlias = str | Iterable[str] | None
-CameraSource: TypeAlias = Camera | PathLike | None
+CameraSource: TypeAlias = GivenCamera | None
 
 
 def one_or_more(paths: Paths, what: str) -> list[PathLike]:
@@ -34,7 +35,7 @@ def optional_path(path: PathLike | None) -> Path | None:
 def read_calibration(camera: CameraSource, unit: Unit | None) -> tuple[Camera | None, float | None]:
     """The camera, and the metres in one step of depth."""
     try:
-        loaded = camera if camera is None or isinstance(camera, Camera) else Camera.load(camera)
+        loaded = None if camera is None else Camera.load(camera)
     except InputError as error:  # no input can be done without it, so it is a wrong call
         raise UsageError(str(error)) from error
     return loaded, None if unit is None else parse_unit(unit)

@@ -17,7 +17,7 @@ from affordant.grounding.unit_check import UnitCheck
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.runtime.folder import ModelConfig, Taught
-from affordant.structures.camera import Camera
+from affordant.structures.camera import Camera, CameraSource
 from affordant.structures.choice import Choice
 from affordant.structures.frame import DepthSource
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding
@@ -59,7 +59,7 @@ class GroundingModel:
         objects: Any = None,
         box: Sequence[float] | None = None,
         depth: DepthSource | None = None,
-        camera: Camera | None = None,
+        camera: CameraSource | None = None,
         depth_unit: Unit | None = None,
         camera_pose: PoseSource | None = None,
     ) -> Grounding:
@@ -72,6 +72,7 @@ class GroundingModel:
                 anything with the fields of supervision's `Detections`. At most 64 are used.
             box: Look only at (left, top, right, bottom), in the upright photo's pixels.
             depth: A depth file or array, which adds 3D contacts. It needs `camera`.
+            camera: A `Camera`, its file, its 3 x 3 matrix, or fx, fy, cx, cy.
             depth_unit: Such as "mm" or "0.125mm". By default the camera's; else integers are mm and floats m.
             camera_pose: From the camera's frame to the robot's, which all 3D results are then in: a 4 x 4 matrix, a
                 (position, quaternion as x, y, z, w) pair, or a calibration file.
@@ -83,6 +84,7 @@ class GroundingModel:
             raise UsageError("camera_pose moves 3D results, which need depth= and camera=")
         corners = None if box is None else parse_box(box)
         photo = self.predictor.read(image)
+        camera = None if camera is None else Camera.load(camera)
         aligned = None if depth is None else AlignedDepth.read(photo, depth, camera, depth_unit).placed(camera_pose)
         window = replace(Window.of(photo, corners), depth=aligned)
         if objects is None:
@@ -102,7 +104,7 @@ class GroundingModel:
         follow: bool | None = None,
         box: Sequence[float] | None = None,
         depth: str | os.PathLike[str] | None = None,
-        camera: Camera | None = None,
+        camera: CameraSource | None = None,
         depth_unit: Unit | None = None,
         camera_pose: PoseSource | None = None,
         frame: str | None = None,
@@ -134,7 +136,7 @@ class GroundingModel:
             follow=follow,
             box=box,
             depth=depth,
-            camera=camera,
+            camera=None if camera is None else Camera.load(camera),
             depth_unit=depth_unit,
             camera_pose=camera_pose,
             frame=frame,
