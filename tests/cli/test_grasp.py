@@ -134,3 +134,11 @@ def test_a_bags_grasps_are_in_a_frame_of_its_tf_at_each_time(cli, bag, knife, po
 def test_a_frame_that_the_bag_lacks_is_refused_with_those_it_has(cli, bag):
     code, out, err = cli("ground", bag, "--frame", "world", "--json")
     assert (code, out) == (1, "") and "has no frame 'world'; its frames are base, camera_link, lens, wrist" in err
+
+
+def test_a_picture_shows_the_gripper_that_the_grasp_was_planned_for(fast, monkeypatch):
+    result, drawn = fast.ground(sample.TABLE, depth=DEPTH, camera=CAMERA), []
+    grasp = result.find("knife")[0]["hold"].grasps("robotiq-2f-85, palm_width=0.12", "0, 0, 1")[0]
+    monkeypatch.setattr("affordant.structures.grounding.draw_hands", lambda _, hands, **__: drawn.extend(hands) or [])
+    result.plot(objects="knife", grasps=grasp)
+    assert np.ptp(drawn[0].boxes[-1], axis=0) == pytest.approx((0.075, 0.12, 0.103))

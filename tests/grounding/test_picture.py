@@ -11,7 +11,7 @@ from affordant.io.images import read_photo
 from affordant.structures.affordance import Affordance
 from affordant.structures.boxes import intersections
 from affordant.structures.grounding import Grounding, Scene
-from affordant.structures.layers import object_layers
+from affordant.structures.layers import object_layers, outlines
 from affordant.structures.mask import Mask
 from affordant.structures.object import Object
 from affordant.structures.window import Window
@@ -80,3 +80,9 @@ def test_the_labels_of_fifteen_objects_cover_neither_each_other_nor_the_edge(see
         taken = np.vstack([taken, place_label(point, (50, 15), SIZE, 11, taken)[1]])
     np.testing.assert_array_equal(intersections(taken, taken), np.eye(45) * 50 * 15)
     assert (intersections(taken, (0, 0, *SIZE)) == 50 * 15).all()
+
+
+def test_namesakes_are_told_apart_by_their_ids():
+    objects = [thing(id) for id in (1, 2, 3)]
+    objects[0].name, objects[1].name, objects[2].name = "cup", "bowl", "cup"
+    assert [each[0] for each in outlines(objects, Window.of(PHOTO), SIZE)] == ["cup 1", "bowl", "cup 3"]

@@ -22,6 +22,7 @@ from affordant.cli.options import (
 )
 from affordant.cli.results import UNNAMED
 from affordant.io.frames import is_bag, is_video
+from affordant.structures.grasp import DEFAULT_COUNT
 from affordant.structures.records import GraspLine, NoGraspLine
 
 _HEADER = ("id", "object", "score", "position (m)", "quaternion (x, y, z, w)", "width (m)")
@@ -39,7 +40,7 @@ def grasp(
     frame: RobotFrame = None,
     gripper: GripperText = "franka",
     approach: Approach = None,
-    count: int = 5,
+    count: int = DEFAULT_COUNT,
     model: str = "accurate",
     out: Path | None = None,
     json: bool = False,

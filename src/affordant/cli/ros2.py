@@ -16,6 +16,7 @@ from affordant.cli.options import (
     Threads,
 )
 from affordant.io.frames import Topics
+from affordant.structures.grasp import DEFAULT_COUNT
 
 
 def ros2(
@@ -32,7 +33,7 @@ def ros2(
     frame: RobotFrame = None,
     gripper: GripperText = "franka",
     approach: Approach = None,
-    count: int = 5,
+    count: int = DEFAULT_COUNT,
     model: str = "fast",
     threads: Threads = None,
     device: Device = "cpu",

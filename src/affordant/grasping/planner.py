@@ -94,7 +94,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     found = found._replace(score=found.score * depth_quality(around.noise))
     poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
-        Grasp(outward @ pose, width, thickness, score, pose, target.object, view.frame_id)
+        Grasp(outward @ pose, width, thickness, score, pose, target.object, view.frame_id, gripper)
         for pose, (width, thickness, score) in zip(poses, np.transpose(sizes).tolist(), strict=True)
     ]
     if anchors is not None:

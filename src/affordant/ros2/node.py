@@ -119,7 +119,7 @@ class _Grasper:
         self._outputs["grasps"].publish(PoseArray(header=header, poses=poses))
         self._outputs["records"].publish(String(data=json.dumps(records)))
         if self._outputs["markers"].get_subscription_count():
-            shown = hands(grasps, plan.gripper, in_camera=False) if plan else []
+            shown = hands(grasps, in_camera=False)
             self._outputs["markers"].publish(messages.as_markers(shown, header))
         if plan and self._outputs["overlay"].get_subscription_count():
             self._outputs["overlay"].publish(messages.as_image(plan.plot(), pair.colour.header))

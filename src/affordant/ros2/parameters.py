@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from affordant.workflows.planning import DEFAULT_COUNT
+from affordant.structures.grasp import DEFAULT_COUNT
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class Affordance(HasContact):
         """Poses for a parallel gripper on this part, best first. If there are none, the list has a `reason`.
 
         Args:
-            gripper: Its sizes, or a preset's name.
+            gripper: A `Gripper`, or a preset's name and sizes as in "robotiq-2f-85, max_width=0.07".
             approach: The direction in which the gripper should rather come in, in the frame of the results. By default
                 towards the surface behind the part: down to a table, or straight at a door.
         """

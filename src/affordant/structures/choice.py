@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from affordant.errors import UsageError
-from affordant.structures.arrays import Point
+from affordant.structures.arrays import Point, split_numbers
 from affordant.structures.grounding import KNOWS_NO_OBJECTS, Grounding
 from affordant.structures.names import listed, normalise
 from affordant.structures.object import Object
@@ -81,7 +81,7 @@ class Choice:
 def parse_point(point: str | Sequence[float]) -> Point:
     """The pixel in which a point falls. Text has two numbers, between a comma or spaces."""
     try:
-        x, y = map(float, point.replace(",", " ").split() if isinstance(point, str) else point)
+        x, y = map(float, split_numbers(point))
         return math.floor(x), math.floor(y)
     except (TypeError, ValueError, OverflowError):
         raise UsageError(f"a pixel is two numbers, x,y, not {point!r}") from None

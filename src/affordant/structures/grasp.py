@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from affordant.errors import UsageError
-from affordant.structures.arrays import Point
-from affordant.structures.gripper import Gripper
+from affordant.structures.arrays import Point, split_numbers
+from affordant.structures.gripper import FRANKA, Gripper
 from affordant.structures.mask import Mask
 from affordant.structures.pose import CAMERA_FRAME, Pose, Quaternion, quaternion_of
 from affordant.structures.records import GraspRecord
+
+DEFAULT_COUNT = 5  # grasps for each object, in the commands' results
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Grasp:
         object: The id of the object that it is on.
         frame_id: The name of the frame that `pose` leads to.
         in_camera: `pose` in the camera's frame.
+        gripper: What it was planned for.
     """
 
     pose: Pose = field(repr=False)
@@ -37,6 +40,11 @@ class Grasp:
     in_camera: Pose = field(repr=False)
     object: int | None = None
     frame_id: str = CAMERA_FRAME
+    gripper: Gripper = field(default=FRANKA, repr=False)
+
+    def __repr__(self) -> str:
+        place = "({:.3f}, {:.3f}, {:.3f})".format(*self.position)
+        return f"<Grasp {self.score:.2f} at {place} in the frame {self.frame_id}, {self.width:.3f} wide>"
 
     @property
     def position(self) -> tuple[float, float, float]:
@@ -95,11 +103,11 @@ class Request(NamedTuple):
     @classmethod
     def of(cls, gripper: Gripper | str, approach: ArrayLike | None) -> "Request":
         if not isinstance(gripper, Gripper):
-            gripper = Gripper.named(str(gripper))
+            gripper = Gripper.parse(str(gripper))
         if approach is None:
             return cls(gripper)
         try:
-            direction = np.array(approach, float).reshape(3)
+            direction = np.array(split_numbers(approach), float).reshape(3)
             if 0 < (length := np.linalg.norm(direction)) < np.inf:
                 return cls(gripper, tuple((direction / length).tolist()))
         except (TypeError, ValueError):

@@ -1,6 +1,6 @@
 """A parallel gripper's sizes. Its frame has the origin between the fingertips' pads, z the approach, y the closing."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 
 import numpy as np
@@ -53,6 +53,22 @@ class Gripper:
             if normalise(known) == normalise(name):
                 return gripper
         raise UsageError(f"unknown gripper {name!r}. Known grippers: {', '.join(GRIPPERS)}")
+
+    @classmethod
+    def parse(cls, text: str) -> "Gripper":
+        """A preset's name, sizes in metres, or both: "robotiq-2f-85, max_width=0.07"."""
+        parts = [each.strip() for each in text.split(",") if each.strip()]
+        preset = cls.named(parts.pop(0)) if parts and "=" not in parts[0] else FRANKA
+        known, sizes = [each.name for each in fields(cls)], {}
+        for part in parts:
+            name, _, value = part.partition("=")
+            try:
+                sizes[known[known.index(normalise(name))]] = float(value)
+            except ValueError:
+                raise UsageError(
+                    f"a gripper's size looks like max_width=0.07, not {part!r}. Its sizes: {', '.join(known)}"
+                ) from None
+        return replace(preset, **sizes)
 
     def boxes(self, width: float) -> NDArray[np.float64]:
         """5 x 2 x 3 lowest and highest corners, open to `width`: two fingertips, the two fingers, and the palm."""

@@ -15,7 +15,6 @@ from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Floats, Pixels, Point, Size, fit_within
 from affordant.structures.boxes import areas
 from affordant.structures.grasp import Grasp
-from affordant.structures.gripper import FRANKA, Gripper
 from affordant.structures.layers import hands, object_layers, outlines, photo_layers
 from affordant.structures.names import match_action
 from affordant.structures.object import Affordances, Object
@@ -163,17 +162,16 @@ class Grounding(Affordances):
     def plot(
         self,
         *actions: str,
-        objects: Object | Iterable[Object] | None = None,
-        grasps: Sequence[Grasp] = (),
-        gripper: Gripper = FRANKA,
+        objects: Object | Iterable[Object] | str | None = None,
+        grasps: Grasp | Sequence[Grasp] = (),
         max_side: int | None = None,
     ) -> Image.Image:
         """The photo with each object outlined, named and marked, shrunk to fit `max_side`.
 
         Args:
             actions: Mark these wherever they are present. By default, each object's main ones.
-            objects: Draw only these. By default the `chosen` ones if any were asked for, else all.
-            grasps: Draw `gripper` at these, and each object's first with its fingertips.
+            objects: Draw only these, or those of a name. By default the `chosen` ones if there was a choice, else all.
+            grasps: Draw the gripper at these, and each object's first with its fingertips.
         """
         size, shown = fit_within(self.size, max_side), self._shown(objects)
         picture, layers = self._canvas(size), self._layers(actions, shown, size)
@@ -181,7 +179,9 @@ class Grounding(Affordances):
         draw_over = None
         if grasps and (depth := self.window.depth):  # a hand takes the place of its action's point
             layers, camera = [], depth.camera.resized(depth.size, size)
-            draw_over = partial(draw_hands, hands=hands(grasps, gripper), project=camera.project)
+            draw_over = partial(
+                draw_hands, hands=hands([grasps] if isinstance(grasps, Grasp) else grasps), project=camera.project
+            )
         draw_marks(picture, layers, outlines(shown or (), self.window, size), self.window.scaled(size).box, draw_over)
         return picture
 
@@ -200,8 +200,10 @@ class Grounding(Affordances):
     def _canvas(self, size: Size) -> Image.Image:
         return self.photo.full().copy() if size == self.size else Image.fromarray(self.photo.resized(size))
 
-    def _shown(self, objects: Object | Iterable[Object] | None) -> list[Object] | None:
+    def _shown(self, objects: Object | Iterable[Object] | str | None) -> list[Object] | None:
         """None if the model knows no objects."""
+        if isinstance(objects, str):
+            return self.find(objects)
         if objects is not None:
             return [objects] if isinstance(objects, Object) else list(objects)
         return self.objects if self.scene and self.chosen is None else self.chosen

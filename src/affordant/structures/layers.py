@@ -1,6 +1,7 @@
 """What a result's picture shows: which actions, where, and in which colours."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from itertools import cycle
 from math import dist
 
@@ -11,7 +12,6 @@ from affordant.drawing.overlay import COLOURS, Layer, Outline
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import Size
 from affordant.structures.grasp import Grasp
-from affordant.structures.gripper import Gripper
 from affordant.structures.object import Affordances, Object
 from affordant.structures.window import Window
 
@@ -52,17 +52,23 @@ def action_colours(actions: Sequence[str], taught: Sequence[str]) -> dict[str, s
     return dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), cycle(COLOURS)))
 
 
-def outlines(objects: Iterable[Object], window: Window, size: Size) -> list[Outline]:
+def outlines(objects: Sequence[Object], window: Window, size: Size) -> list[Outline]:
+    """Namesakes are labelled with their ids too, as tables and records have them."""
+    counts = Counter(each.name for each in objects)
     return [
-        Outline(each.name or "object", each.extent.cells, Window(window.size, each.extent.covers).scaled(size).box)
+        Outline(
+            (each.name or "object") + f" {each.id}" * (counts[each.name] > 1),
+            each.extent.cells,
+            Window(window.size, each.extent.covers).scaled(size).box,
+        )
         for each in objects
     ]
 
 
-def hands(grasps: Sequence[Grasp], gripper: Gripper, in_camera: bool = True) -> list[Hand]:
+def hands(grasps: Sequence[Grasp], in_camera: bool = True) -> list[Hand]:
     best = {each.object: each for each in reversed(grasps)}
     return [
-        Hand(gripper.boxes(each.width), each.in_camera if in_camera else each.pose, each is best[each.object])
+        Hand(each.gripper.boxes(each.width), each.in_camera if in_camera else each.pose, each is best[each.object])
         for each in grasps
     ]
 

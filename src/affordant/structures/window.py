@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affordant.errors import InputError, UsageError
-from affordant.structures.arrays import Box, Floats, Point, Size, resize_map
+from affordant.structures.arrays import Box, Floats, Point, Size, resize_map, split_numbers
 from affordant.structures.contact import Contact, Depth
 from affordant.structures.mask import Mask
 from affordant.structures.photo import Photo
@@ -95,7 +95,7 @@ class Window:
 def parse_box(box: str | Sequence[float | str]) -> Box:
     """The whole pixels that a box touches. Text has four numbers, between commas or spaces."""
     try:
-        left, top, right, bottom = map(float, box.replace(",", " ").split() if isinstance(box, str) else box)
+        left, top, right, bottom = map(float, split_numbers(box))
         if left < right and top < bottom:
             return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
     except (TypeError, ValueError, OverflowError):

@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, File, Form, Response, UploadFile
 
 from affordant.structures.choice import Choice
+from affordant.structures.grasp import DEFAULT_COUNT
 from affordant.structures.records import GraspLine, NoGraspLine
 from affordant.web import schemas
 from affordant.web.api import read_camera
 from affordant.web.poses import PoseField, noting, read_pose_field
 from affordant.web.service import Service, as_json
 from affordant.web.workspace.models import Models
-from affordant.workflows.planning import DEFAULT_COUNT, Planner
+from affordant.workflows.planning import Planner
 
 
 def routes(service: Service, models: Models) -> APIRouter:

@@ -16,6 +16,7 @@ from affordant.io.frames import ANY_TOPICS, Topics
 from affordant.parallel import share_cores
 from affordant.progress import Track, silent
 from affordant.structures.choice import Choice
+from affordant.structures.grasp import DEFAULT_COUNT
 from affordant.structures.gripper import FRANKA, Gripper
 from affordant.structures.grounding import Grounding
 from affordant.structures.pose import PoseSource
@@ -27,7 +28,7 @@ from affordant.workflows.batch.photos import UnitLog, run_photos
 from affordant.workflows.batch.recordings import run_recordings
 from affordant.workflows.loading import load_grounder
 from affordant.workflows.outcome import Outcome
-from affordant.workflows.planning import DEFAULT_COUNT, Planner, explained
+from affordant.workflows.planning import Planner, explained
 
 log = logging.getLogger(__name__)
 

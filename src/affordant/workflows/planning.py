@@ -1,21 +1,18 @@
 """The grasps that `affordant grasp`, the server and the ROS node give for one frame, and their records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 from PIL import Image
 
 from affordant.errors import UsageError
 from affordant.structures.grasp import Grasp, Request
-from affordant.structures.gripper import FRANKA, Gripper
+from affordant.structures.gripper import Gripper
 from affordant.structures.grounding import Grounding
-from affordant.structures.names import normalise
 from affordant.structures.object import Object
 from affordant.structures.records import GraspLine, NoGraspLine
 from affordant.workflows.model import GroundingModel
-
-DEFAULT_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,6 @@ class Plan:
 
     result: Grounding
     action: str
-    gripper: Gripper
     grasps: list[tuple[Object | None, Grasp]]
     refusals: list[tuple[Object | None, str]]
 
@@ -42,8 +38,7 @@ class Plan:
         return cast(list[GraspLine | NoGraspLine], lines)
 
     def plot(self, max_side: int | None = None) -> Image.Image:
-        grasps = [each for _, each in self.grasps]
-        return self.result.plot(self.action, grasps=grasps, gripper=self.gripper, max_side=max_side)
+        return self.result.plot(self.action, grasps=[each for _, each in self.grasps], max_side=max_side)
 
 
 @dataclass(frozen=True)
@@ -56,8 +51,7 @@ class Planner:
     def parse(cls, gripper: Gripper | str, approach: str | Sequence[float] | None, count: int) -> "Planner":
         if count < 1:
             raise UsageError(f"the count of grasps must be 1 or more, not {count}")
-        direction = approach.replace(",", " ").split() if isinstance(approach, str) else approach
-        return cls(Request.of(parse_gripper(gripper) if isinstance(gripper, str) else gripper, direction), count)
+        return cls(Request.of(gripper, approach), count)
 
     def of_action(self, model: GroundingModel, action: str) -> "Planner":
         return replace(self, action=model.predictor.match_actions(action)[0])
@@ -81,28 +75,10 @@ class Planner:
         if result.chosen is None and grasps:  # nobody asked for the sofa
             refusals = []
         grasps.sort(key=lambda each: -each[1].score)
-        return Plan(
-            result, self.action, self.request.gripper, grasps, refusals + [(None, missing or "")] * bool(missing)
-        )
+        return Plan(result, self.action, grasps, [*refusals, (None, missing)] if missing else refusals)
 
 
 def explained(record: GraspLine | NoGraspLine) -> str:
     """A line without a grasp, in words."""
     thing, reason = record["object"], record.get("reason")
     return f"{thing['name'] or 'object'} {thing['id']}: {reason}" if thing else str(reason)
-
-
-def parse_gripper(text: str) -> Gripper:
-    """A preset's name, sizes in metres, or both: "robotiq-2f-85, max_width=0.07"."""
-    parts = [each.strip() for each in text.split(",") if each.strip()]
-    gripper = Gripper.named(parts.pop(0)) if parts and "=" not in parts[0] else FRANKA
-    known, sizes = [each.name for each in fields(Gripper)], {}
-    for part in parts:
-        name, _, value = part.partition("=")
-        try:
-            sizes[known[known.index(normalise(name))]] = float(value)
-        except ValueError:
-            raise UsageError(
-                f"a gripper's size looks like max_width=0.07, not {part!r}. Its sizes: {', '.join(known)}"
-            ) from None
-    return replace(gripper, **sizes)

@@ -33,7 +33,7 @@ class GraspJob(Job[Planned]):
         plan = self.planner(result, missing)
         if self.out:
             write_image(self.out / f"{task.stem}.grasps.jpg", plan.plot(OUTPUT_SIDE))
-            shown = hands([each for _, each in plan.grasps], plan.gripper, in_camera=False)
+            shown = hands([each for _, each in plan.grasps], in_camera=False)
             clouds = zip(result.cloud(plan.action), *map(hand_points, shown), strict=True)
             points, colours = (np.vstack([each.reshape(-1, 3) for each in arrays]) for arrays in clouds)
             write_ply(self.out / f"{task.stem}.grasps.ply", points, colours)
