@@ -15,7 +15,8 @@ def test_each_command_has_a_public_function_that_no_module_shadows():
     assert commands.isdisjoint(module.name for module in pkgutil.iter_modules(affordant.__path__))
 
 
-def test_importing_the_package_loads_no_command():
-    code = "import sys, affordant; print(*(name for name in sys.modules if name.startswith('affordant.w')))"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert set(loaded) == {f"affordant.workflows{name}" for name in ("", ".loading", ".model")}
+def test_the_way_to_one_photo_imports_nothing_that_only_other_jobs_need():
+    code = "import sys, affordant.cli; affordant.ground; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "affordant.workflows.ground" in loaded
+    assert loaded.isdisjoint({"cv2", "importlib.metadata", "multiprocessing", "onnx", "rich", "scipy", "torch", "yaml"})

@@ -3,24 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from affordant.errors import AffordantError
-from affordant.io.frames import Topics
-from affordant.structures.affordance import Affordance
-from affordant.structures.camera import Camera
-from affordant.structures.frame import Frame
-from affordant.structures.grasp import Grasp, Grasps
-from affordant.structures.gripper import Gripper
-from affordant.structures.grounding import Grounding
-from affordant.structures.object import Object
-from affordant.structures.region import Region
-from affordant.workflows.loading import load, load_grounder, load_recogniser
-from affordant.workflows.model import GroundingModel
-
 __version__ = "0.1.0"
 
-# One function for each command, imported when it is first used. None may share a name with a module of this package.
-_COMMANDS = {
-    "Marked": "datasets.marked",  # no command, but it brings the readers of annotations
+# Each name is imported from its module when it is first used. None may share a name with a module of this package.
+_MODULES = {
+    "Affordance": "structures.affordance",
+    "AffordantError": "errors",
+    "Camera": "structures.camera",
+    "Frame": "structures.frame",
+    "Grasp": "structures.grasp",
+    "Grasps": "structures.grasp",
+    "Gripper": "structures.gripper",
+    "Grounding": "structures.grounding",
+    "GroundingModel": "workflows.model",
+    "Marked": "datasets.marked",
+    "Object": "structures.object",
+    "Region": "structures.region",
+    "Topics": "io.frames",
     "check_dataset": "workflows.dataset",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
@@ -28,6 +27,9 @@ _COMMANDS = {
     "grasp": "workflows.grasp",
     "ground": "workflows.ground",
     "label": "workflows.label",
+    "load": "workflows.loading",
+    "load_grounder": "workflows.loading",
+    "load_recogniser": "workflows.loading",
     "prepare": "workflows.prepare",
     "recognize": "workflows.recognize",
     "reproduce": "workflows.reproduce",
@@ -72,7 +74,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from affordant.datasets.marked import Marked
+    from affordant.errors import AffordantError
+    from affordant.io.frames import Topics
     from affordant.ros2 import run_node
+    from affordant.structures.affordance import Affordance
+    from affordant.structures.camera import Camera
+    from affordant.structures.frame import Frame
+    from affordant.structures.grasp import Grasp, Grasps
+    from affordant.structures.gripper import Gripper
+    from affordant.structures.grounding import Grounding
+    from affordant.structures.object import Object
+    from affordant.structures.region import Region
     from affordant.web.server import serve
     from affordant.workflows.dataset import check_dataset
     from affordant.workflows.demo import demo
@@ -81,6 +93,8 @@ if TYPE_CHECKING:
     from affordant.workflows.grasp import grasp
     from affordant.workflows.ground import ground
     from affordant.workflows.label import label
+    from affordant.workflows.loading import load, load_grounder, load_recogniser
+    from affordant.workflows.model import GroundingModel
     from affordant.workflows.prepare import prepare
     from affordant.workflows.recognize import recognize
     from affordant.workflows.reproduce import reproduce
@@ -89,9 +103,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _COMMANDS:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_COMMANDS})
+        return sorted({*globals(), *_MODULES})

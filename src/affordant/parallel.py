@@ -1,11 +1,10 @@
 """Spreading work over threads and processes."""
 
-import multiprocessing
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -96,8 +95,11 @@ def in_processes(
     if workers < 2:
         yield from map(work, items)
         return
+    from concurrent.futures import ProcessPoolExecutor  # slow to import, and few commands need it
+    from multiprocessing import get_context
+
     # A forked copy of a process with OpenCV's or ONNX Runtime's threads can deadlock.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (set_up,))
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (set_up,))
     try:
         yield from pool.map(work, items)
     finally:
@@ -105,8 +107,10 @@ def in_processes(
 
 
 def _start_worker(set_up: Callable[[], None] | None) -> None:
+    from multiprocessing import parent_process
+
     def leave_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
+        if parent := parent_process():
             parent.join()
             os._exit(1)
 

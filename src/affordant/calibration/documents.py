@@ -1,16 +1,12 @@
 """A camera file's bytes as a tree of keys, or as bare numbers. One reader for each syntax."""
 
-import configparser
 import re
 from collections.abc import Callable
 from io import BytesIO
 from typing import Any
-from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import msgspec
 import numpy as np
-import yaml
 
 from affordant.calibration.values import numbers_in
 
@@ -64,6 +60,8 @@ def _is_small(array: bytes) -> bool:
 
 
 def _arrays(content: bytes) -> dict[str, Any]:
+    from zipfile import ZipFile  # each parser is imported when it is needed, since every command imports this module
+
     try:
         with ZipFile(BytesIO(content)) as archive:
             members = {each.filename: archive.open(each).read(2**17) for each in archive.infolist()[:200]}
@@ -73,6 +71,8 @@ def _arrays(content: bytes) -> dict[str, Any]:
 
 
 def _xml(text: str) -> Any:
+    from xml.etree import ElementTree
+
     def tree(element: ElementTree.Element) -> Any:
         return {child.tag: tree(child) for child in element} if len(element) else (element.text or "").strip(' \n"')
 
@@ -85,6 +85,8 @@ def _xml(text: str) -> Any:
 
 
 def _ini(text: str) -> dict[str, Any]:
+    import configparser
+
     if not re.search(r"^[^#;\n=]+=", text, re.MULTILINE):
         return _ros_ini(text)
     parser = configparser.RawConfigParser(inline_comment_prefixes=("#",))
@@ -124,23 +126,24 @@ def _colmap(text: str) -> dict[str, Any]:
     return cameras
 
 
-class _Loader(yaml.BaseLoader):
-    """Every value stays text and tags are ignored, which lets OpenCV's !!opencv-matrix through."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # a few nested aliases can expand to gigabytes
-            raise ValueError("YAML aliases are not supported")
-        return super().compose_node(parent, index)
-
-
 def _yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        """Every value stays text and tags are ignored, which lets OpenCV's !!opencv-matrix through."""
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if self.check_event(yaml.AliasEvent):  # a few nested aliases can expand to gigabytes
+                raise ValueError("YAML aliases are not supported")
+            return super().compose_node(parent, index)
+
     if len(text) > _MAX_YAML_BYTES:
         raise ValueError(f"larger than the limit of {_MAX_YAML_BYTES >> 20} MB")
     # OpenCV's dialect has its own first line, needs no space after a colon, and lets tabs trail.
     text = re.sub(r"^%YAML.*|(?<![ \t])[ \t]+$", "", text, flags=re.MULTILINE)
     text = re.sub(r"^( *[\w.]+):[ \t]*", r"\1: ", text, flags=re.MULTILINE)
     try:
-        return next(yaml.load_all(text, _Loader), None)  # `ros2 topic echo` ends each message with ---
+        return next(yaml.load_all(text, Loader), None)  # `ros2 topic echo` ends each message with ---
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
 

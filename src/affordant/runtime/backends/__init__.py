@@ -29,7 +29,7 @@ class Backend(Protocol):
     def compile(self, graph: bytes) -> bytes:
         """An ONNX graph -> what is cached."""
 
-    def load(self, compiled: bytes, name: str) -> Runnable: ...
+    def load(self, compiled: bytes | memoryview, name: str) -> Runnable: ...
 
 
 def open_backend(compute: Compute) -> Backend:

@@ -29,8 +29,8 @@ class OnnxRuntime:
     def compile(self, graph: bytes) -> bytes:
         return graph
 
-    def load(self, compiled: bytes, name: str) -> "Session":
-        return Session(compiled, name, self._compute)
+    def load(self, compiled: bytes | memoryview, name: str) -> "Session":
+        return Session(bytes(compiled), name, self._compute)
 
 
 class Session:
@@ -45,6 +45,7 @@ class Session:
         options.enable_mem_pattern = options.enable_mem_reuse = False
         # Idle workers would spin on the cores that the next session, or the caller, needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "300")  # new ones, before the first run
         if isinstance(graph, bytes):  # it could name files as its weights, which would be sought in the working folder
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         self._name = name

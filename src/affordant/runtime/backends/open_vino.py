@@ -10,6 +10,8 @@ from io import BytesIO
 from queue import SimpleQueue
 from typing import Any
 
+import numpy as np
+
 from affordant.errors import ModelError, UsageError, has_modules
 from affordant.forks import keep_in_forks
 from affordant.parallel import usable_cores
@@ -52,14 +54,16 @@ class OpenVino:
         _core().compile_model(_core().read_model(graph), "CPU", self._options).export_model(compiled)
         return compiled.getvalue()
 
-    def load(self, compiled: bytes, name: str) -> "_Compiled":
+    def load(self, compiled: bytes | memoryview, name: str) -> "_Compiled":
+        weights = np.require(np.frombuffer(compiled, np.uint8), requirements="W")
         with _binding:
-            return _Compiled(_core().import_model(compiled, "CPU", self._options), name)
+            shared = _openvino().Tensor(weights, shared_memory=True)  # from bytes, it would make two more copies
+            return _Compiled(_core().import_model(shared, "CPU", self._options), weights, name)
 
 
 class _Compiled:
-    def __init__(self, model: Any, name: str) -> None:
-        self._model, self._name = model, name
+    def __init__(self, model: Any, weights: object, name: str) -> None:
+        self._model, self._weights, self._name = model, weights, name  # the model reads them where they lie
         self._idle: SimpleQueue[Any] = SimpleQueue()
         keep_in_forks(self)
 

@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import asdict, replace
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
 from PIL import Image
@@ -21,6 +20,8 @@ class GroundJob(Job[Entry]):
     @cached_property
     def conditions(self) -> dict[str, Any]:
         """All that changes an action's result. Which other actions are asked for does not."""
+        from importlib.metadata import version  # slow to import, and only `out` needs it
+
         predictor, pose = self.model.predictor, self.sensor.robot.pose
         return {
             "affordant": version("affordant"),
