@@ -11,14 +11,13 @@ import numpy as np
 from common import DATA, print_table
 from hands.pictures import frames_of
 from scipy.optimize import linear_sum_assignment
-from tabletop.scoring import overlap
 
 from affordant.interaction.footage import Footage
-from affordant.interaction.front_end import FrontEnd
+from affordant.interaction.front_end import FrontEnd, evenly
 from affordant.interaction.hand_tracker import find_hands
 from affordant.interaction.observer import Observer
-from affordant.interaction.separation import HAND, OBJECT
-from affordant.interaction.stage import cut
+from affordant.interaction.separation import OBJECT
+from affordant.interaction.stage import cut_labels
 from affordant.io.clips import only_clip
 from affordant.structures.boxes import ious
 
@@ -42,22 +41,20 @@ def boxes(observer: Observer) -> tuple[str, str]:
 
 
 def lift_can(observer: Observer) -> list[tuple[str, str]]:
+    """`prepare`'s figures are of what it writes, over all of its crop."""
     truth = np.array([cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in sorted(LIFT_CAN.glob("truth/*.png"))])
     hands = [cv2.resize(observer.find_hands(each)[..., 1], each.shape[1::-1]) for each in frames_of(str(LIFT_CAN))]
-    found, hand = np.array(hands) > 0.5, truth == 255
     front_end = FrontEnd(Footage(only_clip(LIFT_CAN)).frames)
-    steps = list(front_end.steps())
-    labels = np.where(hand, HAND, OBJECT * (truth == 6)).astype(np.float32)
-    scores = overlap(
-        front_end.settle(np.stack([step.labels for step in steps])),
-        np.stack([cut(None, each, front_end.box).depth for each in labels]),
-        np.stack([np.isfinite(step.frame.depth) for step in steps]),
+    streams, cropped = (
+        front_end.streams(),
+        np.stack([cut_labels(each, front_end.box) for each in truth[evenly(len(truth))]]),
     )
-    return [
-        ("`lift-can`, IoU of the hand model's hand", f"{(found & hand).sum() / (found | hand).sum():.2f}"),
-        ("`lift-can`, IoU of `prepare`'s hand, which has the arm", f"{scores[0]:.2f}"),
-        ("`lift-can`, IoU of `prepare`'s object", f"{scores[1]:.2f}"),
-    ]
+    pairs = {
+        "the hand model's hand": (np.array(hands) > 0.5, truth == 255),
+        "`prepare`'s `hands`": (streams.hands, cropped == 255),
+        "`prepare`'s object": (streams.labels == OBJECT, cropped == 6),
+    }
+    return [(f"`lift-can`, IoU of {name}", f"{(a & b).sum() / (a | b).sum():.2f}") for name, (a, b) in pairs.items()]
 
 
 if __name__ == "__main__":

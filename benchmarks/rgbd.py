@@ -61,7 +61,7 @@ def clip_overlap(job: tuple[str, Recording, int, str]) -> list[float]:
     steps = list(front_end.steps())
     left, top, right, bottom = front_end.box
     truth = np.load(folder / "truth.npz")["labels"][:, top:bottom, left:right]
-    found = front_end.settle(np.stack([step.labels for step in steps]))
+    found = np.stack([front_end.settle(step) for step in steps])
     return overlap(found, truth, np.stack([np.isfinite(step.frame.depth) for step in steps]))
 
 

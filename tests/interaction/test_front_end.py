@@ -21,7 +21,7 @@ def separate(folder, separation="geometry", colour=True, camera=CAMERA):
     left, top, right, bottom = front_end.box
     truth = np.load(folder / "truth.npz")["labels"][:, top:bottom, left:right]
     truth = np.stack([np.asarray(Image.fromarray(each).resize((300, 300), Image.Resampling.NEAREST)) for each in truth])
-    found = front_end.settle(np.stack([step.labels for step in steps]))
+    found = np.stack([front_end.settle(step) for step in steps])
     return overlap(found, truth, np.stack([np.isfinite(step.frame.depth) for step in steps]))
 
 

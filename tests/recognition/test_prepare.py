@@ -38,6 +38,8 @@ def test_prepare_writes_three_streams_coloured_with_the_training_range(two_clips
     np.testing.assert_allclose(levels, expected * (streams.labels[0] == OBJECT), atol=0.51)
     assert [Image.open(train / name).size for name in ("hand.png", "flow.png")] == [(1500, 1200), (300, 300)]
     assert (train / "contact-sheet.jpg").exists()
+    assert 0.15 < streams.hands[streams.labels == HAND].mean() < 0.6  # the rest is the arm
+    assert not streams.hands[streams.labels != HAND].any()
 
     truth = np.load(two_clips / DARK.folder(0) / "truth.npz")
     left, top, right, bottom = FrontEnd(ClipFrames(Clip("", two_clips / DARK.folder(0) / "depth", None, CAMERA))).box

@@ -1,7 +1,7 @@
 """The sensorimotor front end: from a raw clip to object depth, hand depth and the hand's summed motion."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Literal, TypeAlias
@@ -15,11 +15,14 @@ from affordant.errors import InputError
 from affordant.geometry.flow import SceneFlow
 from affordant.geometry.plane import find_support_plane
 from affordant.geometry.registration import colour_to_depth
+from affordant.interaction.edges import snapped
 from affordant.interaction.separation import HAND, OBJECT, Separator, moved_island, separate_by_hue
 from affordant.interaction.stage import SIDE, Frame, Stage, cut, square_around, steady_depth
+from affordant.interaction.wrists import up_to_wrists
 from affordant.io.clips import ClipFrames
 from affordant.structures.arrays import Floats, Pixels
 from affordant.structures.camera import Array, Camera
+from affordant.structures.mask import Bitmap
 
 Separation: TypeAlias = Literal["geometry", "paper"]
 
@@ -35,12 +38,13 @@ class Streams:
     """A clip at even steps: each stream is SAMPLED_FRAMES x SIDE x SIDE (x 3 for colour), seen by the depth camera."""
 
     depth: NDArray[np.uint16]  # millimetres, 0 outside hand and object
-    labels: Pixels  # HAND, OBJECT or 0
+    labels: Pixels  # HAND (with its arm), OBJECT or 0
     moves: NDArray[np.uint16]  # millimetres: the hand's scene flow magnitude, summed since the step before
     colour: Pixels | None
     separated: bool  # if not, all depth counts as the hand's, and motion is the summed depth difference
     focal: float  # the crop's focal length in pixels, and
     up: Floats  # the support plane's normal, in the depth camera's frame; both zero if not separated
+    hands: Bitmap | None = None  # the part of HAND from the wrists on, where that is known
 
     @cached_property
     def motion(self) -> Floats:
@@ -116,27 +120,28 @@ class FrontEnd:
             yield last
 
     def streams(self) -> Streams:
-        chosen = np.linspace(0, self.count - 1, SAMPLED_FRAMES).round().astype(int)
-        depth, moves = np.zeros((2, SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
-        labels = np.zeros(depth.shape, np.uint8)
-        colour = None if self._opening[0][0] is None else np.zeros((SAMPLED_FRAMES, SIDE, SIDE, 3), np.uint8)
+        chosen = evenly(self.count)
+        sampled: list[Step] = []
+        moves = np.zeros((SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
         motion, largest_hand = np.zeros((SIDE, SIDE), np.float32), 0
         for index, step in enumerate(self.steps()):
             if step.motion is not None:
                 motion += step.motion
             largest_hand = max(largest_hand, int(np.count_nonzero(step.labels == HAND)))
             for slot in np.flatnonzero(chosen == index):
-                labels[slot], depth[slot] = step.labels, np.fmax(step.frame.depth * 1000 + 0.5, 0).clip(max=65534)
-                moves[slot] = (motion * 1000 + 0.5).clip(max=65535)
-                motion[:] = 0
-                if colour is not None and step.frame.colour is not None:
-                    colour[slot] = step.frame.colour
+                sampled.append(replace(step, motion=None))
+                moves[slot], motion[:] = millimetres(motion), 0
         name = self._frames.name
         if largest_hand < _LEAST_HAND:
             raise InputError(f"{name}: no hand was found; nothing moves into the space above the table")
-        labels, stage = self.settle(labels), self.stage if self.has_object else None
-        focal, up = (stage.camera.fx, stage.plane.normal) if stage else (0.0, np.zeros(3))
-        streams = Streams(depth * (labels > 0), labels, moves, colour, stage is not None, focal, up.astype(np.float32))
+        frames, labels = [each.frame for each in sampled], np.stack([self.settle(each) for each in sampled])
+        depth = np.stack([millimetres(each.depth) for each in frames]) * (labels > 0)
+        colour = None if frames[0].colour is None else np.array([each.colour for each in frames])
+        streams = Streams(depth, labels, moves, colour, False, 0.0, np.zeros(3, np.float32))
+        if self.stage and self.has_object:
+            focal, up = self.stage.camera.fx, self.stage.plane.normal.astype(np.float32)
+            hands = np.stack([up_to_wrists(own, each.depth, focal) for own, each in zip(labels, frames, strict=True)])
+            streams = replace(streams, separated=True, focal=focal, up=up, hands=hands)
         if np.count_nonzero(streams.motion > _LEAST_MOTION) < _LEAST_HAND:
             raise InputError(f"{name}: no motion was found in its {self.count} frames")
         return streams
@@ -154,13 +159,24 @@ class FrontEnd:
         """As of the last step. A thing that the hand has only passed is not its object."""
         return bool(self._separator and (self._separation == "paper" or self._separator.is_used))
 
-    def settle(self, labels: Pixels) -> Pixels:
-        """After the last step: the thing that was used is the object, and the others are nothing."""
+    def settle(self, step: Step) -> Pixels:
+        """A step's labels, after the last: the thing that was used is the object, and the others are nothing."""
         table = np.zeros(256, np.uint8)
         table[HAND] = HAND
         if self._separator and self.has_object:
             table[[OBJECT, self._separator.touched or OBJECT]] = OBJECT
-        return np.asarray(cv2.LUT(labels.reshape(-1, SIDE), table), np.uint8).reshape(labels.shape)
+        labels = np.asarray(cv2.LUT(step.labels, table), np.uint8)
+        return labels if self._separation == "paper" else snapped(labels, step.frame)
+
+
+def evenly(count: int) -> NDArray[np.int_]:
+    """The numbers of the SAMPLED_FRAMES of a clip of `count`. Those of a short one repeat."""
+    return np.linspace(0, count - 1, SAMPLED_FRAMES).round().astype(int)
+
+
+def millimetres(metres: Floats) -> NDArray[np.uint16]:
+    """0 for NaN."""
+    return np.fmax(metres * 1000 + 0.5, 0).clip(max=65534).astype(np.uint16)
 
 
 def _hand_flow(optical: SceneFlow, last: Step, frame: Frame, stage: Stage) -> Floats | None:

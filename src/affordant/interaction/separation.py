@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from affordant.geometry.icp import RigidTracker, rigid_fit
-from affordant.interaction.stage import SIDE, Frame, Mask, Stage
+from affordant.interaction.stage import SIDE, Frame, Stage
 from affordant.structures.arrays import Floats, Pixels
 from affordant.structures.camera import Array
+from affordant.structures.mask import Bitmap
 from affordant.structures.pose import moved
 
 HAND, OBJECT = 1, 2  # labels above OBJECT are things that were not touched (yet)
@@ -139,7 +140,7 @@ class Separator:
     def pose(self) -> Array:
         return self._tracker.pose if self._tracker else np.eye(4)
 
-    def _moving(self, frame: Frame, candidates: Mask) -> Mask:
+    def _moving(self, frame: Frame, candidates: Bitmap) -> Bitmap:
         """The candidates' blobs that are not noise: those that hold the object, or have clearly changed."""
         count, blobs = cv2.connectedComponents(cv2.dilate(candidates.view(np.uint8), _KERNEL))
         pixels = np.flatnonzero(candidates)
@@ -156,7 +157,7 @@ class Separator:
         moving.flat[pixels] = kept[blob]
         return moving
 
-    def _watch_approach(self, frame: Frame, hand: Mask) -> None:
+    def _watch_approach(self, frame: Frame, hand: Bitmap) -> None:
         stage, pixels = self._stage, np.flatnonzero(hand)
         if len(pixels) < 40 or not len(self._things):
             return
@@ -177,7 +178,7 @@ class Separator:
         others = stage.scenery | ((stage.islands > 0) & (stage.islands != island))
         self._still = cv2.dilate(others.astype(np.uint8), _KERNEL) > 0
 
-    def _split(self, frame: Frame, flow: Floats | None, foreground: Mask, labels: Pixels) -> None:
+    def _split(self, frame: Frame, flow: Floats | None, foreground: Bitmap, labels: Pixels) -> None:
         """Share the foreground between hand and object."""
         stage, tracker = self._stage, self._tracker
         assert tracker
@@ -220,7 +221,7 @@ class Separator:
         return steps
 
 
-def _far_end(points: Floats, pixels: NDArray[np.intp]) -> Mask:
+def _far_end(points: Floats, pixels: NDArray[np.intp]) -> Bitmap:
     """Which of an arm's points are its hand: those furthest from where it comes into the picture."""
     rows, columns = np.divmod(pixels, SIDE)
     entry = points[np.minimum(np.minimum(rows, SIDE - rows), np.minimum(columns, SIDE - columns)).argmin()]

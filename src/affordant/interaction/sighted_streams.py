@@ -8,10 +8,10 @@ import numpy as np
 
 from affordant.errors import InputError
 from affordant.interaction.footage import Footage, Still
-from affordant.interaction.front_end import SAMPLED_FRAMES, USUAL_FOCAL, FrontEnd, Separation, Streams
+from affordant.interaction.front_end import USUAL_FOCAL, FrontEnd, Separation, Streams, evenly, millimetres
 from affordant.interaction.observer import Interaction, Observer, Seen
 from affordant.interaction.separation import HAND, OBJECT
-from affordant.interaction.stage import SIDE, cut, square_around
+from affordant.interaction.stage import SIDE, cut, cut_labels, square_around
 from affordant.interaction.things import outline_near
 from affordant.runtime.compute import ONE_THREAD
 from affordant.structures.arrays import Pixels
@@ -46,19 +46,21 @@ def _by_sight(footage: Footage, otherwise: Streams | None = None) -> Streams:
         return otherwise
     if seen.hands < 2:
         raise seen.nothing_used(footage.name)
-    depths, labels, colours = [], [], []
+    depths, labels, colours, hands = [], [], [], []
     for still in _sampled(footage, seen.views):
         size = still.colour.shape[1], still.colour.shape[0]
         middle = (main.movement.trail[:, 1:3].mean(axis=0) * main.rest.view.scale).tolist() if main else (0, 0)
-        box, found = square_around(middle, min(size) if main else max(size), size), label(_observer(), still, main)
+        box = square_around(middle, min(size) if main else max(size), size)
+        found, hand = _label(_observer(), still, main)
         if still.depth:
             depth = cv2.resize(still.depth.metres, size, interpolation=cv2.INTER_NEAREST_EXACT)
             focal = still.depth.camera.fx * size[0] / still.depth.size[0]
         else:
             depth, focal = np.float32(_DISTANCE) - np.float32(_NEARER) * (found == HAND), USUAL_FOCAL * max(size)
         frame = cut(still.colour, depth.astype(np.float32), box)
-        labels.append(np.nan_to_num(cut(None, found.astype(np.float32), box).depth).astype(np.uint8))
-        depths.append(np.fmax(1000 * frame.depth + 0.5, 0).clip(max=65534).astype(np.uint16) * (labels[-1] > 0))
+        labels.append(cut_labels(found, box))
+        hands.append(cut_labels(hand, box) > 0)
+        depths.append(millimetres(frame.depth) * (labels[-1] > 0))
         colours.append(np.asarray(frame.colour))
     focal *= SIDE / (box[2] - box[0])
     moves = np.stack([np.zeros((SIDE, SIDE)), *_hand_moves(colours, depths, labels)]) / focal
@@ -73,15 +75,17 @@ def _by_sight(footage: Footage, otherwise: Streams | None = None) -> Streams:
         is_separated,
         focal * is_separated,
         _UP * is_separated,
+        np.stack(hands),
     )
 
 
-def label(observer: Observer, still: Still, used: Interaction | None) -> Pixels:
-    """Height x width: HAND on people, and OBJECT on the thing that is used."""
+def _label(observer: Observer, still: Still, used: Interaction | None) -> tuple[Pixels, Bitmap]:
+    """Height x width: HAND on people and OBJECT on the thing that is used; and the hands alone."""
     size = still.colour.shape[1], still.colour.shape[0]
-    person = cv2.resize(observer.find_hands(still.colour)[..., :2].max(axis=2), size) > 0.5
+    found = cv2.resize(observer.find_hands(still.colour), size) > 0.5
+    person = found[..., 0] | found[..., 1]
     thing = used is not None and outline_near(observer.predictor, still.colour, _expected(used, still.frame) & ~person)
-    return np.where(person, HAND, OBJECT * thing).astype(np.uint8)
+    return np.where(person, HAND, OBJECT * thing).astype(np.uint8), found[..., 1]
 
 
 def _expected(used: Interaction, frame: int) -> Bitmap:
@@ -98,7 +102,7 @@ def _expected(used: Interaction, frame: int) -> Bitmap:
 
 
 def _sampled(footage: Footage, count: int) -> Iterator[Still]:
-    repeats = np.bincount(np.linspace(0, count - 1, SAMPLED_FRAMES).round().astype(int))
+    repeats = np.bincount(evenly(count))
     for still, times in zip(footage, repeats, strict=False):
         yield from [still] * times
 

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from affordant.geometry.plane import Plane, find_support_plane
 from affordant.structures.arrays import Box, Floats, Pixels, Size
 from affordant.structures.camera import Camera
-
-Mask = NDArray[np.bool_]
+from affordant.structures.mask import Bitmap
 
 SIDE = 300
 VOLUME_HEIGHT = 0.6  # metres above the plane
@@ -31,18 +30,20 @@ class Frame:
 
 def cut(colour: Pixels | None, depth: Floats, box: Box) -> Frame:
     """Crop a square, which may reach past the picture, and resize it. Depth is never blended across an edge."""
+    return Frame(None if colour is None else _square(colour, box, 0, cv2.INTER_AREA), _square(depth, box, np.nan))
 
-    def square(picture: np.ndarray, fill: float, interpolation: int) -> np.ndarray:
-        left, top, right, bottom = box
-        height, width = picture.shape[:2]
-        margins = max(0, -top), max(0, bottom - height), max(0, -left), max(0, right - width)
-        inside = picture[max(0, top) : bottom, max(0, left) : right]
-        padded = cv2.copyMakeBorder(inside, *margins, cv2.BORDER_CONSTANT, value=(fill,) * 3)
-        return padded if len(padded) == SIDE else cv2.resize(padded, (SIDE, SIDE), interpolation=interpolation)
 
-    return Frame(
-        None if colour is None else square(colour, 0, cv2.INTER_AREA), square(depth, np.nan, cv2.INTER_NEAREST_EXACT)
-    )
+def cut_labels(labels: Pixels | Bitmap, box: Box) -> Pixels:
+    return _square(labels.view(np.uint8), box, 0)
+
+
+def _square(picture: np.ndarray, box: Box, fill: float, interpolation: int = cv2.INTER_NEAREST_EXACT) -> np.ndarray:
+    left, top, right, bottom = box
+    height, width = picture.shape[:2]
+    margins = max(0, -top), max(0, bottom - height), max(0, -left), max(0, right - width)
+    inside = picture[max(0, top) : bottom, max(0, left) : right]
+    padded = cv2.copyMakeBorder(inside, *margins, cv2.BORDER_CONSTANT, value=(fill,) * 3)
+    return padded if len(padded) == SIDE else cv2.resize(padded, (SIDE, SIDE), interpolation=interpolation)
 
 
 def square_around(centre: Sequence[float], side: int, size: Size) -> Box:
@@ -90,8 +91,8 @@ class Stage:
         self.camera = camera.window(self.box, (SIDE, SIDE))
         self.rays = self.camera.ray_grid((SIDE, SIDE))
         self.rest = cut(None, rest, self.box).depth
-        self.islands = np.nan_to_num(cut(None, islands.astype(np.float32), self.box).depth).astype(np.uint8)
-        self.scenery = (cut(None, raised.astype(np.float32), self.box).depth > 0) & (self.islands == 0)
+        self.islands = cut_labels(islands, self.box)
+        self.scenery = (cut_labels(raised, self.box) > 0) & (self.islands == 0)
         self._slope = self.rays @ self.plane.normal.astype(np.float32)
         # The volume and the noise both grow for a camera that stands further back.
         self.distance = -self.plane.offset / min(float(self._slope[SIDE // 2, SIDE // 2]), -0.05)
@@ -126,7 +127,7 @@ def _scatter(heights: Floats) -> float:
     return max(0.0005, 1.48 * float(np.median(near))) if near.size else 0.002
 
 
-def _islands(raised: Mask, height: Floats, depth: Floats, camera: Camera) -> Pixels:
+def _islands(raised: Bitmap, height: Floats, depth: Floats, camera: Camera) -> Pixels:
     """Numbers, from 1, for the raised things that have table all round them."""
     solid = (cv2.medianBlur(raised.astype(np.uint8), 3) > 0) | (height > 0.02)  # specks go; thin tall things stay
     joined = cv2.dilate(solid.astype(np.uint8), np.ones((5, 5), np.uint8))

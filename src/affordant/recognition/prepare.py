@@ -33,7 +33,7 @@ CLIP_FILE = "clip.json"
 _STREAMS_FILE = "streams.npz"
 _COLOUR_FILE = "colour.jpg"
 _SHEET_FILE = "contact-sheet.jpg"
-_ARRAYS = ("depth", "labels", "moves", "focal", "up")
+_ARRAYS = ("depth", "labels", "moves", "focal", "up", "hands")  # the last is not always there
 _Stored = TypeVar("_Stored", "Collection", "PreparedClip")
 
 
@@ -121,12 +121,13 @@ def read_streams(folder: Path, with_colour: bool = True) -> Streams:
     separated, path = _read(folder / CLIP_FILE, PreparedClip).separated, folder / _STREAMS_FILE
     try:
         with np.load(path) as arrays:
-            depth, labels, moves, focal, up = (arrays[name] for name in _ARRAYS)
+            depth, labels, moves, focal, up = (arrays[name] for name in _ARRAYS[:-1])
+            hands = arrays.get("hands")
     except (OSError, ValueError, KeyError, BadZipFile) as error:
         raise InputError(f"{path}: can't be read ({error}); delete its folder and prepare it again") from error
     has_colour = with_colour and (folder / _COLOUR_FILE).exists()
     colour = untile(np.asarray(read_photo(folder / _COLOUR_FILE).decoded)) if has_colour else None
-    return Streams(depth, labels, moves, colour, separated, float(focal), up)
+    return Streams(depth, labels, moves, colour, separated, float(focal), up, hands)
 
 
 def read_prepared(root: Path) -> tuple[Collection, dict[Path, PreparedClip]]:
@@ -196,8 +197,9 @@ def _write_streams(folder: Path, streams: Streams) -> None:
     # As np.savez_compressed writes it, but at zlib's quickest level.
     with atomic(folder / _STREAMS_FILE) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name in _ARRAYS:
-            with archive.open(f"{name}.npy", "w") as file:
-                np.save(file, getattr(streams, name))
+            if (array := getattr(streams, name)) is not None:
+                with archive.open(f"{name}.npy", "w") as file:
+                    np.save(file, array)
     for stale in (_COLOUR_FILE, _SHEET_FILE):
         (folder / stale).unlink(missing_ok=True)
     if streams.colour is not None:
