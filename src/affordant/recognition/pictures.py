@@ -75,8 +75,10 @@ def contact_sheet(streams: Streams) -> Image.Image:
         tinted = Image.fromarray(np.hstack(streams.colour[chosen]))
     for label, tint in _TINTS.items() if streams.separated else ():
         tinted.paste(tint, mask=Image.fromarray((np.hstack(labels) == label) * np.uint8(150)))
+    if streams.hands is not None:
+        tinted.paste("#D53E00", mask=Image.fromarray(np.hstack(streams.hands[chosen]) * np.uint8(130)))
     names = {HAND: "hand depth", OBJECT: "object depth"} if streams.separated else {HAND: "depth"}
-    rows = {"hand (orange) and object (blue)" if streams.separated else "frames (not separated)": tinted}
+    rows = {"hand (red), arm (orange) and object (blue)" if streams.separated else "frames (not separated)": tinted}
     rows |= {name: ranges.colour_depth(np.hstack(depth * (labels == label))) for label, name in names.items()}
 
     sheet = Image.new("RGB", ((_SHOWN + len(rows)) * _CELL, len(rows) * _CELL))
