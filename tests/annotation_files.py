@@ -62,6 +62,13 @@ def voc(photo, *objects, size=SIZE):
     return f"<annotation><filename>{photo}</filename>{sides}{inner}</annotation>"
 
 
+def cvat(shape, *images, meta="task"):
+    """Each image is its attributes."""
+    images = "".join(f'<image {each} width="120" height="80">{shape}</image>' for each in images or ['name="a.png"'])
+    labels = "<labels><label><name>grip</name></label></labels>"
+    return f"<annotations><version>1.1</version><meta><{meta}>{labels}</{meta}></meta>{images}</annotations>"
+
+
 def instances(root):
     """Those of a dataset of one photo, in which nothing is wrong."""
     found = read_instances(root)

@@ -10,12 +10,14 @@ from annotation_files import (
     SIZE,
     bndbox,
     coco,
+    cvat,
     drawn_box,
     instances,
     labelme,
     photos,
     pixels,
     rectangle,
+    splits,
     voc,
     write,
 )
@@ -57,6 +59,8 @@ def robndbox(angle):
         voc("a", bndbox((30.0, 20.0, 90.0, 60.0)), size=(0, 0)),
         voc("a.png", bndbox((15, 10, 45, 30)), size=(60, 40)),
         voc("a.png", bndbox((40, 10, 80, 70)) + CVAT_ROTATION.format(270)),
+        cvat('<tag label="indoors"/><box label="grip" xtl="30.00" ytl="20.00" xbr="90.00" ybr="60.00"/>'),
+        cvat('<mask label="grip" rle="0, 2400" left="30" top="20" width="60" height="40"/>'),
     ],
 )
 def test_each_of_these_is_the_one_box(tmp_path, document):
@@ -69,6 +73,9 @@ def test_each_of_these_is_the_one_box(tmp_path, document):
     [
         coco("a.png", each=[{"bbox": [30, 35, 60, 10], "attributes": {"rotation": 45}}]),
         voc("a.png", bndbox((30, 35, 90, 45)) + CVAT_ROTATION.format(45)),
+        cvat('<box label="grip" xtl="30" ytl="35" xbr="90" ybr="45" rotation="45.00"/>'),
+        cvat('<ellipse label="grip" cx="60" cy="40" rx="35" ry="5" rotation="45"/>'),
+        cvat('<polygon label="grip" points="42.00,15.00;85,58;78,65;35,22"/>'),
         voc("a.png", robndbox(math.pi / 4)),
         voc(
             "a.png",
@@ -101,6 +108,9 @@ def test_a_box_that_is_turned_clockwise_runs_down_to_the_right(tmp_path, documen
         (voc("a.png", bndbox(("left", 20, 90, 60))), "xmin, not 'left'"),
         (voc("a.png", robndbox(45)), "radians"),
         (voc("a.png")[:-20], "not a valid Pascal VOC"),
+        (cvat('<cuboid label="grip"/>'), "can't read the cuboid of grip"),
+        (cvat('<box label="grip" xtl="30,5" ytl="20" xbr="90" ybr="60"/>'), "xtl of a box, not '30,5'"),
+        (cvat("").replace("<image", "<track/><image"), "CVAT for images"),
     ],
 )
 def test_what_is_wrong_or_unclear_is_named(tmp_path, document, cause):
@@ -168,6 +178,19 @@ def test_labelmes_groups_join_shapes_of_one_label(tmp_path):
         ("lid", left),
     ]
     assert len(read_dataset(tmp_path).examples[0].annotation.avoid) == 1
+
+
+def test_cvats_masks_run_along_rows(tmp_path):
+    shape = '<mask label="grip" rle="0, 2, 2, 2" left="2" top="1" width="3" height="2"/>'
+    (instance,) = instances(dataset(tmp_path, cvat(shape)))
+    assert np.argwhere(instance.render(SIZE)).tolist() == [[1, 2], [1, 3], [2, 3], [2, 4]]
+
+
+def test_a_cvat_projects_subsets_are_its_folders_and_splits(tmp_path):
+    images = ('name="a.png" subset="Train"', 'name="a.png" subset="Validation"')
+    document = cvat('<points label="grip" points="30,20;90,60"/>', *images, meta="project")
+    write(tmp_path, photos("images/Train/a.png", "images/Validation/a.png") | {"annotations.xml": document})
+    assert splits(tmp_path) == [("images/Train/a.png", "train"), ("images/Validation/a.png", "val")]
 
 
 def test_a_voc_part_is_an_instance_of_its_own(tmp_path):

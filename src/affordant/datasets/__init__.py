@@ -18,7 +18,7 @@ _EXPECTED = """Expected one of:
   AGD20K    [Seen/]{trainset,valset,testset}/{egocentric,exocentric,GT}/<action>/<object>/
   YOLO      images/ and labels/, with classes.txt or a .yaml file that has `names`
   saliency  images/ and maps/, with matching names
-  photos with LabelMe or COCO .json files, or Pascal VOC .xml files"""
+  photos with LabelMe or COCO .json files, or CVAT or Pascal VOC .xml files"""
 
 
 def read_dataset(
@@ -27,7 +27,7 @@ def read_dataset(
     """Read a dataset folder.
 
     Args:
-        labels: Maps the classes of YOLO, LabelMe, COCO or VOC files to actions, and leaves other classes out.
+        labels: Maps the classes of annotation files to actions, and leaves other classes out.
         test_set: Which of AGD20K's test sets to use.
     """
     root = check_folder(path)

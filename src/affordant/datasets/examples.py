@@ -121,7 +121,6 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
 def check_folder(path: str | os.PathLike[str]) -> Path:
     root = Path(path)
     if not root.is_dir():
-        raise DatasetError(
-            f"{root}: " + ("a file; give the folder that holds it" if root.exists() else "no such folder")
-        )
+        cause = "an archive; unpack it" if root.suffix.lower() == ".zip" else "a file; give the folder that holds it"
+        raise DatasetError(f"{root}: {cause if root.exists() else 'no such folder'}")
     return root

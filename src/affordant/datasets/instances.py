@@ -1,4 +1,4 @@
-"""A COCO, LabelMe, Pascal VOC or YOLO folder as photos with their instances."""
+"""A COCO, CVAT, LabelMe, Pascal VOC or YOLO folder as photos with their instances."""
 
 import os
 from collections import defaultdict
@@ -11,24 +11,25 @@ from affordant.datasets.yolo import read_yolo_folder
 from affordant.errors import DatasetError, InputError
 from affordant.files import read_text, walk
 from affordant.io.annotations.coco import is_coco, read_coco
-from affordant.io.annotations.documents import read_json
+from affordant.io.annotations.cvat import is_cvat, read_cvat
+from affordant.io.annotations.documents import read_json, read_xml
 from affordant.io.annotations.instances import AnnotatedPhoto, AnnotatedPhotos
 from affordant.io.annotations.labelme import is_labelme, read_labelme
 from affordant.io.annotations.photo_index import PhotoIndex
-from affordant.io.annotations.voc import read_voc
+from affordant.io.annotations.voc import is_voc, read_voc
 from affordant.io.annotations.yolo_config import is_class_list, is_yaml
 from affordant.io.splits import SPLIT_WORDS, Split, SplitNames
 
 
 def read_instances(path: str | os.PathLike[str]) -> AnnotatedPhotos:
-    """Each photo of a COCO, LabelMe, Pascal VOC or YOLO folder, with its instances under their own class names.
+    """Each photo of such a folder, with its instances under their own class names.
 
     `read_instances(folder).select("train")` also has the photos that are known to show nothing.
     """
     root = check_folder(path)
     found, _ = gather_instances(root, list(walk(root)))
     if not found.photos:
-        raise DatasetError("\n".join([f"{root}: no COCO, LabelMe, Pascal VOC or YOLO labels", *found.problems[:20]]))
+        raise DatasetError("\n".join([f"{root}: no COCO, CVAT, LabelMe, VOC or YOLO labels", *found.problems[:20]]))
     return found
 
 
@@ -68,8 +69,14 @@ def _relative(folder: Path, root: Path) -> Path:
 def _read_documents(root: Path, files: Sequence[Path]) -> AnnotatedPhotos:
     index, found = PhotoIndex(root, files), AnnotatedPhotos()
     image_sets = _read_image_sets(files, found.problems)
-    # A COCO file may be named for its split. The others are named for their photos, so only their folders count.
+    # A COCO or CVAT file may be named for its split. The others are named for photos, so only their folders count.
     named: list[tuple[Path, AnnotatedPhoto]] = []
+
+    def add_listed(path: Path, listed: AnnotatedPhotos) -> None:
+        named.extend((path, photo) for photo in listed.photos)
+        found.classes += listed.classes
+        found.problems += listed.problems
+
     for path in files:
         if (suffix := path.suffix.lower()) not in (".json", ".xml") or not path.is_file():
             continue
@@ -77,15 +84,15 @@ def _read_documents(root: Path, files: Sequence[Path]) -> AnnotatedPhotos:
             if not path.stat().st_size and index.namesakes(path):  # a labelling tool was stopped as it saved
                 raise InputError(f"{path}: the file is empty")
             if suffix == ".xml":
-                if photo := read_voc(path, index):
+                if is_cvat(tree := read_xml(path)):
+                    add_listed(path, read_cvat(path, tree, index))
+                elif is_voc(tree):
+                    photo = read_voc(path, tree, index)
                     named.append((path.parent, replace(photo, stated_split=image_sets.get(path.with_suffix("")))))
             elif is_labelme(document := read_json(path)):
                 named.append((path.parent, read_labelme(path, document, index)))
             elif is_coco(document):
-                coco = read_coco(path, document, index)
-                named += [(path, photo) for photo in coco.photos]
-                found.classes += coco.classes
-                found.problems += coco.problems
+                add_listed(path, read_coco(path, document, index))
         except InputError as error:
             found.problems.append(str(error))
     sources = {source: _relative(source, root) for source in {source for source, _ in named}}

@@ -55,11 +55,7 @@ class Canvas:
         if not math.isfinite(degrees):
             raise InputError(f"{self.name}: a box is turned by {degrees} degrees")
         corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
-        if degrees % 180:
-            x, y = (left + right) / 2, (top + bottom) / 2
-            cos, sin = (round(function(math.radians(degrees)), 12) for function in (math.cos, math.sin))
-            corners = [(x + (u - x) * cos - (v - y) * sin, y + (u - x) * sin + (v - y) * cos) for u, v in corners]
-        return self.rectangle(corners)
+        return self.rectangle(_turned(corners, ((left + right) / 2, (top + bottom) / 2), degrees))
 
     def rectangle(self, corners: Corners) -> Shapes:
         """Two opposite corners, or all four, which may be turned."""
@@ -69,9 +65,21 @@ class Canvas:
         return self.shapes(boxes=(self.extent(corners),)) if is_upright else self.polygons(corners)
 
     def circle(self, centre: Position, rim: Position) -> Shapes:
-        (x, y), radius = centre, math.dist(centre, rim)
-        angles = [step * (2 * math.pi / 64) for step in range(64)]
-        return self.polygons([(x + radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles])
+        return self.ellipse(centre, math.dist(centre, rim), math.dist(centre, rim))
+
+    def ellipse(self, centre: Position, across: float, down: float, degrees: float = 0.0) -> Shapes:
+        """By its two radii, turned clockwise."""
+        (x, y), angles = centre, [step * (2 * math.pi / 64) for step in range(64)]
+        outline = [(x + across * math.cos(angle), y + down * math.sin(angle)) for angle in angles]
+        return self.polygons(_turned(outline, centre, degrees))
 
     def shapes(self, **parts: Any) -> Shapes:
         return Shapes(**parts, drawn_on=(self.name, self.size))
+
+
+def _turned(corners: Corners, centre: Position, degrees: float) -> Corners:
+    """Of a shape that half a turn leaves as it is."""
+    if not degrees % 180:
+        return corners
+    (x, y), (cos, sin) = centre, (round(function(math.radians(degrees)), 12) for function in (math.cos, math.sin))
+    return [(x + (u - x) * cos - (v - y) * sin, y + (u - x) * sin + (v - y) * cos) for u, v in corners]

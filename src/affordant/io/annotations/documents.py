@@ -1,13 +1,14 @@
-"""JSON files that may or may not be annotations."""
+"""JSON and XML files that may or may not be annotations."""
 
 import re
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
+from xml.etree import ElementTree
 
 import msgspec
 
 from affordant.errors import InputError
-from affordant.files import read_text
+from affordant.files import read_bytes, read_text
 
 Label: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
@@ -26,6 +27,17 @@ def read_json(path: Path, is_expected: bool = False) -> Any:
         if is_expected or _starts_like_annotations(path):
             raise
     return None
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    """An empty element for a file that can't be parsed, unless it looks like annotations: that one raises."""
+    content = read_bytes(path)
+    try:
+        return ElementTree.fromstring(content)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:  # the last two are for its encoding
+        if re.search(b"<annotations?>|<bndbox>", content):
+            raise InputError(f"{path}: not a valid Pascal VOC or CVAT file: {error}") from error
+        return ElementTree.Element("")
 
 
 def _starts_like_annotations(path: Path) -> bool:

@@ -77,10 +77,14 @@ class Shapes:
         left, top, right, bottom = (min(max(at, 0.0), 1.0) for at in (min(across), min(down), max(across), max(down)))
         return left, top, right, bottom
 
-    def render(self, size: Size) -> Floats:
-        """Areas are 1. Points become a heatmap with a peak of 1."""
+    def check_fits(self, size: Size) -> None:
+        """`size` has the upright photo's shape."""
         if self.drawn_on:
             _check_not_turned(*self.drawn_on, size)
+
+    def render(self, size: Size) -> Floats:
+        """Areas are 1. Points become a heatmap with a peak of 1."""
+        self.check_fits(size)
         width, height = size
         canvas = Image.new("1", size)
         for polygon in self.polygons:

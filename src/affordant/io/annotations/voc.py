@@ -3,28 +3,20 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from affordant.errors import InputError
-from affordant.files import read_bytes
 from affordant.io.annotations.canvas import Canvas
 from affordant.io.annotations.instances import AnnotatedPhoto, Instance
 from affordant.io.annotations.photo_index import PhotoIndex
 from affordant.io.annotations.shapes import Shapes
 
 
-def read_voc(path: Path, photos: PhotoIndex) -> AnnotatedPhoto | None:
-    """None for other XML."""
-    content = read_bytes(path)
-    try:
-        root = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:  # the last two are for its encoding
-        if b"<annotation>" in content or b"<bndbox>" in content:
-            raise InputError(f"{path}: not a valid Pascal VOC file: {error}") from error
-        return None
-    if root.tag != "annotation" or all(root.find(tag) is None for tag in ("filename", "size", "object")):
-        return None
+def is_voc(root: Element) -> bool:
+    return root.tag == "annotation" and any(root.find(tag) is not None for tag in ("filename", "size", "object"))
+
+
+def read_voc(path: Path, root: Element, photos: PhotoIndex) -> AnnotatedPhoto:
     photo = photos.find_namesake(path, _text(root, "filename"))
     width, height = (_number(path, root, tag) if _text(root, tag) else 0 for tag in ("size/width", "size/height"))
     canvas = Canvas.of(str(path), photo, max(round(width), 0), max(round(height), 0))
