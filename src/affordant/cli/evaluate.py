@@ -17,6 +17,8 @@ from affordant.cli.options import (
 from affordant.evaluation.published import three_decimals
 from affordant.grounding.metrics import Scores, ScoringProtocol
 
+_SHARE = "{mean:.1%} [{low:.1%}, {high:.1%}]"
+
 
 def evaluate(
     dataset: Path,
@@ -24,6 +26,7 @@ def evaluate(
     *,
     model: list[str] | None = None,
     predictions: list[Path] | None = None,
+    objects: bool = False,
     split: Literal["train", "val", "test"] = "test",
     protocol: ScoringProtocol = "published",
     json: bool = False,
@@ -35,13 +38,15 @@ def evaluate(
     device: Device = "cpu",
     options: DatasetOptions = WHOLE_DATASET,
 ) -> int:
-    """Score models, with 95% intervals: KLD, SIM, NSS and hit on photos, or accuracy on clips.
+    """Score models, with 95% intervals: their places in photos, the objects that they find, or their accuracy on clips.
 
     Args:
         dataset: The dataset's folder.
         model: accurate (the default), fast, centre-gaussian, or a model folder. Repeat it to compare.
         predictions: A folder of saved heatmaps, laid out like GT, as grey pictures or .npy files. Repeat it, or add
             --model, to compare.
+        objects: The dataset marks whole objects: score how many are found and named. That is the default where none
+            of its classes is an action, and some are names of objects.
         split: The part of the dataset to score on.
         protocol: How maps are resized for scoring: as in the published code of Cross-view-AG and LOCATE, as in the
             journal version's, or averaged as they shrink.
@@ -52,6 +57,7 @@ def evaluate(
         dataset,
         model,
         predictions=predictions,
+        objects=objects,
         split=split,
         protocol=protocol,
         report=report,
@@ -63,7 +69,8 @@ def evaluate(
         track=track,
         **options.arguments,
     )
-    show = print_json if json else _print_photo_scores if outcome.kind == "grounding" else _print_clip_scores
+    tables = {"grounding": _print_photo_scores, "objects": _print_object_scores, "recognition": _print_clip_scores}
+    show = print_json if json else tables[outcome.kind]
     for summary in outcome.summaries:
         show(summary)
     if not json and (published := outcome.summaries[0].get("published")):
@@ -94,6 +101,20 @@ def _print_photo_scores(summary: dict[str, Any]) -> None:
             print(f"Pairs not scored, {cause.replace('_', ' ')}: {len(pairs)}")
 
 
+def _print_object_scores(summary: dict[str, Any]) -> None:
+    rows = [
+        (
+            name + " *" * (name in summary["not_in_overall"]),
+            scores["found"]["count"] if scores["found"] else 0,
+            *(_SHARE.format(**each) if each else "-" for each in scores.values()),
+        )
+        for name, scores in (("overall", summary["overall"]), *summary["by_class"].items())
+    ]
+    print_table(summary["model"], ("", "objects", "found", "named", "precision"), rows)
+    if summary["not_in_overall"]:
+        print("* The model has no such name, so it is not in overall. --label CLASS=NAME gives it one.", end="\n\n")
+
+
 def _print_published(published: dict[str, Any]) -> None:
     rows = [
         (each["name"], each["learns_from"], *(three_decimals(each[metric]) for metric in ("kld", "sim", "nss")))
@@ -109,9 +130,6 @@ def _print_clip_scores(summary: dict[str, Any]) -> None:
             shares = [("all", scores["accuracy"]), *scores["by_class"].items()]
             if "error_reduction" in scores:
                 shares.append(("error reduction over appearance alone", scores["error_reduction"]))
-            rows = [
-                (name, each.get("count", ""), "{mean:.1%} [{low:.1%}, {high:.1%}]".format(**each))
-                for name, each in shares
-            ]
+            rows = [(name, each.get("count", ""), _SHARE.format(**each)) for name, each in shares]
             print_table(f"{summary['model']}: {head}", ("", "clips", "accuracy"), rows)
     print(f"Uncertain: {summary['uncertain']} of {summary['clips']}. Not scored: {len(summary['not_scored'])}.")

@@ -83,7 +83,7 @@ ANY_TOPIC = TopicOptions()
 class DatasetOptions:
     """
     Args:
-        label: CLASS=ACTION: read marks of this class as this action, and leave unnamed classes out.
+        label: CLASS=ACTION: read marks of this class as this action or name, and leave unnamed classes out.
         hold_out_objects: Objects, comma-separated, to keep out of training and validation and to test on alone.
         test_set: Which of AGD20K's test sets to use.
     """

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from affordant.datasets.examples import Dataset, Example
@@ -36,6 +37,16 @@ def by_action(root: Path, found: AnnotatedPhotos, labels: Mapping[str, str], is_
             for action, own in sorted(own_labels.items())
         ]
     return Dataset(root, tuple(examples), tuple(found.problems))
+
+
+def relabelled(root: Path, found: AnnotatedPhotos, labels: Mapping[str, str]) -> AnnotatedPhotos:
+    """With each class in one spelling. If there are `labels`, only their classes stay, under the new names."""
+    names = {name: new.replace("_", " ") for name, new in _actions(root, found.classes, labels).items()}
+    photos = [
+        replace(photo, instances=tuple(replace(x, label=names[x.label]) for x in photo.instances if x.label in names))
+        for photo in found.photos
+    ]
+    return AnnotatedPhotos(photos, list(dict.fromkeys(names.values())), found.problems)
 
 
 def _actions(root: Path, classes: Collection[str], labels: Mapping[str, str]) -> dict[str, str]:

@@ -7,18 +7,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
-from affordant.datasets import TestSet
+from affordant.datasets import TestSet, read_instances
+from affordant.datasets.actions import relabelled
 from affordant.datasets.agd20k import agd20k_setting
 from affordant.datasets.impossible import read_impossible
 from affordant.errors import UsageError, require_extra
-from affordant.evaluation import photos
+from affordant.evaluation import boxes, photos
 from affordant.evaluation.published import published_record
 from affordant.evaluation.saved import SavedMaps
 from affordant.grounding.metrics import ScoringProtocol
+from affordant.grounding.predictor import Predictor
 from affordant.io.depth import Unit
+from affordant.io.splits import Split
 from affordant.progress import Track, silent
 from affordant.runtime.folder import locate, read_kind
 from affordant.structures.camera import Camera
+from affordant.structures.names import normalise
 from affordant.workflows.arguments import (
     CameraSource,
     Names,
@@ -39,11 +43,11 @@ log = logging.getLogger(__name__)
 class Evaluated(Outcome):
     """
     Attributes:
-        kind: Of the models.
+        kind: What was scored: places, whole objects, or clips.
         summaries: Each model's scores, as `affordant evaluate --json` prints them.
     """
 
-    kind: Literal["grounding", "recognition"]
+    kind: Literal["grounding", "objects", "recognition"]
     summaries: list[dict[str, Any]]
 
 
@@ -52,7 +56,8 @@ def evaluate(
     models: Paths | None = None,
     *,
     predictions: Paths | None = None,
-    split: Literal["train", "val", "test"] = "test",
+    objects: bool = False,
+    split: Split = "test",
     protocol: ScoringProtocol = "published",
     report: PathLike | None = None,
     attributes: PathLike | None = None,
@@ -65,7 +70,7 @@ def evaluate(
     device: str = "cpu",
     track: Track = silent,
 ) -> Evaluated:
-    """Score models, with 95% intervals: KLD, SIM, NSS and hit on photos, or accuracy on clips.
+    """Score models, with 95% intervals: their places in photos, the objects that they find, or their accuracy on clips.
 
     `attributes`, `labels`, `hold_out_objects` and `test_set` are as in `check_dataset`.
 
@@ -73,6 +78,8 @@ def evaluate(
         models: One or more of "accurate", "fast", "centre-gaussian" and model folders. By default "accurate",
             unless there are `predictions`.
         predictions: One or more folders of saved heatmaps, laid out like `GT`, as grey pictures or `.npy` files.
+        objects: The dataset marks whole objects: score how many are found and named. That is the default where none
+            of its classes is an action, and some are names of objects.
         protocol: How maps are resized for scoring: as in the "published" code of Cross-view-AG and LOCATE, as in
             the "journal" version's, or "averaged" as they shrink.
         report: Write an HTML page here, and the scores as CSV beside it. Only an earlier report is replaced.
@@ -98,6 +105,14 @@ def evaluate(
     predictors = [
         None if name == photos.CENTRE_GAUSSIAN else load_grounder(name, device=device).predictor for name in names
     ]
+    grounders = [each for each in predictors if each and each.config.objects]
+    if objects or _are_objects({each.action for each in marked}, grounders):
+        if saved or page or hold_out_objects or len(grounders) < len(predictors):
+            raise UsageError(
+                "whole objects are scored only for models that know objects, and without --predictions, --report and "
+                "--hold-out-objects"
+            )
+        return _on_objects(dataset, grounders, split, labels or {}, track)
     refused = read_impossible(optional_path(impossible))
     evaluations = photos.evaluate([*saved, *predictors], marked, refused, track, protocol)
     outcome = Evaluated("grounding", [each.summary() for each in evaluations])
@@ -115,6 +130,23 @@ def evaluate(
         from affordant.evaluation.report.photos import write_report
 
         write_report(page, data, evaluations, optional_path(attributes) or data.attribute_file)
+    return outcome
+
+
+def _are_objects(classes: set[str], models: Sequence[Predictor]) -> bool:
+    is_action = any(classes & set(map(normalise, model.actions)) for model in models)
+    return not is_action and any(boxes.names_for(each, model) for each in classes for model in models)
+
+
+def _on_objects(
+    dataset: PathLike, models: Sequence[Predictor], split: Split, labels: Mapping[str, str], track: Track
+) -> Evaluated:
+    found = read_instances(dataset)
+    for message in found.problems:
+        log.warning("Not scored: %s", message)
+    summaries = boxes.evaluate(models, relabelled(Path(dataset), found, labels).select(split), track)
+    outcome = Evaluated("objects", summaries)
+    outcome.fail(*summaries[0]["not_scored"]["unreadable"])
     return outcome
 
 
