@@ -59,6 +59,31 @@ def test_the_file_keeps_the_models_labels_by_content_and_none_of_the_datasets(tm
     assert boxes_of(again.objects[0])["contain"] == (25, 25, 45, 30)
 
 
+def test_labels_made_for_earlier_annotations_are_dropped(tmp_path, caplog):
+    write_labelme(photo := tmp_path / "train" / "a.png", [("cup", (20, 20, 60, 60))])
+    (scene,) = gather_scenes([tmp_path], {}, KINDS)
+    scene.objects[0].parts, scene.steps = [Part("opening", Area((25, 25, 45, 30)))], ["outlined"]
+    write_labels(path := tmp_path / "labels.xz", [scene])
+    write_labelme(photo, [("bottle", (70, 10, 90, 70)), ("cup", (20, 20, 60, 60))])
+    (again,) = gather_scenes([tmp_path], read_labels(path), KINDS)
+    assert [(each.name, each.parts) for each in again.objects] == [("bottle", []), ("cup", [])]
+    assert not again.steps and "out of date" in caplog.text
+
+
+def test_what_is_not_learnt_from_is_named(tmp_path, caplog):
+    write_labelme(tmp_path / "a.png", [("sprocket", (20, 20, 60, 60)), ("cup", (300, 300, 400, 400))])
+    gather_scenes([tmp_path], {}, KINDS)
+    assert "background: sprocket" in caplog.text and "outside the 100 x 80 photo" in caplog.text
+
+
+def test_photos_without_annotations_keep_their_folders_split_and_depth_is_no_photo(tmp_path):
+    for number, name in enumerate(("test/a.png", "more/b2.png")):
+        (tmp_path / name).parent.mkdir()
+        Image.new("RGB", SIZE, number).save(tmp_path / name)
+    Image.fromarray(np.full((8, 8), 700, np.uint16)).save(tmp_path / "more/depth.png")
+    assert [scene.split for scene in gather_scenes([tmp_path], {}, KINDS)] == ["train", "test"]
+
+
 def test_a_photo_that_is_also_a_test_photo_never_trains(tmp_path):
     for split in ("train", "test"):
         write_labelme(tmp_path / split / "a.png", [("cup", (20, 20, 60, 60))])
@@ -88,7 +113,11 @@ def test_other_files_are_refused(tmp_path, content, cause):
         read_labels(tmp_path / "labels.xz")
 
 
-def test_a_wrong_table_of_kinds_names_its_row(tmp_path):
-    (tmp_path / "kinds.csv").write_text("name,actions\nvalve,turn")
-    with pytest.raises(DatasetError, match="valve: write an action as ACTION=PART"):
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("valve,turn", "ACTION=PART"), ("valve,", "needs an action"), ("valve,turn=body\nValve,hold=body", "two rows")],
+)
+def test_a_wrong_table_of_kinds_names_its_row(tmp_path, rows, cause):
+    (tmp_path / "kinds.csv").write_text(f"name,actions\n{rows}")
+    with pytest.raises(DatasetError, match=f"valve.* {cause}"):
         read_kinds(tmp_path / "kinds.csv")

@@ -1,5 +1,6 @@
 """Kinds of object: what each is called, and on which of its parts each action happens."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +58,11 @@ def read_kinds(path: Path | None = None) -> Kinds:
             if not (action and parts):
                 raise DatasetError(f"{path}: {row['name']}: write an action as ACTION=PART, not {entry!r}")
             actions[normalise(action)] = () if parts == _DOUBTFUL else tuple(map(normalise, parts.split("|")))
+        if not actions:
+            raise DatasetError(f"{path}: {row['name']}: a kind needs an action, such as hold=body")
         kinds.append(Kind(row["name"].casefold(), _items(row.get("also", "").casefold()), actions))
+    if twice := [name for name, count in Counter(normalise(kind.name) for kind in kinds).items() if count > 1]:
+        raise DatasetError(f"{path}: {twice[0]} has two rows; join them")
     return Kinds(tuple(kinds))
 
 

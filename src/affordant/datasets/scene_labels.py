@@ -71,6 +71,7 @@ class Scene(msgspec.Struct, omit_defaults=True):
     objects: list[LabelledObject] = []
     is_complete: bool = False  # what is not labelled is background
     steps: list[str] = []  # the teachers that have seen it
+    annotations: str = ""  # a hash of the dataset's own, as they were when it was labelled
     photo: str = ""  # where it was found this time,
     source: str = ""  # in which dataset,
     size: Size = (0, 0)  # and how large it is, upright
@@ -93,7 +94,7 @@ def read_labels(path: Path) -> dict[str, Scene]:
 
 def write_labels(path: Path, scenes: Iterable[Scene]) -> None:
     lines = (
-        Scene(each.key, each.split, list(map(_own, each.objects)), each.is_complete, each.steps)
+        Scene(each.key, each.split, list(map(_own, each.objects)), each.is_complete, each.steps, each.annotations)
         for each in sorted(scenes, key=lambda scene: scene.key)
     )
     write_bytes(path, lzma.compress(msgspec.json.Encoder().encode_lines([_Header(FORMAT_VERSION), *lines]), preset=3))

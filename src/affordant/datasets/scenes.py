@@ -1,5 +1,7 @@
 """Joins what datasets say of their photos' objects and parts with what models have labelled in them."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,8 +20,9 @@ from affordant.errors import InputError
 from affordant.files import sha256, walk
 from affordant.io.annotations.instances import Instance
 from affordant.io.annotations.shapes import Annotation
+from affordant.io.depth import is_depth_file
 from affordant.io.images import is_photo, read_photo
-from affordant.io.splits import Split
+from affordant.io.splits import Split, SplitNames
 from affordant.progress import Track, silent
 from affordant.structures.arrays import Box, Size
 from affordant.structures.boxes import areas, in_pixels, intersections, ious
@@ -43,36 +46,48 @@ def gather_scenes(
 ) -> list[Scene]:
     """Each photo of the folders once. They may have any dataset's layout, or no annotations at all.
 
-    A class that is a kind gives objects; one that is a part or an action gives a part of the object round it. Other
+    A class that is a kind gives objects; one that is a part gives a part of the object round it. Other
     classes, such as people, are background. A photo that is in two splits counts for the one that is more held out.
+    A photo whose annotations have changed since it was labelled loses its `labels`, which were made to fit the old.
     """
     by_key: dict[str, list[tuple[Path, _Found]]] = {}
     for folder in folders:
-        for found in _photos(check_folder(folder)):
+        photos = list(_photos(check_folder(folder)))
+        classes = {each.label for found in photos for each in found.instances}
+        if unknown := sorted(each for each in classes if not (kinds.find(each) or _is_part(each, kinds))):
+            log.warning(
+                "%s: not in the table of kinds (--kinds), and so taken as background: %s", folder, ", ".join(unknown)
+            )
+        for found in photos:
             by_key.setdefault(sha256(found.photo)[:16], []).append((folder, found))
-    scenes = []
+    scenes, changed = [], []
     for key, copies in track(by_key.items(), "Reading annotations", len(by_key)):
-        known = labels.get(key) or Scene(key)
+        instances = [each for _, found in copies for each in found.instances]
+        known, annotations = labels.get(key) or Scene(key), _digest(instances)
+        if known.annotations not in ("", annotations):
+            known = Scene(key, known.split)
+            changed.append(copies[0][1].photo)
         split = max((found.split or known.split for _, found in copies), key=_SPLITS.index)
         try:
             size = read_photo(copies[0][1].photo, min_side=1).size
-            instances = [each for _, found in copies for each in found.instances]
             objects = _objects(instances, known.objects, size, kinds)
             for each in instances:
-                if (name := normalise(each.label)) in kinds.parts - {BODY, RIM} and not kinds.find(name):
-                    _attach_part(
-                        objects,
-                        Part(name, _outline(each, size) or Area(in_pixels(each.box, (0, 0, *size))[0]), True),
-                        kinds,
-                    )
+                if _is_part(each.label, kinds):
+                    area = _outline(each, size) or Area(in_pixels(each.box, (0, 0, *size))[0])
+                    _attach_part(objects, Part(normalise(each.label), area, is_given=True), kinds)
             for action, annotation in (place for _, found in copies for place in found.places.items()):
                 _attach_place(objects, action, annotation.render(size) > 0.5, kinds)
         except InputError as error:
             log.warning("Skipped %s", error)
             continue
         folder, found = copies[0]
-        scenes.append(
-            replace(known, split=split, objects=objects, photo=str(found.photo), source=folder.name, size=size)
+        known = replace(known, split=split, objects=objects, annotations=annotations)
+        scenes.append(replace(known, photo=str(found.photo), source=folder.name, size=size))
+    if changed:
+        log.warning(
+            "The annotations of %d photos, such as %s, have changed, so their labels are out of date.",
+            len(changed),
+            changed[0],
         )
     return scenes
 
@@ -123,10 +138,23 @@ def _photos(root: Path) -> Iterator[_Found]:
             yield _Found(each.photo, each.split, places={each.action: each.annotation} if each.annotation else {})
         return
     files = list(walk(root))
-    annotated = gather_instances(root, files)[0].photos
-    yield from (_Found(each.path, each.split, each.instances) for each in annotated)
-    seen = {each.path for each in annotated}
-    yield from (_Found(path, None) for path in files if is_photo(path) and path not in seen)
+    annotated = gather_instances(root, files)[0]
+    for problem in annotated.problems:
+        log.warning("Skipped %s", problem)
+    yield from (_Found(each.path, each.split, each.instances) for each in annotated.photos)
+    seen = {each.path for each in annotated.photos}
+    others = {path: path.parent.relative_to(root) for path in files if is_photo(path) and path not in seen}
+    splits = SplitNames(others.values())
+    yield from (_Found(path, splits.of(folder)) for path, folder in others.items() if not is_depth_file(path))
+
+
+def _is_part(label: str, kinds: Kinds) -> bool:
+    return normalise(label) in kinds.parts - {BODY, RIM} and not kinds.find(label)
+
+
+def _digest(instances: Sequence[Instance]) -> str:
+    stated = [(normalise(each.label), [round(edge, 3) for edge in each.box]) for each in instances]
+    return hashlib.sha256(json.dumps(stated).encode()).hexdigest()[:8]
 
 
 def _objects(

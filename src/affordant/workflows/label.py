@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Literal
 from affordant.datasets.kinds import Kinds, read_kinds
 from affordant.datasets.scene_labels import SURE, Scene, read_labels, write_labels
 from affordant.datasets.scenes import gather_scenes
-from affordant.errors import UsageError, require_extra
+from affordant.errors import DatasetError, UsageError, require_extra
 from affordant.parallel import in_order, share_cores
 from affordant.progress import Track, silent
 from affordant.structures.grounding import KNOWS_NO_OBJECTS
@@ -47,7 +48,10 @@ def label(
     """
     path, table = Path(out), read_kinds(optional_path(kinds))
     known = read_labels(path) if path.exists() else {}
-    scenes = gather_scenes([Path(each) for each in one_or_more(datasets, "dataset")], known, table, track)
+    folders = [Path(each) for each in one_or_more(datasets, "dataset")]
+    scenes = gather_scenes(folders, known, table, track)
+    if not scenes:
+        raise DatasetError(f"no photos were found in {', '.join(map(str, folders))}")
     known |= {each.key: each for each in scenes}
     training = [each for each in scenes if each.split == "train"]
 
@@ -86,7 +90,8 @@ def label(
         write_labels(path, known.values())
     objects = [each for scene in scenes for each in scene.objects if each.score >= SURE]
     parts = sum(len(each.parts) for each in objects)
-    log.info("Wrote %s: %d photos, with %d objects and %d parts.", path, len(scenes), len(objects), parts)
+    splits = ", ".join(f"{count} {split}" for split, count in Counter(each.split for each in scenes).items())
+    log.info("Wrote %s: %d photos (%s), with %d objects and %d parts.", path, len(scenes), splits, len(objects), parts)
     return scenes
 
 
