@@ -23,6 +23,7 @@ from affordant.errors import InputError, TrainingError
 from affordant.files import read_bytes
 from affordant.methods.scenes.graphs import head_graphs
 from affordant.methods.scenes.heads import Decoder, Detector
+from affordant.methods.scenes.inheritance import inherited
 from affordant.methods.scenes.losses import Truth, decoding_loss, detection_loss, sample_boxes
 from affordant.methods.scenes.survey import Survey
 from affordant.parallel import in_processes
@@ -36,6 +37,7 @@ from affordant.runtime.folder import (
     ModelConfig,
     ObjectSettings,
     Preprocessing,
+    read_config,
 )
 from affordant.runtime.preprocessing import PATCH, WHOLE_PHOTO_TOKENS
 from affordant.runtime.vit_weights import pack_weights, unpack_weights
@@ -194,9 +196,9 @@ class SceneNetwork(Trainable):
                 square = places[1:].T.reshape(1, -1, grid, grid)
                 resized = functional.interpolate(square, self.settings.grid, mode="bilinear", antialias=True)
                 heads["decoder.places"] = torch.cat([places[:1], resized.flatten(2)[0].T])
-            self.load_state_dict(heads, strict=False)
+            self.load_state_dict(inherited(heads, read_config(folder, ModelConfig), self.kinds), strict=False)
         except (InputError, SafetensorError, KeyError, RuntimeError) as error:
-            raise TrainingError(f"{folder}: not trained with these settings and kinds ({error})") from error
+            raise TrainingError(f"{folder}: not trained with these settings ({error})") from error
 
     def _drift(self, pictures: Tensor, taps: Sequence[Tensor]) -> Tensor:
         """One minus the cosine of the last two taps to DINOv2's. Both have unit variance, so it is a mean product."""

@@ -18,6 +18,7 @@ from affordant.errors import DatasetError, UsageError
 from affordant.evaluation.objects import SceneScores
 from affordant.files import read_bytes
 from affordant.grounding.predictor import Predictor
+from affordant.methods.scenes.inheritance import has_kinds
 from affordant.methods.scenes.network import SceneNetwork
 from affordant.methods.scenes.survey import LEARNING_RATE, Survey, SurveySamples
 from affordant.parallel import in_order, usable_cores
@@ -25,7 +26,7 @@ from affordant.progress import Track, silent
 from affordant.runtime.bundle import Bundle
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import Encoder
-from affordant.runtime.folder import ENCODER_FILE, HEADS_FILE, ModelConfig, locate, write_model
+from affordant.runtime.folder import ENCODER_FILE, HEADS_FILE, ModelConfig, locate, read_config, write_model
 from affordant.training.features import FeatureCache
 from affordant.training.loop import fit, start
 from affordant.training.settings import LoopSettings, choose_settings
@@ -52,6 +53,8 @@ def train(
     settings = choose_settings(SceneNetwork.presets, preset, overrides or {})
     if not (settings.pictures_per_epoch or settings.start):
         raise UsageError("pictures_per_epoch=0 keeps a model's weights; say whose, as with --set start=accurate")
+    if not (settings.pictures_per_epoch or has_kinds(read_config(locate(settings.start), ModelConfig), kinds)):
+        raise UsageError(f"pictures_per_epoch=0 keeps the heads of {settings.start}, whose kinds are others")
     accelerator = start(device)
     with accelerator.main_process_first():
         workspace = Workspace(out, cache, overwrite)
