@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from affordant.structures.arrays import Floats, resize_map
+from affordant.structures.arrays import Floats, resize_map, sample_rows
 
 SIDE = 224
 EPSILON = 1e-12
@@ -51,12 +51,7 @@ def to_scoring_size(values: Floats, protocol: Literal["published", "averaged"] =
 
 def _sample(values: NDArray[np.floating], shape: tuple[int, ...]) -> NDArray[np.float64]:
     """OpenCV's INTER_LINEAR, which the base install lacks: each cell's centre is read from its four neighbours."""
-    for count in shape:
-        places = np.maximum((np.arange(count) + 0.5) * len(values) / count - 0.5, 0)
-        before = places.astype(int)
-        low, high = (values[rows].astype(np.float64) for rows in (before, np.minimum(before + 1, len(values) - 1)))
-        values = (low + (high - low) * (places - before)[:, None]).T  # in this form, a flat map stays exactly flat
-    return np.ascontiguousarray(values, np.float64)
+    return np.ascontiguousarray(sample_rows(sample_rows(values.astype(np.float64), shape[0]).T, shape[1]).T)
 
 
 def truth_region(truth: NDArray[np.float64]) -> NDArray[np.bool_]:
