@@ -88,9 +88,9 @@ def _draw_outline(picture: Image.Image, outline: Outline, width: int) -> list[tu
     size = max(1, (right - left) // width), max(1, (bottom - top) // width)  # at which the line is one pixel wide
     levels = Image.fromarray((outline.cells * 255).astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
     inside = np.pad(np.asarray(levels) > 127, 1)
-    neighbours = inside[:-2, 1:-1], inside[2:, 1:-1], inside[1:-1, :-2], inside[1:-1, 2:]
-    inner = inside[1:-1, 1:-1] & ~np.logical_and.reduce(neighbours)
-    outer = ~inside[1:-1, 1:-1] & np.logical_or.reduce(neighbours)
+    above, below, before, after = inside[:-2, 1:-1], inside[2:, 1:-1], inside[1:-1, :-2], inside[1:-1, 2:]
+    inner = inside[1:-1, 1:-1] > (above & below & before & after)
+    outer = inside[1:-1, 1:-1] < (above | below | before | after)
     scale = np.divide((right - left, bottom - top), size)
     for colour, edge, opacity in (("black", outer, 150), ("white", inner, 255)):
         line = Image.fromarray(edge * np.uint8(opacity)).resize((right - left, bottom - top), Image.Resampling.NEAREST)

@@ -63,6 +63,9 @@ class Predictor:
     def __init__(self, bundle: Bundle, compute: Compute = DEFAULT_COMPUTE, encoder: Encoder | None = None) -> None:
         self.bundle, self.config, self.name, self.compute = bundle, bundle.config, bundle.name, compute
         spec = self.config.encoder
+        # glibc hands any block that is larger than it has freed so far back to the system, and every photo's arrays
+        # would then be paged in again. That is a quarter of `fast`'s time.
+        np.empty(2**24, np.uint8)
         # The encoder's back end spends most of its start outside Python, so the small graphs load meanwhile.
         with ThreadPoolExecutor(1) as pool:
             sessions = pool.submit(self._open_sessions)
@@ -128,7 +131,7 @@ class Predictor:
         inputs |= {**embedding.detected, **given}
         if self._decoder:
             inputs |= _in_chunks(self._decoder, inputs)
-        return _latest(self._network.run(**inputs))
+        return latest(self._network.run(**inputs))
 
     def decode(self, embedding: Embedding, boxes: Floats | None = None) -> Prediction:
         """`boxes` (K x 4 fractions of the picture) take the place of the detector's."""
@@ -237,13 +240,13 @@ def _in_chunks(decoder: Session, inputs: Mapping[str, Any]) -> dict[str, Floats]
     for start in range(0, count, step):
         chunk = slice(start, start + step)
         outputs = decoder.run(**{**inputs, "boxes": inputs["boxes"][chunk], "priors": inputs["priors"][chunk]})
-        for name, values in _latest(outputs).items():
+        for name, values in latest(outputs).items():
             if name not in joined:
                 joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
             joined[name][chunk] = values
     return joined
 
 
-def _latest(outputs: Mapping[str, Floats]) -> dict[str, Floats]:
+def latest(outputs: Mapping[str, Floats]) -> dict[str, Floats]:
     """A graph that reads `x` calls its own `new_x`."""
     return {name.removeprefix("new_"): values for name, values in outputs.items()}

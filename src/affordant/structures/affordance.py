@@ -1,6 +1,6 @@
 """One action's result. All coordinates are in the upright photo's pixels: x right, y down."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -124,11 +124,17 @@ class Joined(Affordance):
 
     members: tuple[tuple[float, Affordance], ...] = field(repr=False)  # each with its weight, from 1 down
     whole: Window = field(repr=False)  # what was looked at
+    others: Callable[[], Iterable[tuple[float, Affordance]]] = field(repr=False)  # the same, but they only add heat
     survey: Floats | None = field(default=None, repr=False)  # a map of `whole` that knows no objects, with a peak of 1
 
     @classmethod
     def of(
-        cls, members: tuple[tuple[float, Affordance], ...], score: float, whole: Window, survey: Floats | None = None
+        cls,
+        members: tuple[tuple[float, Affordance], ...],
+        score: float,
+        whole: Window,
+        survey: Floats | None = None,
+        others: Callable[[], Iterable[tuple[float, Affordance]]] = tuple,
     ) -> "Joined":
         best = members[0][1]
         return cls(
@@ -140,6 +146,7 @@ class Joined(Affordance):
             best.zero_shot,
             members=members,
             whole=whole,
+            others=others,
             survey=survey,
         )
 
@@ -165,7 +172,7 @@ class Joined(Affordance):
         left, top, right, bottom = self.whole.scaled(size).box
         painted = resize_map(self._backdrop(), (right - left, bottom - top))
         np.maximum(area := heatmap[top:bottom, left:right], painted, out=area)
-        for weight, each in self.members[1:]:
+        for weight, each in (*self.members[1:], *self.others()):
             left, top, right, bottom = each.window.scaled(size).box
             painted = resize_map(weight * each.grid, (right - left, bottom - top))
             np.maximum(area := heatmap[top:bottom, left:right], painted, out=area)

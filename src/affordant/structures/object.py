@@ -13,9 +13,12 @@ from affordant.structures.records import ObjectRecord
 class Affordances(Mapping[str, Affordance]):
     """Affordances by action name. Each is made when it is first wanted, since most never are."""
 
-    def __init__(self, actions: Sequence[str], make: Callable[[str], Affordance]) -> None:
+    def __init__(
+        self, actions: Sequence[str], make: Callable[[str], Affordance], possible: Sequence[str] | None = None
+    ) -> None:
+        """If `possible` is given, no other action is present."""
         self._made: dict[str, Affordance | None] = dict.fromkeys(actions)
-        self._make = make
+        self._make, self._possible = make, actions if possible is None else possible
 
     def __getitem__(self, action: str) -> Affordance:
         name = match_action(action, self._made)
@@ -33,7 +36,7 @@ class Affordances(Mapping[str, Affordance]):
     @property
     def offered(self) -> list[Affordance]:
         """The actions that are present, the most likely first."""
-        return sorted((each for each in self.values() if each.present), key=lambda each: -each.score)
+        return sorted((self[x] for x in self._possible if self[x].present), key=lambda each: -each.score)
 
 
 class Object(Affordances):
@@ -58,8 +61,9 @@ class Object(Affordances):
         extent: Mask,
         actions: Sequence[str],
         make: Callable[[str], Affordance],
+        possible: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(actions, make)
+        super().__init__(actions, make, possible)
         self.id, self.name, self.score, self.box, self.extent = id, name, score, box, extent
 
     def __repr__(self) -> str:

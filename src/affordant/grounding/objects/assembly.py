@@ -48,7 +48,8 @@ class Assembly:
     ) -> None:
         self._followed, self._survey = followed, survey or {}
         self._config, self._window, self._candidates, self._maps = config, window, candidates, maps
-        self._scores = config.calibration.score(logits)
+        self._scores, self._rows = config.calibration.score(logits), {x: row for row, x in enumerate(config.labels)}
+        self._offers = (self._scores > config.calibration.threshold) | [x in config.zero_shot for x in config.labels]
         self._windows = [replace(window, box=box) for box in in_pixels(candidates.windows, window.box)]
         self._boxes = in_pixels(candidates.boxes, window.box)
         self._names = followed.names if followed else ranking.name_numbers(candidates)
@@ -66,14 +67,15 @@ class Assembly:
         extent = mask or Mask(self._window.size, self._windows[index].box, candidates.masks[index])
         self._extents[id] = extent
         score, make = float(candidates.scores[index]), partial(self._affordance, index)
-        return Object(id, name, score, self._boxes[index], extent, actions, make)
+        possible = [action for action in actions if self._offers[index, self._rows[action]]]
+        return Object(id, name, score, self._boxes[index], extent, actions, make, possible)
 
     def joined(self, action: str) -> Joined:
         """Of the objects made so far. Boxes that were not kept only add to the best guess, where none offers it."""
-        row = self._config.labels.index(action)
+        row = self._rows[action]
         scores, is_object = self._scores[:, row], np.zeros(len(self._scores), bool)
         is_object[list(self._ids)] = True
-        offers = is_object & (action in self._config.zero_shot or scores > self._config.calibration.threshold)
+        offers = is_object & self._offers[:, row]
         if self._followed:  # a place may have left the picture since the last look
             offers[offers] = [self._affordance(index, action).present for index in np.flatnonzero(offers).tolist()]
         weights = ranking.weights(self._prominence[:, row] * (scores + ranking.TINY), is_object, offers)
@@ -87,8 +89,15 @@ class Assembly:
         score = np.where(
             is_object, scores, scores * np.minimum(self._candidates.scores, ranking.MOST_UNKEPT_SCORE)
         ).max()
-        members = tuple((float(weights[index]), self._affordance(index, action)) for index in order)
-        return Joined.of(members, float(score), self._window, self._survey.get(action))
+        weighted = partial(self._weighted, action, weights.tolist())
+        members = weighted([order[0], *(at for at in order[1:] if offers[at])])
+        others = partial(weighted, [at for at in order[1:] if not offers[at]])  # most boxes, and seldom wanted
+        return Joined.of(members, float(score), self._window, self._survey.get(action), others)
+
+    def _weighted(
+        self, action: str, weights: Sequence[float], indices: Sequence[int]
+    ) -> tuple[tuple[float, Affordance], ...]:
+        return tuple((weights[index], self._affordance(index, action)) for index in indices)
 
     @cached_property
     def _prominence(self) -> Floats:
@@ -96,9 +105,9 @@ class Assembly:
 
     def _affordance(self, index: int, action: str) -> Affordance:
         if (index, action) not in self._made:
-            row, zero_shot = self._config.labels.index(action), action in self._config.zero_shot
+            row, zero_shot = self._rows[action], action in self._config.zero_shot
             score, id = float(self._scores[index, row]), self._ids.get(index)
-            present = id is not None and (zero_shot or score > self._config.calibration.threshold)
+            present = id is not None and bool(self._offers[index, row])
             grid = self._maps[index, row] / max(float(self._maps[index, row].max()), 1e-30)
             window, kind = self._windows[index], self._kinds.get(index)
             made = Affordance(action, score, present, grid, window, zero_shot, id, extents=self._extents, kind=kind)
