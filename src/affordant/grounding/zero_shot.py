@@ -12,12 +12,12 @@ import onnx
 from safetensors.numpy import load_file
 
 from affordant.errors import UsageError, require_extra
-from affordant.files import atomic, cache_folder
 from affordant.grounding import heat
 from affordant.grounding.box_heat import Boxes
 from affordant.grounding.predictor import Predictor
 from affordant.grounding.vocabulary import spoken
 from affordant.runtime.backbones import BACKBONES
+from affordant.runtime.cache import cached
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.folder import NETWORK_FILE, Calibration
 from affordant.runtime.graphs import Value, chain, from_bytes, op
@@ -96,12 +96,8 @@ def vector(words: str, *prompts: str) -> Floats:
         raise UsageError("a phrase needs at least one word")
     texts = [prompt.format(words) for prompt in prompts]
     name = hashlib.sha256(ascii((BACKBONES["siglip"].revision, texts)).encode()).hexdigest()[:32]
-    path = cache_folder() / "phrases" / f"{name}.npy"
-    if not path.exists():
-        vector = _text_model().words(texts).mean(axis=0)
-        with atomic(path) as temporary:
-            np.save(temporary, vector)
-    return np.load(path)
+    stored = cached(f"phrases/{name}", lambda: _text_model().words(texts).mean(axis=0).astype("<f4").tobytes())
+    return np.frombuffer(stored, "<f4")
 
 
 @cache
