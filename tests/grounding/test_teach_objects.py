@@ -14,6 +14,7 @@ from affordant import Marked
 from affordant.errors import InputError, ModelError, UsageError, has_modules
 from affordant.grounding.export.file import export
 from affordant.grounding.few_shot.targets import WHOLE, regrid
+from affordant.grounding.few_shot.teach import Teacher
 from affordant.io import sample
 from affordant.runtime.backends import open_backend
 from affordant.runtime.compute import Compute
@@ -70,6 +71,18 @@ def test_one_click_in_a_wide_scene_teaches_a_small_part_of_that_object_alone(shi
     assert [each for each in result.objects if each["hang"].present] == [mug]
     assert result["hang"].point == pytest.approx(mirrored(MUG_HANDLE), abs=22)
     assert {region.object for region in result["hang"].regions} == {mug.id}
+
+
+def test_a_second_click_on_an_object_encodes_nothing_and_previews_what_is_then_taught(fast, monkeypatch):
+    teacher, photo = Teacher(fast.predictor), fast.predictor.read(TABLE)
+    encoded, clicks = teacher.encode(photo), [MUG_HANDLE, np.add(MUG_HANDLE, (0, 4))]
+    first, both = (Marked(TABLE, "hang", points=each) for each in (clicks[:1], clicks))
+    teacher.example(photo, encoded, "hang", first.annotations(photo))
+    with monkeypatch.context() as patch:
+        patch.delattr(type(fast.predictor), "embed")
+        example = teacher.example(photo, encoded, "hang", both.annotations(photo))
+    ((_, score),) = teacher.stages.preview("hang", teacher.support("hang", [example]), [encoded])
+    assert score == pytest.approx(fast.teach([both]).ground(TABLE)["hang"].score, abs=1e-4)
 
 
 def test_a_taught_part_is_absent_from_the_same_scene_without_its_object(uncapping):

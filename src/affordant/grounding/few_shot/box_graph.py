@@ -1,6 +1,6 @@
 """Taught actions as an ONNX stage after a network that decodes K boxes: each box gets its own map and logit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +9,19 @@ import onnx
 
 from affordant.grounding import heat
 from affordant.grounding.box_heat import Boxes
-from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, best_match, nearest, responses, with_taught
+from affordant.grounding.few_shot.graph import (
+    SHARPNESS,
+    SHOULDER,
+    as_columns,
+    best_match,
+    discriminants,
+    responses,
+    with_taught,
+)
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
+from affordant.structures.arrays import Floats
 
 AGREEMENT = 0.7  # see `with_taught`. The base's maps are finer than the patches.
 STEEPNESS = 6.0  # see `Boxes.heat`
@@ -54,22 +63,33 @@ class BoxFitted:
 BOX_FITTED = BoxFitted()
 
 
-def box_graph(
-    sets: Mapping[str, SupportSet], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted = BOX_FITTED
-) -> onnx.ModelProto:
+def learnt_arrays(sets: Collection[SupportSet], base: ModelConfig) -> dict[str, Floats]:
+    """All that `box_graph` reads of the examples, by its inputs' names."""
+    assert base.encoder
+    (weights, biases), width = discriminants(sets, base.encoder), base.encoder.width
+    owners = [np.vstack([each.owners for each in own.summaries if each.prototype.any()]) for own in sets]
+    parts, appearances, kinds = np.split(as_columns(owners), [width, 2 * width], axis=1)
+    arrays = {"weights": weights, "biases": biases, "parts": parts, "appearances": appearances, "kinds": kinds}
+    return {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
+
+
+def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted) -> onnx.ModelProto:
     """`labels` are the base's, and then the new ones. It also gives `cues`, as K x taught actions x cues."""
     assert base.encoder
+    assert base.objects
     boxes, width = Boxes.begin("few_shot"), base.encoder.width
     patches = boxes.stage.patches(len(channel_gains(base.encoder)))
-    response, last_tap = responses(patches, sets, base.encoder), patches.slice(2, -width)
+    weights, biases, parts, appearances, kinds = (
+        boxes.graph.input(name, np.float32, (None,) * rank)
+        for name, rank in (("weights", 2), ("biases", 1), ("parts", 3), ("appearances", 3), ("kinds", 3))
+    )
+    response, last_tap = responses(patches, weights, biases), patches.slice(2, -width)
     maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
     under_peak = op("Softmax", response * SHARPNESS + op("Log", boxes.cover)) @ last_tap
-    owners = [np.vstack([each.owners for each in own.summaries if each.prototype.any()]) for own in sets.values()]
-    parts, appearances, kinds = zip(*(np.split(each, [width, 2 * width], axis=1) for each in owners), strict=True)
-    (appearance, kind), is_named = describe(boxes, width), np.arange(kinds[0].shape[1]) > 0
+    (appearance, kind), is_named = describe(boxes, width), np.arange(1 + len(base.objects.names)) > 0
     cues = Cues(
         peak,
-        nearest(under_peak, parts, width),
+        best_match(heat.unit(under_peak), parts),
         best_match(appearance, appearances),
         best_match(kind, kinds),
         best_match(kind * is_named, kinds),
@@ -78,9 +98,9 @@ def box_graph(
     logits = stacked @ np.reshape(fitted.weights, (-1, 1)) + fitted.prior
     gate = op("Clip", (logits - fitted.gate_opens) / fitted.gate_width, 0.0, 1.0)
     gate *= op("Clip", (cues.kind - fitted.least_kind) * 10, 0.0, 1.0)
-    logits = op("Min", logits, np.reshape([KNOWN_LOGIT if x in base.labels else 99.0 for x in sets], (-1, 1, 1)))
-    boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(sets), len(cues)))
-    return with_taught(boxes.stage, list(sets), labels, base, maps, logits, gate, AGREEMENT)
+    logits = op("Min", logits, np.reshape([KNOWN_LOGIT if x in base.labels else 99.0 for x in taught], (-1, 1, 1)))
+    boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(taught), len(cues)))
+    return with_taught(boxes.stage, taught, labels, base, maps, logits, gate, AGREEMENT)
 
 
 def describe(boxes: Boxes, width: int) -> tuple[Value, Value]:

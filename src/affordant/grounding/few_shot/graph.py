@@ -1,6 +1,6 @@
 """Taught actions as an ONNX stage after the base network, so that a taught model runs and exports like any other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from affordant.grounding import heat, vocabulary
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.folder import ModelConfig
-from affordant.runtime.graphs import Value, op
+from affordant.runtime.graphs import Operand, Value, op
 from affordant.runtime.preprocessing import TOKEN_STEP
 from affordant.structures.arrays import Floats
 
@@ -52,7 +52,7 @@ def few_shot_graph(
     stage = heat.Stage.begin("few_shot")
 
     patches = stage.patches(len(gains))
-    response = responses(patches, sets, base.encoder)
+    response = responses(patches, *discriminants(sets.values(), base.encoder))
     taught_maps, _ = stage.heat(response, STEEPNESS, SHOULDER)
     peak = stage.as_grid(response).reduce("Max", 2, 3)
     under_peak = op("Softmax", response * SHARPNESS) @ patches.slice(2, -width)
@@ -68,10 +68,15 @@ def few_shot_graph(
     return with_taught(stage, list(sets), labels, base, taught_maps, logits, gate)
 
 
-def responses(patches: Value, sets: Mapping[str, SupportSet], encoder: EncoderSpec) -> Value:
+def discriminants(sets: Iterable[SupportSet], encoder: EncoderSpec) -> tuple[Floats, Floats]:
+    """Channels x taught actions weights, for tokens in their steps, and each action's bias."""
+    weights, biases = zip(*(each.discriminant for each in sets), strict=True)
+    return (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T, np.array(biases, np.float32)
+
+
+def responses(patches: Value, weights: Operand, biases: Operand) -> Value:
     """Each discriminant on each patch: 1 x taught actions x patches."""
-    weights, biases = zip(*(each.discriminant for each in sets.values()), strict=True)
-    return (patches @ (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T + biases).transpose(0, 2, 1)
+    return (patches @ weights + biases).transpose(0, 2, 1)
 
 
 def with_taught(
@@ -113,13 +118,17 @@ def with_taught(
 
 def nearest(queries: Value, known: Sequence[Floats], width: int) -> Value:
     """For each action, the highest cosine of its query to the last `width` channels of its `known` rows."""
-    return best_match(heat.unit(queries), [vocabulary.unit(each[:, -width:]) for each in known])
+    return best_match(heat.unit(queries), as_columns([vocabulary.unit(each[:, -width:]) for each in known]))
 
 
-def best_match(queries: Value, known: Sequence[Floats]) -> Value:
-    """The highest product of N x (1 or actions) x channels `queries` with each action's rows: N x actions x 1 x 1."""
-    stacked = np.stack([np.resize(each, (max(map(len, known)), each.shape[1])) for each in known])
-    return (op("Unsqueeze", queries, [2]) @ stacked.transpose(0, 2, 1)).reduce("Max", 3)
+def as_columns(known: Sequence[Floats]) -> Floats:
+    """Each action's rows x channels -> actions x channels x the most rows, with repeats."""
+    return np.stack([np.resize(each, (max(map(len, known)), each.shape[1])).T for each in known])
+
+
+def best_match(queries: Value, columns: Operand) -> Value:
+    """The highest product of N x (1 or actions) x channels `queries` with `as_columns`: N x actions x 1 x 1."""
+    return (op("Unsqueeze", queries, [2]) @ columns).reduce("Max", 3)
 
 
 def _by_action(values: Sequence[float]) -> Floats:

@@ -1,12 +1,12 @@
 """Which stages follow a base network once it is taught, and running those alone on photos that are encoded already."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, numpy_helper
 
-from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph
+from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph, learnt_arrays
 from affordant.grounding.few_shot.graph import few_shot_graph
 from affordant.grounding.few_shot.naming import Exemplars, naming_graph
 from affordant.grounding.few_shot.storage import Arrays
@@ -14,7 +14,8 @@ from affordant.grounding.few_shot.support import Encoded, SupportSet
 from affordant.grounding.few_shot.unboxed import unboxed_places, unboxed_things
 from affordant.grounding.objects.assembly import Assembly
 from affordant.grounding.objects.candidates import Candidates
-from affordant.grounding.predictor import Prediction
+from affordant.grounding.predictor import Prediction, latest
+from affordant.parallel import in_order, usable_cores
 from affordant.runtime.backends.onnx_runtime import Session
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.folder import ModelConfig
@@ -30,17 +31,21 @@ _PREVIEW_SIDE = 224
 class Stages:
     base: ModelConfig
     fitted: BoxFitted = BOX_FITTED
+    # `box_graph` for a known action and for a new one. Building and loading it takes longer than ten photos do.
+    _box_stages: dict[bool, Session] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def for_actions(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, ModelProto]:
         if not sets:
             return {}
         if not self.base.objects:
             return {"taught": few_shot_graph(sets, labels, self.base)}
-        stages = {"taught": box_graph(sets, labels, self.base, self.fitted)}
+        taught = box_graph(list(sets), labels, self.base, self.fitted)
+        return {"taught": _bound(taught, learnt_arrays(sets.values(), self.base)), **self._unboxed(sets, labels)}
+
+    def _unboxed(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, ModelProto]:
         # A known action has its own answer on other objects to lose, so most of its examples must have been missed.
-        if missed := {x: own for x, own in sets.items() if own.missed_share > 0.5 * (x in self.base.labels)}:
-            stages["unboxed places"] = unboxed_places(missed, labels, self.base, self.fitted)
-        return stages
+        missed = {x: own for x, own in sets.items() if own.missed_share > 0.5 * (x in self.base.labels)}
+        return {"unboxed places": unboxed_places(missed, labels, self.base, self.fitted)} if missed else {}
 
     def for_names(self, sets: Mapping[str, Sequence[Exemplars]]) -> dict[str, ModelProto]:
         if not sets:
@@ -55,12 +60,17 @@ class Stages:
         is_known = action in self.base.labels
         alone = replace(self, base=replace(self.base, labels=(action if is_known else "",)))
         label = self.base.labels.index(action) if is_known else 0
-        return _run(alone.for_actions({action: support}, [action]).values(), photos, label)
+        if not self.base.objects:
+            return _run(_loaded(alone.for_actions({action: support}, [action])), photos, label, {})
+        if is_known not in self._box_stages:
+            (self._box_stages[is_known],) = _loaded({"": box_graph([action], [action], alone.base, self.fitted)})
+        sessions = [self._box_stages[is_known], *_loaded(alone._unboxed({action: support}, [action]))]
+        return _run(sessions, photos, label, learnt_arrays([support], self.base))
 
     def decode_name(self, name: str, exemplars: Sequence[Exemplars], photos: Sequence[Encoded]) -> Iterator[Arrays]:
         """The same for a name. `has_name` says which of the boxes get it."""
         number = 1 + self._names([name]).index(name)
-        for outputs in _run(self.for_names({name: exemplars}).values(), photos, 0):
+        for outputs in _run(_loaded(self.for_names({name: exemplars})), photos, 0, {}):
             yield {**outputs, "has_name": outputs["names"][:, number] == 1}
 
     def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
@@ -86,10 +96,23 @@ class Stages:
         return list(with_names(self.base.objects.names, taught))
 
 
-def _run(stages: Iterable[ModelProto], photos: Sequence[Encoded], label: int) -> Iterator[Arrays]:
-    sessions = [Session(each.SerializeToString(), "the taught model", ONE_THREAD) for each in stages]
-    for photo in photos:
-        values = photo.inputs(label)
+def _bound(model: ModelProto, arrays: Arrays) -> ModelProto:
+    """These inputs become weights."""
+    for entry in [each for each in model.graph.input if each.name in arrays]:
+        model.graph.initializer.append(numpy_helper.from_array(arrays[entry.name], entry.name))
+        model.graph.input.remove(entry)
+    return model
+
+
+def _loaded(stages: Mapping[str, ModelProto]) -> list[Session]:
+    return [Session(each.SerializeToString(), "the taught model", ONE_THREAD) for each in stages.values()]
+
+
+def _run(sessions: Sequence[Session], photos: Sequence[Encoded], label: int, learnt: Arrays) -> Iterator[Arrays]:
+    def run(photo: Encoded) -> Arrays:
+        values = {**photo.inputs(label), **learnt}
         for session in sessions:
-            values |= {name.removeprefix("new_"): each for name, each in session.run(**values).items()}
-        yield values
+            values |= latest(session.run(**values))
+        return values
+
+    return in_order(run, photos, usable_cores())

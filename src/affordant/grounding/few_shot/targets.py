@@ -99,11 +99,11 @@ def _grow(patches: Floats, clicks: Sequence[Position]) -> Floats:
     if not clicks:
         return np.zeros((rows, columns), np.float32)
     centred = (patches - patches.mean(axis=(0, 1))).reshape(rows * columns, -1)
-    centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
+    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred)) + 1e-9
     middles = np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5
     squared = np.square(middles - np.multiply(clicks, (columns, rows))[:, None]).sum(axis=2).astype(np.float32)
     under = np.exp(-np.minimum(2 * squared, 30))  # any smaller would be slow denormal numbers
-    similarity = under @ centred @ centred.T
+    similarity = (under / lengths) @ centred @ centred.T / lengths
     similarity /= similarity.max(axis=1, keepdims=True) + 1e-9
     grown = np.interp(similarity, _GROWTH, (0, 1)) * np.exp(-squared / (2 * _REACH**2 * rows * columns))
     return grown.max(axis=0).astype(np.float32).reshape(rows, columns)

@@ -13,7 +13,7 @@ import onnx
 from affordant.grounding import heat
 from affordant.grounding.box_heat import Boxes
 from affordant.grounding.few_shot.box_graph import LEAST_RISE, STEEPNESS, BoxFitted, describe
-from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, nearest, responses
+from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, discriminants, nearest, responses
 from affordant.grounding.few_shot.naming import SURE, Exemplars, name_level
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
@@ -101,7 +101,7 @@ def unboxed_places(
     for action, support in sets.items():
         label = labels.index(action)
         offers = op("Greater", chances.slice(1, label, label + 1), calibration.threshold)
-        place = rows.find(responses(patches, {action: support}, base.encoder), offers)
+        place = rows.find(responses(patches, *discriminants([support], base.encoder)), offers)
         part = nearest(place.under_peak @ patches.slice(2, -width), [support.prototypes], width).reshape(1)
         likenesses.append(part + fitted.unboxed_peak_weight * (op("Min", place.peak, 1.0) - 1))
         level = fitted.unboxed_level + fitted.unboxed_caution * (1 - support.missed_share)

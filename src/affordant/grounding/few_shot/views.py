@@ -33,6 +33,7 @@ _MOST_AREAS = 6  # of one photo, that get views of their own
 _MOST_OBJECTS = 64
 _ON_OBJECT = 0.25  # the mean level of a mask under an annotation
 _SPOT_SIDE = 224
+_LOOKS_KEPT = 48  # of under half a megabyte each, as a rule
 
 
 class Spot(NamedTuple):
@@ -46,12 +47,18 @@ class Viewer:
     def __init__(self, base: Predictor) -> None:
         assert base.config.encoder
         self._base, self._width = base, base.config.encoder.width
+        # Each click on the page comes with the photo's earlier ones, whose objects have been seen already.
+        self._latest: dict[tuple[object, ...], Encoded] = {}
         self._describer = Session(description_graph(self._width).SerializeToString(), base.name, ONE_THREAD)
 
-    def look(self, photo: Photo, extent: Extent, patches: int, box: Floats | None = None) -> Encoded:
+    def look(self, photo: Photo, whole: Encoded, extent: Extent, patches: int, box: Floats | None = None) -> Encoded:
         """`extent` of the photo, with the detector's boxes or else this one. Both are fractions of the photo."""
-        embedding = self._base.embed(photo, _in_pixels(extent, photo), [patches])
-        return encode(self._base, embedding, None if box is None else fractions_of(box, extent).clip(0, 1))
+        key = whole.fingerprint.tobytes(), photo.size, extent, patches, box is None or box.tobytes()
+        if (seen := self._latest.pop(key, None)) is None:
+            embedding = self._base.embed(photo, _in_pixels(extent, photo), [patches])
+            seen = encode(self._base, embedding, None if box is None else fractions_of(box, extent).clip(0, 1))
+        self._latest = dict([*self._latest.items(), (key, seen)][-_LOOKS_KEPT:])
+        return seen
 
     def describe(self, encoded: Encoded, index: int | slice = 0) -> tuple[Floats, Floats]:
         """A box's appearance and kind."""
@@ -65,17 +72,17 @@ class Viewer:
             return encoded.candidates.boxes[index]
         near = _round(spot, photo)
         start, end = np.reshape(near, (2, 2))
-        closer = self.look(photo, near, LOOKS[0])
+        closer = self.look(photo, encoded, near, LOOKS[0])
         assert closer.candidates
         index = owner(closer, spot._replace(places=(spot.places - start) / (end - start)))
         if index is None:
             return np.array(near, np.float32)
         return (start + closer.candidates.boxes[index].reshape(2, 2) * (end - start)).ravel().astype(np.float32)
 
-    def views(self, photo: Photo, box: Floats) -> tuple[Extent, list[Encoded]]:
+    def views(self, photo: Photo, whole: Encoded, box: Floats) -> tuple[Extent, list[Encoded]]:
         """What is round an object, and that at each of `LOOKS`, decoded for its box alone."""
         extent = _square(box, _CONTEXT, photo)
-        return extent, [self.look(photo, extent, patches, box) for patches in LOOKS]
+        return extent, [self.look(photo, whole, extent, patches, box) for patches in LOOKS]
 
     def with_views(self, example: SupportExample, photo: Photo, annotations: Sequence[Annotation]) -> SupportExample:
         """A click spreads in the view that shows its object best, and every view then has the same part."""
@@ -88,7 +95,7 @@ class Viewer:
             if (key := box.tobytes()) in seen:
                 continue
             seen.add(key)
-            extent, looks = self.views(photo, box)
+            extent, looks = self.views(photo, encoded, box)
             focus, best = (WHOLE, encoded) if areas(np.array(extent)) > _CLOSE_UP else (extent, looks[0])
             part = Targets.within(photo, best.patches(), annotations, focus).positive
             positive = np.maximum(positive, _peaked(regrid(part, focus, WHOLE, encoded.grid)))
@@ -126,7 +133,7 @@ class Viewer:
         is_click = [spot.extent[:2] == spot.extent[2:] for spot in found]
         each_box = [self.object_at(photo, encoded, x) if c else x.extent for x, c in zip(found, is_click, strict=True)]
         boxes = np.unique(np.array(each_box, np.float32), axis=0)
-        rows = [self.describe(view) for box in boxes[:_MOST_AREAS] for view in self.views(photo, box)[1]]
+        rows = [self.describe(view) for box in boxes[:_MOST_AREAS] for view in self.views(photo, encoded, box)[1]]
         overlaps = ious(boxes, candidates.boxes)
         is_same = (overlaps > SAME_OBJECT) & (overlaps == overlaps.max(axis=1, keepdims=True))
         is_piece = intersections(boxes, candidates.boxes) > 0.5 * areas(candidates.boxes)
