@@ -56,7 +56,7 @@ if __name__ == "__main__":
 
 def real_calls(root: Path, frames: int = 24) -> dict[str, list]:
     """Each command's arguments. The RGB-D clip goes to and fro, for as many frames as are wanted."""
-    clip, videos = DATA / "rgbd/realsense-clip", DATA / "demonstrations/video"
+    clip, opening = DATA / "rgbd/realsense-clip", DATA / "demonstrations/video/table/task5-1.mp4"
     colours, depths = ({int(path.stem): path for path in (clip / each).iterdir()} for each in ("color", "depth"))
     order = list(islice(cycle([*range(24), *range(22, 0, -1)]), frames))
     for name, paths in (("color", colours), ("depth", depths)):
@@ -71,14 +71,13 @@ def real_calls(root: Path, frames: int = 24) -> dict[str, list]:
     bag = write_bag(root / "clip.mcap", zip(pixels(colours), pixels(depths), strict=True), Camera.load(camera))
     video, depth = write_video(root / "clip.mp4", pixels(colours)), ["--depth", root / "depth", "--camera", camera]
     sources = {"folder": [root / "color", *depth], "video": [video, *depth], "bag": [bag]}
-    cup, clips = ["--object", "cup", "--model", "fast", "--json", "--out", OUT], ["closedrawer.mp4", "task5-0.mp4"]
+    cup = ["--object", "cup", "--model", "fast", "--json", "--out", OUT]
     calls = {f"{verb} {kind}": [verb, *given, *cup] for verb in ("ground", "grasp") for kind, given in sources.items()}
     calls["ground folder"] += ["--coco", "--parquet"]
-    clips = [videos / "table" / each for each in clips]
     small = [word for each in ("size=112", "epochs=30", "scenes_per_photo=8") for word in ("--set", each)]
     return calls | {
-        "teach video": ["teach", *clips, "--action", "take", "--model", "fast", "--out", OUT],
-        "recognize": ["recognize", *clips, "--json"],
+        "teach video": ["teach", opening, "--action", "open", "--model", "fast", "--out", OUT],
+        "recognize": ["recognize", opening, "--json"],
         "label": ["label", root / "color", "--model", "fast", "--out", f"{OUT}/labels.jsonl.xz"],
         "prepare": ["prepare", DATA / "demonstrations/rgbd/open-bottle", "--out", OUT],
         "train": ["train", marked_photos(root / "marked", 10), *small, "--out", OUT],

@@ -1,6 +1,8 @@
 """A rerun removes a result only when its replacement is written."""
 
 import json
+import signal
+import threading
 import time
 
 import numpy as np
@@ -123,6 +125,26 @@ def test_a_video_can_be_stopped_during_a_slow_frame(ground, tmp_path, coffee, mo
     monkeypatch.setattr(Stream, "process", slow)
     with pytest.raises(BrokenPipeError):
         ground(write_video(tmp_path / "clip.mp4", [coffee] * 2), on_frame=lose_the_pipe)
+
+
+def test_ctrl_c_never_falls_between_a_frames_encoding_and_its_writing(ground, tmp_path, coffee, monkeypatch):
+    av = pytest.importorskip("av")
+    from footage import write_video
+
+    from affordant.io.video import _Writer
+
+    def interrupted(writer, *frame, add=_Writer.add):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.05)
+        add(writer, *frame)
+
+    monkeypatch.setattr(_Writer, "add", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        ground(write_video(tmp_path / "clip.mp4", [coffee] * 3))
+    signal.signal(signal.SIGINT, before)
+    with av.open(str(next(tmp_path.glob("out/*.mp4")))) as video:
+        assert len(list(video.decode())) == 1
 
 
 def test_a_clip_that_now_fails_stays_prepared(tmp_path):

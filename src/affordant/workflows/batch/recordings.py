@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -81,9 +82,11 @@ def _record_overlay(results: Stream, path: Path, job: Job[Any]) -> Generator[Gro
     # The stream can't be closed while that thread is in it, however long a frame takes.
     ready = ahead(results, 1 if results.live else 2, patience=None)
     try:
-        with write_video(target) as add, closing(ready):
+        with write_video(target) as add, ThreadPoolExecutor(1) as encoder, closing(ready):
             for result in ready:
-                add(job.draw(result, _OVERLAY_SIDE), result.moment.time if result.moment else None)
+                seconds = result.moment.time if result.moment else None
+                # Ctrl-C reaches only this thread. A packet that it cut off would spoil the frames after it.
+                encoder.submit(add, job.draw(result, _OVERLAY_SIDE), seconds).result()
                 yield result
         is_final = True
     except InputError:
