@@ -25,6 +25,32 @@ def middle_of(thing):
     return np.divide(thing["hold"].point, WHOLE_TABLE).tolist()
 
 
+def arrows(across, down):
+    return Keys.RIGHT * across, Keys.LEFT * -across, Keys.DOWN * down, Keys.UP * -down
+
+
+LABELS_DRAWN = """const [scene, width] = arguments, texts = [], context = new OffscreenCanvas(1, 1).getContext("2d");
+    context.fillText = (text) => texts.push(text);
+    const {drawScene} = await import(new URL("static/try/drawing.js", location));
+    for (const {places} of scene.objects) places[0].heat = context.canvas;
+    drawScene(scene, scene.objects, null, context, width / 640, [width, 0.75 * width]);
+    return texts"""
+
+
+def check_labels_give_way(page):
+    def thing(number):
+        x, y = 20 + 120 * (number % 5), 20 + 90 * (number // 5)
+        box, record = [x, y, x + 60, y + 50], {"action": "hold", "point": [x, y], "regions": [{"point": [x, y]}]}
+        place = {"record": record, "rank": 0, "colour": "red", "covers": box, "opacity": 1}
+        return {"id": number, "name": "cup", "title": f"cup {number}", "box": box, "outline": [], "places": [place]}
+
+    def drawn(count, width):
+        return page.run(LABELS_DRAWN, {"knows_objects": True, "objects": list(map(thing, range(count)))}, width)
+
+    assert drawn(25, 320) == [f"cup {number}" for number in range(10)]
+    assert [len(drawn(count, width)) for count, width in ((3, 320), (25, 800), (25, 1000))] == [6, 25, 50]
+
+
 def test_asking_about_an_object_in_each_way(page, start_server, fast, tmp_path):
     result, name = fast.ground(sample.TABLE), "<img src=x onerror=alert(1)> стол.jpg"
     banana, cup = result.find("banana")[0], result.find("mug")[0]
@@ -58,13 +84,23 @@ def test_asking_about_an_object_in_each_way(page, start_server, fast, tmp_path):
     page.keys(Keys.ESCAPE)
     page.find(".facts", "objects. Click on one")
     across, down = np.rint((np.array(banana["hold"].point) - (320, 240)) / 16).astype(int).tolist()
-    page.keys(Keys.RIGHT * across, Keys.LEFT * -across, Keys.DOWN * down, Keys.UP * -down, Keys.ENTER)
-    page.find(".facts", "banana")
+    page.keys(*arrows(across, down), Keys.ENTER)
+    page.find(".facts", "banana 1: hold")
+    (left, top), (right, bottom) = np.rint((np.reshape(banana.box, (2, 2)) - (320, 240)) / 16).astype(int).tolist()
+    page.keys(
+        " ", Keys.UP, Keys.ESCAPE, *arrows(left - across, top - down + 1), " ", *arrows(right - left, bottom - top)
+    )
+    page.keys(Keys.ENTER)
+    page.find(".facts", "banana 2: hold")
+    box = json.loads(page.download("Save JSON"))[0]["object"]["box"]
+    assert box == pytest.approx(banana.box, abs=9)
+    page.keys(Keys.ESCAPE)
 
     page.resize(PHONE)
     page.point(canvas, middle_of(cup), pointer="touch")
     page.find(".facts", f"at {cup['hold'].point}")
     assert not (tmp_path / "work").exists()
+    check_labels_give_way(page)
 
 
 def test_depth_gives_a_grasp_and_never_an_earlier_files_point(page, start_server, tmp_path, monkeypatch):

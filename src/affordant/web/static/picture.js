@@ -5,9 +5,9 @@ import { make } from "./dom.js";
 const SAVED_WIDTH = 800; // a saved picture is laid out as if it were shown this wide, at twice the detail
 
 export class Picture {
-  cursor = null; // draws the keyboard's cross or a dragged box; it is not saved
+  cursors = []; // these draw the keyboard's cross and a dragged box, which are not saved
 
-  // `overlay` and `cursor` get a context in CSS pixels, the number of those in a photo's pixel, and the extent in them.
+  // `overlay` and the cursors get a context in CSS pixels, the number of those in a photo's pixel, and the extent in them.
   constructor(canvas, overlay) {
     Object.assign(this, { canvas, overlay });
     new ResizeObserver(() => this.draw()).observe(canvas);
@@ -24,7 +24,7 @@ export class Picture {
   }
 
   draw() {
-    if (this.image && this.canvas.clientWidth) this.#paint(this.canvas, this.scale, devicePixelRatio, [this.overlay, this.cursor]);
+    if (this.image && this.canvas.clientWidth) this.#paint(this.canvas, this.scale, devicePixelRatio, [this.overlay, ...this.cursors]);
   }
 
   toBlob() {
@@ -48,7 +48,7 @@ export class Picture {
     context.scale(density, density);
     context.imageSmoothingQuality = "high";
     context.drawImage(this.image, 0, 0, ...extent);
-    for (const layer of layers) layer?.(context, scale, extent);
+    for (const layer of layers) layer(context, scale, extent);
   }
 }
 

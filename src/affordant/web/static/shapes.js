@@ -1,4 +1,4 @@
-// Lines that show on any ground.
+// Lines and words that show on any ground.
 
 export function path(lines, scale, isClosed) {
   const drawn = new Path2D();
@@ -26,6 +26,12 @@ export const cross = ([x, y], arms, scale) =>
 export function arrow([x, y], [across, down], scale) {
   const at = (along, aside) => [x * scale + along * across - aside * down, y * scale + along * down + aside * across];
   return path([[at(10, 0), at(40, 0)], [at(32, -6), at(40, 0), at(32, 6)]], 1);
+}
+
+export function write(context, text, [x, y], colour = "white") {
+  const font = "600 12px system-ui, sans-serif";
+  Object.assign(context, { font, textAlign: "left", textBaseline: "alphabetic", fillStyle: colour, strokeStyle: "black", lineWidth: 3 });
+  for (const paint of ["strokeText", "fillText"]) context[paint](text, x, y);
 }
 
 export function stroke(context, drawn, colour = "white", width = 2) {

@@ -6,7 +6,7 @@ import { find, fromTemplate, setText, showChips } from "../dom.js";
 import { heatImage, photoImage, Picture } from "../picture.js";
 import { onPointing } from "../pointing.js";
 import { call } from "../server.js";
-import { arrow, circle, cross, path, rectangle, stroke } from "../shapes.js";
+import { arrow, circle, cross, path, rectangle, stroke, write } from "../shapes.js";
 import { newQueue } from "../tasks.js";
 import { percent, spoken } from "../words.js";
 import { needAction } from "./actions.js";
@@ -25,7 +25,7 @@ export class ExampleCard extends Card {
     super(photo.name, () => this.#try(() => this.#remove()));
     this.element.append(fromTemplate("#example"));
     const canvas = this.part("canvas"), enlarge = this.part(".enlarge");
-    canvas.ariaLabel = `${photo.name}. Arrows move a cross, Enter marks the part, and Shift with Enter what is not.`;
+    canvas.ariaLabel = `${photo.name}. Arrows move a cross, Space starts a box, Enter marks the part, and Shift with Enter what is not.`;
     this.picture = new Picture(canvas, (...surface) => this.#draw(...surface));
     onPointing(this.picture, (points, isShifted) => this.#try(() => this.#point(points, isShifted)));
     enlarge.hidden = false;
@@ -81,8 +81,7 @@ export class ExampleCard extends Card {
       const colour = mark.negative ? "#ff8a6b" : "white", [x, y] = mark.points[0].map((at) => at * scale);
       stroke(context, outline(mark, scale), colour, 2.5);
       if (mark.shape.direction) stroke(context, arrow(mark.points[0], mark.shape.direction, scale), colour);
-      Object.assign(context, { font: "600 12px system-ui, sans-serif", fillStyle: colour, strokeStyle: "black", lineWidth: 3 });
-      for (const paint of ["strokeText", "fillText"]) context[paint](number + 1, x + RADIUS + 2, y - RADIUS);
+      write(context, number + 1, [x + RADIUS + 2, y - RADIUS], colour);
     }
   }
 

@@ -2,9 +2,8 @@
 
 import { circle, path, rectangle, stroke } from "../shapes.js";
 import { spoken } from "../words.js";
-import { drawLabels } from "./labels.js";
+import { drawLabels, roomForLabels } from "./labels.js";
 
-const ROOM_FOR_A_LABEL = 11_000; // square CSS pixels
 const tester = new OffscreenCanvas(1, 1).getContext("2d");
 
 // The smallest, since the outlines of a thing and of what it stands on may overlap.
@@ -14,9 +13,11 @@ export function objectAt({ objects }, place) {
   return under.sort((one, other) => area(one) - area(other))[0];
 }
 
+// A crowded picture first loses its actions' labels, whose colours are on their chips, and then the least sure names.
 export function drawScene(scene, shown, action, context, scale, extent) {
-  const most = Math.max(1, Math.floor((extent[0] * extent[1]) / ROOM_FOR_A_LABEL / shown.length) - 1);
-  const isWanted = ({ record, rank }) => (action ? record.action === action : rank !== null && rank < most);
+  const room = roomForLabels(extent), labelledEach = shown.length > 1 ? Math.floor(room / shown.length) - 1 : Math.max(1, room - 1);
+  const isCrowded = labelledEach < 1;
+  const isWanted = ({ record, rank }) => (action ? record.action === action : rank !== null && rank < Math.max(1, labelledEach));
   const places = shown.flatMap((object) => object.places.filter(isWanted));
 
   for (const { heat, covers: [left, top, right, bottom], opacity } of places.toReversed()) {
@@ -34,21 +35,21 @@ export function drawScene(scene, shown, action, context, scale, extent) {
 
   const scaled = (place) => place.map((at) => at * scale), dots = [];
   for (const { record, colour } of places) {
-    for (const [index, { point }] of record.regions.entries()) {
-      const radius = index ? 3 : 5, dot = circle(point, radius, scale);
+    for (const [index, { point }] of record.regions.slice(0, isCrowded && !action ? 1 : undefined).entries()) {
+      const radius = index || room < shown.length ? 3 : 5, dot = circle(point, radius, scale);
       stroke(context, dot, "black", 1);
       Object.assign(context, { fillStyle: colour }).fill(dot);
       dots.push(scaled(point));
     }
   }
-  const actions = places.map(({ record, colour }) => ({ text: spoken(record.action), ground: colour, ink: "black", anchors: [scaled(record.point)] }));
-  const names = shown.filter(() => scene.knows_objects).map((object) => ({
-    text: object.title,
-    ground: "#202020",
-    ink: "white",
-    anchors: outermost(object).map(scaled),
-  }));
-  drawLabels(context, [...actions, ...names], dots, extent);
+  const actions = (isCrowded ? [] : places).map(({ record, colour }) => ({ text: spoken(record.action), ground: colour, ink: "black", anchors: [scaled(record.point)] }));
+  const named = isCrowded ? shown.filter(({ name, places }) => name && (!action || places.some(isWanted))) : shown;
+  const names = (scene.knows_objects ? named : [])
+    .toSorted((one, other) => one.id - other.id) // the surest first; in a video, the same ones from frame to frame
+    .slice(0, Math.max(1, room))
+    .map((object) => ({ text: object.title, ground: "#202020", ink: "white", anchors: outermost(object).map(scaled) }));
+  const things = shown.map(({ box: [left, top, right, bottom] }) => scaled([left, top, right - left, bottom - top]));
+  drawLabels(context, [...actions, ...names], dots, scene.knows_objects ? things : [], extent);
 }
 
 // Its top, bottom, left and right.

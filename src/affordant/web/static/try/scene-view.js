@@ -26,7 +26,7 @@ export class SceneView {
     const canvas = this.#part("canvas"), field = this.#part(".find input"), stem = name.replace(/\.[^.]*$/, "");
     this.ask = ask;
     this.picture = new Picture(canvas, (...surface) => drawScene(this.#scene, this.#shown(), this.#action, ...surface));
-    canvas.ariaLabel = `${name}. Arrows move a cross, Enter asks about what is under it, and Escape shows everything.`;
+    canvas.ariaLabel = `${name}. Arrows move a cross, Space starts a box, Enter asks about what is there, and Escape shows everything.`;
     if (isLive) this.#part(".facts").ariaLive = "off";
     onPointing(this.picture, (places) => this.#point(places));
     this.element.addEventListener("keydown", (event) => event.key === "Escape" && this.#choose(null));

@@ -4,6 +4,7 @@ import { Card } from "../card.js";
 import { fromTemplate, onPress } from "../dom.js";
 import { withinLimit } from "../files.js";
 import * as model from "../model.js";
+import { notify } from "../notices.js";
 import { call, form, json } from "../server.js";
 import { coalesced, newKey } from "../tasks.js";
 import { startWebcam, still, stopWebcam } from "../webcam.js";
@@ -52,7 +53,6 @@ export class VideoCard extends Card {
     this.element.remove();
   }
 
-  // A pixel means nothing at another time, but a name still does.
   refresh() {
     const { object } = this.#stream.question;
     this.#stream = { key: newKey(), question: { object } };
@@ -82,7 +82,8 @@ export class VideoCard extends Card {
     this.#unconverted = null;
     this.pause();
     this.showWork("Converting");
-    const copy = await (await call("page/playable", form({ video: await withinLimit(file) }))).blob();
+    const answer = await call("page/playable", form({ video: await withinLimit(file) })), copy = await answer.blob();
+    if (answer.headers.has("Ends-Early")) notify("files", `${this.name}: ${answer.headers.get("Ends-Early")}.`);
     URL.revokeObjectURL(video.src);
     video.src = URL.createObjectURL(copy);
     if (this.element.checkVisibility() && !this.element.previousElementSibling) this.play();
@@ -101,8 +102,9 @@ export class VideoCard extends Card {
     if (!stream.isStarted) this.showWork("Looking");
     try {
       const frame = stream.first ?? (await still(video, this.name, FRAME_SIDE));
-      Object.assign(stream, { first: null, isStarted: true });
       const fields = { image: frame.file, stream: stream.key, model: model.chosen?.name, ...stream.question };
+      // A pixel means nothing at another time, should the server have to start afresh. A name still does.
+      Object.assign(stream, { first: null, isStarted: true, question: { object: stream.question.object } });
       const scene = await prepared(await json("page/frame", form(fields)));
       if (stream !== this.#stream) return;
       this.#frame = video.seeking ? null : frame;
