@@ -1,4 +1,4 @@
-"""`affordant serve` on loopback: its overhead, 32 clients for a minute, and a click and a video on the page.
+"""`affordant serve` on loopback: its overhead, its rate with 32 clients, and a click and a video on the page.
 
 python benchmarks/serving.py [overhead] [crowd] [click] [video] [screenshot]
 """
@@ -29,6 +29,8 @@ import affordant
 from affordant.io.sample import coffee
 from affordant.parallel import in_order, usable_cores
 
+CROWD_SECONDS = 15
+
 
 class Client:
     """On the standard library, since the client shares the server's two cores."""
@@ -50,14 +52,15 @@ def multipart(files) -> tuple[bytes, dict]:
 
 
 @contextmanager
-def server(*options) -> Iterator[tuple[str, psutil.Process]]:
-    with TemporaryDirectory() as workspace:
-        call = [*AFFORDANT, "serve", "--port", "0", "--workspace", workspace, *options]
-        with subprocess.Popen(call, stderr=subprocess.PIPE, text=True) as process:
+def server(*options, workspace: Path | None = None, **popen) -> Iterator[tuple[str, psutil.Popen]]:
+    with TemporaryDirectory() as new:
+        call = [*AFFORDANT, "serve", "--port", "0", "--workspace", workspace or new, *options]
+        with psutil.Popen(call, stderr=subprocess.PIPE, text=True, **popen) as process:
             try:
-                yield re.search(r"http://([^/]+)", process.stderr.readline())[1], psutil.Process(process.pid)
+                yield re.search(r"http://([^/]+)", process.stderr.readline())[1], process
             finally:
-                process.terminate()
+                if process.poll() is None:
+                    process.terminate()
 
 
 def photos(count: int) -> list[bytes]:
@@ -88,33 +91,27 @@ def crowd() -> None:
 
     def batch() -> tuple[list, float]:
         started = time.perf_counter()
-        records = list(in_order(lambda each: model.ground(each).records(), pictures * 5, usable_cores()))
+        records = list(in_order(lambda each: model.ground(each).records(), pictures * 3, usable_cores()))
         return records, len(records) / (time.perf_counter() - started)
 
     expected, before = batch()
-    with server("--model", "fast") as (address, process), ThreadPoolExecutor(32) as pool:
-        started, health, memory, probe = time.perf_counter(), [], [], Client(address)
+    with server("--model", "fast") as (address, _), ThreadPoolExecutor(32) as pool:
+        started = time.perf_counter()
 
         def ask(first: int) -> list[bool]:
             client, right = Client(address), []
             for index in islice(cycle(range(len(uploads))), first, None):
                 right.append(client.send("/v1/ground", uploads[index]) == expected[index])
-                if time.perf_counter() > started + 60:
+                if time.perf_counter() > started + CROWD_SECONDS:
                     break
             return right
 
         clients = pool.map(ask, range(32))
-        while (asked := time.perf_counter()) < started + 60:
-            probe.send("/healthz")
-            health.append(time.perf_counter() - asked)
-            memory.append(process.memory_info().rss / 1e6)
-            time.sleep(0.2)
         right = [each for answers in clients for each in answers]
         rate = len(right) / (time.perf_counter() - started)
     alone = (before + batch()[1]) / 2
     row = f"{rate:.1f} a second, {rate / alone:.0%} of a batch's {alone:.1f}", f"{sum(right)} of {len(right)}"
-    row += f"{1000 * max(health[1:]):.0f} ms", f"{memory[len(memory) // 6]:.0f} MB, {memory[-1]:.0f} MB"
-    print_table(("`fast`, 32 clients", "right answers", "slowest `/healthz`", "memory at 10 s and 60 s"), [row])
+    print_table(("`fast`, 32 clients", "right answers"), [row])
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from platformdirs import user_cache_path
 from affordant.errors import InputError, OutputError
 
 MAX_FILE_BYTES = 2**30
+SCRATCH = "the folder for temporary files (TMPDIR)"
 _LITTER = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _TEMPORARY = re.compile(r"(\.[0-9a-f]{16})\.(lock|part(\..*)?)")
 
@@ -43,7 +44,7 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder that goes when the block ends, or after a kill, when one is next made."""
-    with writing(parent := Path(gettempdir())), _temporary(parent) as folder:
+    with writing(SCRATCH), _temporary(Path(gettempdir())) as folder:
         folder.mkdir(0o700)
         yield folder
 

@@ -33,17 +33,48 @@ def page(browser, start_server, request):
     assert not browser.errors
 
 
+@pytest.fixture(scope="package")
+def service(fast):
+    pytest.importorskip("fastapi")
+    from affordant.web.service import Service
+
+    return Service(fast)
+
+
 @pytest.fixture
-def start_server(fast, tmp_path):
+def client(service, tmp_path):
+    from fastapi.testclient import TestClient
+
+    from affordant.web.app import create_app
+    from affordant.web.policy import Policy
+
+    return TestClient(create_app(service, tmp_path / "work", Policy()), "http://localhost:8000")
+
+
+@pytest.fixture(scope="package")
+def filmed(tmp_path_factory):
+    """A video in which a puppet's hand takes a box, one with no hand, and what sees such hands."""
+    pytest.importorskip("av")
+    import puppets
+
+    from affordant.interaction.observer import Observer
+
+    folder, observer, (hand, box) = tmp_path_factory.mktemp("videos"), Observer(), puppets.taking(puppets.BOX, (0, -60))
+    observer.find_hands = puppets.find_hands
+    taking = puppets.film(folder / "taking.mp4", puppets.frames([hand], [box]))
+    return taking, puppets.film(folder / "nobody.mp4", puppets.frames([], [box[:4]])), observer
+
+
+@pytest.fixture
+def start_server(service, tmp_path):
     """Serves the workspace `tmp_path / "work"` from a thread, so that the model is loaded once. Gives the address."""
     uvicorn = pytest.importorskip("uvicorn")
     from affordant.web.app import create_app
     from affordant.web.policy import Policy
-    from affordant.web.service import Service
 
     @contextmanager
     def running(**policy):
-        app = create_app(Service(fast), tmp_path / "work", Policy(**policy))
+        app = create_app(service, tmp_path / "work", Policy(**policy))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5))
         with socket.create_server(("127.0.0.1", 0)) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -22,30 +22,12 @@ from affordant.io import sample
 from affordant.web.app import create_app
 from affordant.web.guard import is_loopback
 from affordant.web.policy import Policy
-from affordant.web.service import Service
 
 
 def encoded(array, kind="JPEG", **options):
     buffer = BytesIO()
     Image.fromarray(array).save(buffer, kind, **options)
     return buffer.getvalue()
-
-
-@pytest.fixture(scope="module")
-def service(fast):
-    return Service(fast)
-
-
-@pytest.fixture
-def connect(service, tmp_path):
-    return lambda **policy: TestClient(
-        create_app(service, tmp_path / "work", Policy(**policy)), "http://localhost:8000"
-    )
-
-
-@pytest.fixture
-def client(connect):
-    return connect()
 
 
 def test_ground_gives_the_command_lines_records_and_keeps_nothing(client, cli, coffee, tmp_path, monkeypatch):
@@ -135,9 +117,7 @@ def test_foreign_hosts_and_origins_are_refused(client, headers, status):
 
 
 def test_any_address_but_loopback_gets_a_printed_token_and_needs_it(cli, monkeypatch):
-    assert [is_loopback(each) for each in ("127.0.0.1", "::1", "0.0.0.0", "::", "192.168.0.2")] == [True] * 2 + [
-        False
-    ] * 3
+    assert list(filter(is_loopback, ("127.0.0.1", "::1", "0.0.0.0", "::", "192.168.0.2"))) == ["127.0.0.1", "::1"]
     apps = []
     monkeypatch.setattr("affordant.web.guard.is_loopback", lambda host: False)  # it still listens on loopback
     monkeypatch.setattr("uvicorn.Server.run", lambda self, sockets: apps.append(self.config.app))
@@ -151,7 +131,7 @@ def test_any_address_but_loopback_gets_a_printed_token_and_needs_it(cli, monkeyp
 
 def test_a_full_queue_answers_503_and_health_still_answers(service, tmp_path, coffee, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr("affordant.web.api.preview", lambda photo: release.wait(30) and None)
+    monkeypatch.setattr("affordant.web.trying.preview", lambda photo: release.wait(30) and None)
     transport = httpx.ASGITransport(create_app(service, tmp_path, Policy(max_queue=3)))
 
     async def crowd():

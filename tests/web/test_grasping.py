@@ -4,25 +4,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-pytest.importorskip("fastapi")
-from fastapi.testclient import TestClient
-
 import affordant
 from affordant.io import sample
-from affordant.web.app import create_app
-from affordant.web.policy import Policy
-from affordant.web.service import Service
 
-DEPTH, CAMERA = sample.TABLE.with_name("table_depth.png"), sample.TABLE.with_name("camera.json")
+DEPTH, CAMERA = sample.TABLE_DEPTH, sample.TABLE_CAMERA
 POSE = "0.5,-0.25,1,0.1,0.7,-0.5,0.5"
 
 
-@pytest.fixture(scope="module")
-def post(fast, tmp_path_factory):
-    client = TestClient(create_app(Service(fast), tmp_path_factory.mktemp("work"), Policy()), "http://localhost:8000")
-
+@pytest.fixture
+def post(client):
     def call(route, depth=DEPTH.read_bytes(), **fields):  # noqa: B008
-        files = {"image": ("table.jpg", sample.TABLE.read_bytes()), "depth": depth}
+        files = {"image": ("table.jpg", sample.TABLE.read_bytes()), "depth": ("mine.png", depth)}
         return client.post(f"/v1/{route}", files=files, data={"camera": CAMERA.read_text(), **fields})
 
     return call
@@ -52,3 +44,4 @@ def test_a_pose_is_never_a_path_and_a_wrong_unit_is_refused(post, tmp_path):
     camera = affordant.Camera.load(CAMERA)
     answer = post("grasp", depth.getvalue(), camera=f"{camera.fx},{camera.fy},{camera.cx},{camera.cy}")
     assert answer.status_code == 422 and "probably 0.1mm" in answer.json()["detail"]
+    assert post("grasp", b"not depth").json()["detail"].startswith("mine.png: ")

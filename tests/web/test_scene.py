@@ -46,6 +46,18 @@ def test_a_model_without_objects_shows_the_photo_or_a_box_of_it(objectless, tmp_
     assert "knows no objects" in ask(object="cup")["missing"]
 
 
+def test_a_video_keeps_its_choice_among_many_others(client):
+    def chosen(stream, image=sample.TABLE.read_bytes(), **data):  # noqa: B008
+        return (
+            client.post("/v1/page/frame", files={"image": image}, data={"stream": stream, **data}).json().get("chosen")
+        )
+
+    first = chosen("mine", at="410,235")
+    for other in range(31):
+        chosen(other, b"a frame that costs nothing")
+    assert first and chosen("mine") == first
+
+
 @pytest.mark.parametrize(
     ("dropped", "expected"),
     [

@@ -65,23 +65,9 @@ def test_teaching_saving_and_using_the_model(page, start_server, coffee, tmp_pat
     assert [0 < each <= PHONE[0] for each in page.run(edges)] == [True] * 2
 
 
-@pytest.fixture(scope="module")
-def filmed(tmp_path_factory):
-    """A video in which a puppet's hand takes a box, one with no hand, and what sees such hands."""
-    pytest.importorskip("av")
-    import puppets
-
-    from affordant.interaction.observer import Observer
-
-    folder, observer, (hand, box) = tmp_path_factory.mktemp("videos"), Observer(), puppets.taking(puppets.BOX, (0, -60))
-    observer.find_hands = puppets.find_hands
-    taking = puppets.film(folder / "taking.mp4", puppets.frames([hand], [box]))
-    return taking, puppets.film(folder / "nobody.mp4", puppets.frames([], [box[:4]])), observer
-
-
 def test_teaching_from_a_video_and_correcting_it(page, start_server, filmed, tmp_path, monkeypatch):
     taking, nobody, observer = filmed
-    monkeypatch.setattr("affordant.web.workspace.contacts.open_observer", lambda compute: observer)
+    monkeypatch.setattr("affordant.web.clips.Clips.observer", observer)
     page.open(f"{start_server()}#teach")
     page.give(nobody, taking)
     page.type("dialog input", "lift" + Keys.ENTER)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +15,21 @@ pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
 import affordant
+from affordant.errors import OutputError
 from affordant.runtime.bundle import Bundle
 from affordant.web.app import create_app
 from affordant.web.policy import Policy
 from affordant.web.service import Service
 from affordant.web.workspace.index import portable
 
+service_of = lru_cache(2)(Service)  # each starts an encoder of its own
+
 
 class Tab:
     """A new server on the workspace."""
 
     def __init__(self, model, workspace):
-        self.client = TestClient(create_app(Service(model), workspace, Policy()), "http://localhost")
+        self.client = TestClient(create_app(service_of(model), workspace, Policy()), "http://localhost")
 
     def post(self, route, document, status=200):
         answer = self.client.post(f"/v1/teach/{route}", json=document)
@@ -120,6 +124,21 @@ def test_a_restart_on_the_saved_model_changes_nothing_and_what_is_deleted_goes(t
     tab.save("mine", overwrite=True)
     assert tab.models["mine"]["taught"] == ["spin_round"]
     assert not {"roll", "tap"} & set(tab.models["mine"]["actions"])
+
+
+@pytest.mark.parametrize("failing", ["index.write_json", "models.Bundle.save"])
+def test_a_save_that_fails_half_way_leaves_a_model_that_still_forgets(tab, failing, monkeypatch):
+    def fail(*arguments):
+        raise OutputError("No space left on device")
+
+    tab.post("relabel", {"action": "roll", "to": "tap"})
+    tab.save("mine")
+    tab.post("relabel", {"action": "tap", "to": "spin"})
+    with monkeypatch.context() as patch:
+        patch.setattr(f"affordant.web.workspace.{failing}", fail)
+        tab.save("mine", 409, overwrite=True)
+    tab.post("relabel", {"action": "spin", "to": "kick"})
+    assert [each["action"] for each in tab.save("mine", overwrite=True)["taught"]] == ["kick"]
 
 
 def test_what_the_base_was_taught_elsewhere_stays(fast, load, work, balls):
@@ -231,9 +250,11 @@ def test_portable_names_are_plain_visible_files_and_stay_apart(one, other):
     assert (name == portable(other)) == (one == other)
 
 
-def test_a_damaged_index_is_named_and_a_newer_one_is_refused(tab, work):
+def test_a_damaged_index_is_named_and_a_newer_one_is_refused(tab, work, balls):
     (work / "workspace.json").write_text("{")
     view = tab.client.get("/v1/teach").json()
     assert ([each["name"] for each in view["photos"]], len(view["problems"])) == (["0.png", "1.png", "2.png"], 1)
+    tab.client.delete(f"/v1/teach/photos/{tab.photos[0]['id']}?marks=1")
+    assert (tab.add(balls[0][0])["photos"], (work / "workspace.json").read_text()) == ([view["photos"][0]["id"]], "{")
     (work / "workspace.json").write_text('{"format_version": 3}')
     assert "upgrade affordant" in tab.client.get("/v1/teach").json()["detail"]

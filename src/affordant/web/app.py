@@ -7,15 +7,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi.telemetry import TelemetryConfig
+from starlette.exceptions import HTTPException
 
 from affordant import __version__
 from affordant.errors import AffordantError, ModelError, OutputError
+from affordant.files import SCRATCH
 from affordant.io.depth import STATE_THE_UNIT
-from affordant.web import api, grasping, settings, sorting, teaching, trying
+from affordant.web import api, grasping, recognition, settings, sorting, teaching, trying
+from affordant.web.clips import Clips
 from affordant.web.guard import Guard, refusal
 from affordant.web.policy import Policy
 from affordant.web.service import Service
-from affordant.web.videos import Videos
 from affordant.web.workspace.examples import Examples, NoSuchPhotoError
 from affordant.web.workspace.index import IndexFile
 from affordant.web.workspace.models import ModelExistsError, Models
@@ -29,14 +31,15 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="affordant", version=__version__, docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
     app.add_middleware(Guard, policy=policy)
-    index, videos = IndexFile(workspace), Videos()
-    models = Models(service.model, workspace, index)
+    index, clips = IndexFile(workspace), Clips(service.model.predictor.compute)
+    models = Models(service, workspace, index)
     app.include_router(api.routes(service, models))
     app.include_router(grasping.routes(service, models))
+    app.include_router(recognition.routes(service, clips))
     app.include_router(settings.routes(models, policy))
-    app.include_router(sorting.routes())
-    app.include_router(trying.routes(service, models, videos))
-    app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index, videos))
+    app.include_router(sorting.routes(service))
+    app.include_router(trying.routes(service, models, clips))
+    app.include_router(teaching.routes(service, models, Examples(workspace / "examples", index), index, clips))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -55,5 +58,11 @@ def create_app(service: Service, workspace: Path, policy: Policy) -> FastAPI:
     @app.exception_handler(RequestValidationError)
     async def explain_fields(request: Request, error: RequestValidationError) -> Response:
         return refusal(422, "; ".join(f"{each['loc'][:2][-1]}: {each['msg']}" for each in error.errors()))
+
+    @app.exception_handler(400)
+    async def explain_body(request: Request, error: HTTPException) -> Response:
+        if isinstance(cause := error.__cause__, OSError):  # a large upload waits on the disk
+            return refusal(409, f"{SCRATCH}: can't be written: {cause.strerror}")
+        return refusal(400, error.detail)
 
     return app

@@ -2,14 +2,12 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from fastapi import Form
 from pydantic import BaseModel, Field, FiniteFloat
 
 from affordant.grounding.few_shot.teach import MAX_NAME_LENGTH
 from affordant.structures.records import PhotoRecord
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-ModelField = Annotated[str | None, Form(description="A model saved on the page, in place of the served one.")]
 Kind = Literal["depth", "camera", "other"]
 
 
@@ -25,7 +23,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         403: "A foreign Host or Origin.",
         404: "No such photo.",
         408: "The upload stalled.",
-        409: "The server has no model for this, or a file can't be written.",
+        409: "A model can't be loaded, or a file can't be written.",
         412: "A saved model has that name.",
         413: "The upload is too large.",
         422: "A file or field can't be used.",
@@ -48,6 +46,8 @@ class Recognised(BaseModel):
     object_probabilities: dict[str, float] | None = None
     affordance: str | None = None
     affordance_probabilities: dict[str, float] | None = None
+    action: str | None = Field(None, description="This and `interactions` are from the shipped model only.")
+    interactions: list[dict[str, Any]] | None = None
 
 
 class Model(BaseModel):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from io import BytesIO
@@ -48,9 +48,14 @@ class Service:
             self._busy -= 1
 
 
-def as_json(document: Any) -> Response:
+def as_json(document: Any, notes: Mapping[str, str | None] | None = None) -> Response:
     """As the command line prints it. The routes' models only describe it."""
-    return Response(json.dumps(document), media_type="application/json")
+    return Response(json.dumps(document), headers=as_headers(notes or {}), media_type="application/json")
+
+
+def as_headers(notes: Mapping[str, str | None]) -> dict[str, str]:
+    """Those that have a text, which may hold a user's words."""
+    return {name: text.encode("unicode_escape").decode().strip() for name, text in notes.items() if text}
 
 
 def as_base64_png(image: Image.Image) -> str:

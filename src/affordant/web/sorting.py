@@ -15,27 +15,31 @@ from affordant.io.frame_names import Key, name_key
 from affordant.io.pairing import pair_frames
 from affordant.web import schemas
 from affordant.web.schemas import Dropped, Frame
+from affordant.web.service import Service
 
 
-def routes() -> APIRouter:
+def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1/page", tags=["page"], responses=schemas.PROBLEMS)
 
     @router.post("/kind")
-    def kind(file: UploadFile) -> schemas.Kind:
+    async def kind(file: UploadFile) -> schemas.Kind:
         """By its content, since a name doesn't tell a PNG of depth from a photo."""
-        content = file.file.read()
-        with suppress(InputError, MissingExtraError), open_depth(content, "depth"):
-            return "depth"
-        with suppress(InputError):
-            parse_camera(content[: MAX_FILE_BYTES + 1], "camera")
-            return "camera"
-        return "other"
+        return await service.run(lambda: _kind_of(file.file.read()))
 
     @router.post("/frames")
     def frames(dropped: schemas.Drop) -> list[Frame]:
         return sort_into_frames(dropped.files)
 
     return router
+
+
+def _kind_of(content: bytes) -> schemas.Kind:
+    with suppress(InputError, MissingExtraError), open_depth(content, "depth"):
+        return "depth"
+    with suppress(InputError):
+        parse_camera(content[: MAX_FILE_BYTES + 1], "camera")
+        return "camera"
+    return "other"
 
 
 def sort_into_frames(files: Sequence[Dropped]) -> list[Frame]:

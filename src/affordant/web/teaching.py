@@ -4,17 +4,16 @@ import asyncio
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from affordant.io.images import read_photo
 from affordant.parallel import Result
 from affordant.web import schemas
+from affordant.web.clips import Clips, Scratch
 from affordant.web.scene import tinted
 from affordant.web.service import PREVIEW_SIDE, Service, as_json, preview
-from affordant.web.videos import Videos
 from affordant.web.workspace.examples import Example, Examples, spelt
 from affordant.web.workspace.index import IndexFile
 from affordant.web.workspace.lessons import Lessons
@@ -24,7 +23,7 @@ from affordant.web.workspace.models import Models
 _HEAT_COLOUR = "#F0E442"
 
 
-def routes(service: Service, models: Models, examples: Examples, index: IndexFile, videos: Videos) -> APIRouter:
+def routes(service: Service, models: Models, examples: Examples, index: IndexFile, clips: Clips) -> APIRouter:
     router = APIRouter(prefix="/v1/teach", tags=["page"], responses=schemas.PROBLEMS)
     turn, latest = asyncio.Lock(), list[Lessons]()
 
@@ -62,22 +61,22 @@ def routes(service: Service, models: Models, examples: Examples, index: IndexFil
         return await with_lessons(model, work)
 
     @router.post("/photos")
-    def add_photo(image: UploadFile) -> schemas.Added:
+    async def add_photo(image: UploadFile) -> schemas.Added:
         """The photo is kept in the workspace."""
-        return schemas.Added(photos=[examples.add(image.file.read(), image.filename or "photo").id])
+        added = await service.run(lambda: examples.add(image.file.read(), image.filename or "photo"))
+        return schemas.Added(photos=[added.id])
 
     @router.post("/videos")
-    async def add_video(video: UploadFile, action: Annotated[schemas.Name, Form()]) -> schemas.Added:
+    async def add_video(request: Request, video: UploadFile, action: Annotated[schemas.Name, Form()]) -> schemas.Added:
         """Each frame that shows where a hand later takes something is kept, with that place marked."""
 
-        def work(path: Path) -> list[str]:
-            from affordant.web.workspace.contacts import add_contacts  # it needs the video extra
+        def work(scratch: Scratch) -> list[str]:
+            path, observer = scratch.store_video(video), clips.observer
+            from affordant.web.workspace.contacts import add_contacts  # those two have checked its extra
 
-            return add_contacts(
-                examples, path, video.filename or "video", spelt(action), service.model.predictor.compute
-            )
+            return add_contacts(examples, path, scratch.names[path], spelt(action), observer)
 
-        return schemas.Added(photos=await videos.run(video, work))
+        return schemas.Added(photos=await clips.run(request, work))
 
     @router.get("/photos/{photo}", response_class=Response, responses=schemas.JPEG)
     async def show_photo(photo: str) -> Response:

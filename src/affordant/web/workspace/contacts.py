@@ -1,22 +1,18 @@
 """A video's contacts, as photos with marks."""
 
-from functools import cache
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 
 from affordant.demonstrations import Demonstration, find_demonstrations
 from affordant.interaction.observer import Observer
-from affordant.runtime.compute import Compute
 from affordant.web.workspace.examples import Examples
 from affordant.web.workspace.marks import Edit
 
-open_observer = cache(Observer)
 
-
-def add_contacts(examples: Examples, video: Path, name: str, action: str, compute: Compute) -> list[str]:
+def add_contacts(examples: Examples, video: Path, name: str, action: str, observer: Observer) -> list[str]:
     """Gives the photos' ids. A frame that has marks for the action already keeps them, since they may be corrected."""
     by_frame: dict[int, list[Demonstration]] = {}
-    for each in find_demonstrations(video, observer=open_observer(compute)):
+    for each in find_demonstrations(video, observer=observer):
         by_frame.setdefault(each.frame, []).append(each)
     ids = []
     for frame, contacts in by_frame.items():

@@ -22,10 +22,11 @@ class PhotoEntry(msgspec.Struct, omit_defaults=True):
     origin: str = ""  # in words, for a frame of a video
 
 
-class ModelEntry(msgspec.Struct):
+class ModelEntry(msgspec.Struct, omit_defaults=True):
     name: str
     network: str  # its file's digest: a folder that something else has filled since is not ours
     base: str | None  # its folder in bases/; None if it started from a model that had been taught nothing
+    earlier: "ModelEntry | None" = None  # of the model that it replaces, which a kill or a full disk may leave there
 
 
 class _Header(msgspec.Struct):
@@ -58,10 +59,12 @@ class IndexFile:
 
     @contextmanager
     def editing(self) -> Iterator[Index]:
+        """A damaged file is left for its owner to mend."""
         with self._lock:
             index = self.read()
             yield index
-            write_json(self._path, index)
+            if not self.problems():
+                write_json(self._path, index)
 
     def _read(self) -> Index:
         if not self._path.exists():

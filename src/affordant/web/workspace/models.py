@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
+import msgspec
+
 from affordant.errors import ModelError, OutputError, UsageError
-from affordant.files import stamp, subfolders
+from affordant.files import sha256, stamp, subfolders
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.grounding.predictor import Predictor
 from affordant.runtime.bundle import Bundle
 from affordant.runtime.folder import CONFIG_FILE, NETWORK_FILE, SHIPPED, ModelConfig, locate, read_config
+from affordant.web.service import Service
 from affordant.web.workspace.index import IndexFile, ModelEntry, portable
 from affordant.workflows.model import GroundingModel
 
@@ -43,8 +46,8 @@ class _Loaded:
 
 
 class Models:
-    def __init__(self, served: GroundingModel, workspace: Path, index: IndexFile) -> None:
-        self._served, self._workspace, self._index = served, workspace, index
+    def __init__(self, service: Service, workspace: Path, index: IndexFile) -> None:
+        self._service, self._served, self._workspace, self._index = service, service.model, workspace, index
         self._load, self._lock = lru_cache(_KEPT_LOADED)(self._read), threading.Lock()
         self._last_saved: str | None = None
 
@@ -76,7 +79,8 @@ class Models:
         return read_config(listed.folder, ModelConfig) if listed.folder else self._served.config
 
     def get(self, name: str | None) -> GroundingModel:
-        return self._loaded(name).model if name else self._served
+        model = self._loaded(name).model if name else self._served
+        return self._service.grounder if model is self._served else model
 
     def base_of(self, name: str | None) -> Predictor:
         """The model without what this workspace taught it, so that deleted marks and actions are really gone."""
@@ -98,9 +102,10 @@ class Models:
         folder, kept_base = self._folder_for(name), _digest(base.bundle)[:16] if base.config.teaching else None
         if kept_base and not ((copy := self._workspace / "bases" / kept_base) / CONFIG_FILE).exists():
             base.bundle.save(copy, overwrite=False)
-        replace(taught.bundle, origin=None).save(folder, overwrite)  # it may take the place of the one that is in use
-        with self._index.editing() as index:
-            index.models[folder.name] = ModelEntry(name, _digest(taught.bundle), kept_base)
+        with self._index.editing() as index:  # first, so that no model is ever there without its entry
+            index.models[folder.name] = ModelEntry(name, _digest(taught.bundle), kept_base, self._entry(folder))
+        with self._lock:  # a request must not find it half replaced
+            replace(taught.bundle, origin=None).save(folder, overwrite)  # it may take the place of the one in use
         self._last_saved = name
         return folder
 
@@ -113,9 +118,9 @@ class Models:
         return listed.folder is None or (origin is not None and listed.folder.resolve() == origin.resolve())
 
     def _loaded(self, name: str) -> _Loaded:
-        if (listed := (known := self.all()).get(name)) is None:
-            raise UsageError(f"no model is called {name!r}; there are: {', '.join(known)}")
         with self._lock:
+            if (listed := (known := self.all()).get(name)) is None:
+                raise UsageError(f"no model is called {name!r}; there are: {', '.join(known)}")
             return self._load(listed, listed.folder and stamp(listed.folder / CONFIG_FILE))
 
     def _read(self, listed: Listed, version: object) -> _Loaded:
@@ -127,13 +132,19 @@ class Models:
         return self._served.predictor.with_bundle(Bundle.read(folder, name).in_memory())
 
     def _base(self, listed: Listed, model: Predictor) -> Predictor:
-        entry = self._index.read().models.get(listed.folder.name) if listed.folder else None
-        if listed.source != "saved" or entry is None or entry.network != _digest(model.bundle):
+        if listed.folder is None or listed.source != "saved" or (entry := self._entry(listed.folder)) is None:
             return model
         if entry.base is None:
             return Teacher(model).base
         copy = self._workspace / "bases" / portable(entry.base)
         return self._open(copy, listed.name) if copy.is_dir() else model
+
+    def _entry(self, folder: Path) -> ModelEntry | None:
+        """That of the model which is in the folder now."""
+        entry, network = self._index.read().models.get(folder.name), folder / NETWORK_FILE
+        digest = sha256(network) if network.is_file() else None
+        found = (each for each in (entry, entry and entry.earlier) if each and each.network == digest)
+        return next((msgspec.structs.replace(each, earlier=None) for each in found), None)
 
 
 def _digest(bundle: Bundle) -> str:
