@@ -74,7 +74,7 @@ def main() -> NoReturn:
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except OSError as error:  # stdout's reader, such as `head`, has had enough, or its disk is full
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
+        sys.exit(141 if isinstance(error, BrokenPipeError) else f"error: {error}")
     sys.exit(code)
