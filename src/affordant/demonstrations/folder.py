@@ -32,6 +32,7 @@ class ExamplesFolder:
         photo = next(path for each in stems if self._is_free(path := self._folder / f"{each}.png"))
         photo.with_suffix(".json").unlink(missing_ok=True)  # after a kill, it must not pass for a correction
         write_image(photo, picture)
+        write_bytes(_note(photo), b"")  # nor must the new one, until its digest is noted
         write_clicks(photo, picture.size, shapes)
         write_bytes(_note(photo), _digest(photo))
         return photo
@@ -50,7 +51,7 @@ def _digest(photo: Path) -> bytes:
 
 def _is_as_written(photo: Path) -> bool:
     try:
-        return read_bytes(_note(photo)) == _digest(photo)
+        return read_bytes(_note(photo)) in (b"", _digest(photo))
     except InputError:
         return False
 
