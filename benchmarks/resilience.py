@@ -135,7 +135,7 @@ def run(call: list, out: Path, *, stop=None, after: float = 0, last_write: int =
             resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     words = [sys.executable, "-c", _COUNTING_WRITES, *(str(word).replace(OUT, str(out)) for word in call)]
-    env, cpu = os.environ | {"LAST_WRITE": str(last_write), "OUT": str(out)}, 0.0
+    env, cpu = os.environ | {"LAST_WRITE": str(last_write), "OUT": str(out), "PYTHONUNBUFFERED": ""}, 0.0
     with TemporaryFile("w+") as lines, TemporaryFile("w+") as log:
         results = stdout or (subprocess.DEVNULL if limit else lines)
         with psutil.Popen(words, stdout=results, stderr=log, env=env, preexec_fn=set_up, process_group=0) as process:

@@ -1,3 +1,8 @@
+import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,11 +11,13 @@ pytest.importorskip("embreex")
 pytest.importorskip("pyarrow")
 pytest.importorskip("av")
 from footage import write_bag
-from resilience import OUT, marked_photos, survive
+from resilience import OUT, contents, marked_photos, survive, survive_full_stdout
 from tabletop.recordings import Recording
 
 from affordant import Camera
+from affordant.demonstrations.folder import ExamplesFolder
 from affordant.io import sample
+from affordant.io.annotations.clicks import Click
 
 
 def ground(root):
@@ -35,3 +42,21 @@ def teach(root):
 @pytest.mark.parametrize(("call", "stops"), [(ground, 2), (grasp, 1), (prepare, 1), (teach, 1)])  # and tests/methods
 def test_a_rerun_after_a_full_disk_and_kills_equals_an_unbroken_run(call, stops, tmp_path):
     assert survive([*call(tmp_path), "--out", OUT], tmp_path, stops)
+
+
+@pytest.mark.parametrize("last_write", range(4))
+def test_a_contact_that_was_half_written_does_not_pass_for_a_correction(last_write, tmp_path, monkeypatch):
+    def add(folder):
+        ExamplesFolder(folder).add("clip", Image.new("RGB", (9, 9)), [Click("open", 4, 4)])
+        return contents(folder)
+
+    writes, replace = count(), Path.replace
+    with monkeypatch.context() as patch, suppress(SystemExit):
+        patch.setattr(Path, "replace", lambda *paths: sys.exit() if next(writes) == last_write else replace(*paths))
+        add(tmp_path / "stopped")
+    assert add(tmp_path / "stopped") == add(tmp_path / "whole")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_lines_that_a_full_disk_refuses_are_an_error_with_its_cause(tmp_path):
+    survive_full_stdout(["ground", sample.COFFEE, "--model", "fast", "--action", "hold", "--json"], tmp_path)

@@ -83,6 +83,7 @@ def _record_overlay(results: Stream, path: Path, job: Job[Any]) -> Generator[Gro
     ready = ahead(results, 1 if results.live else 2, patience=None)
     try:
         with write_video(target) as add, ThreadPoolExecutor(1) as encoder, closing(ready):
+            encoder.submit(bool).result()  # a pool doesn't wait for a thread whose start was interrupted
             for result in ready:
                 seconds = result.moment.time if result.moment else None
                 # Ctrl-C reaches only this thread. A packet that it cut off would spoil the frames after it.
