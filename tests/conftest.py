@@ -79,15 +79,13 @@ def prepared_clips(raw_clips, tmp_path_factory):
 
 
 @pytest.fixture
-def networks(monkeypatch):
+def networks(monkeypatch, quick_collections):
     """Collects each network that gets trained on clips."""
     from affordant.workflows.training import clips
 
     found, fit = [], clips.fit
     monkeypatch.setattr(clips, "fit", lambda network, *a, **k: found.append(network) or fit(network, *a, **k))
-    gc.freeze()  # a full collection follows each run, and takes longer than a tiny network's training
-    yield found
-    gc.unfreeze()
+    return found
 
 
 @pytest.fixture(scope="session")

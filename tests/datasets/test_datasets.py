@@ -8,7 +8,8 @@ from toys import save
 from affordant.datasets import by_photo, read_dataset
 from affordant.datasets.impossible import read_impossible
 from affordant.errors import DatasetError
-from affordant.training.scenes import FULL, SceneMaker, gather_subjects
+from affordant.training.mosaics import Mosaics, label_photos
+from affordant.training.targets import FULL
 
 
 def write_yolo(root, lines, classes="Knob\nlid\n", photo="images/a9.jpg"):
@@ -74,10 +75,10 @@ def test_the_real_datasets_have_their_documented_sizes(shared):
 
 
 def test_scene_targets_follow_the_object_through_every_warp(toy_dataset, monkeypatch):
-    monkeypatch.setattr("affordant.training.scenes._recolour", lambda image, random: image)
-    monkeypatch.setattr("affordant.training.scenes._EMPTY_SHARE", 0)
-    subjects = gather_subjects(read_dataset(toy_dataset).annotated("train"), ["hold", "sit_on"], read_impossible())
-    maker = SceneMaker(subjects, 2, size=56, side=56)
+    monkeypatch.setattr("affordant.training.mosaics._recolour", lambda image, random: image)
+    monkeypatch.setattr("affordant.training.mosaics._EMPTY_SHARE", 0)
+    photos = label_photos(read_dataset(toy_dataset).annotated("train"), ["hold", "sit_on"], read_impossible())
+    maker = Mosaics(photos, 2, size=56, side=56)
     overlaps = []
     for seed in range(60):
         scene = maker.make(np.random.default_rng(seed))

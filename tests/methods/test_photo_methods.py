@@ -12,6 +12,7 @@ from toys import write_toy_dataset
 
 torch = pytest.importorskip("torch")
 
+from devices import as_on_a_gpu
 from exports import keep_networks, mismatch
 
 import affordant
@@ -88,14 +89,18 @@ def test_a_fine_tuned_network_exports_as_int8_and_still_matches(toy_dataset, tmp
 
 
 @pytest.mark.parametrize("method", [name for name in FOR_PHOTOS if name not in ("supervised", "watch")])
-def test_the_paper_preset_reaches_every_trainable_weight(method, toy_dataset, tmp_path, monkeypatch):
+def test_the_paper_preset_reaches_every_trainable_weight_on_any_device(method, toy_dataset, tmp_path, monkeypatch):
     use_tiny_backbones(monkeypatch)
     method_class, dataset = FOR_PHOTOS.find(method), read_dataset(toy_dataset)
     network = method_class(choose_settings(method_class.presets, "paper", {"size": 64}), 2)
     examples = [example for example in dataset.examples if example.split == "train"]
     samples = network.samples(GroundingData(examples, ["hold", "sit_on"], {}, tmp_path, tmp_path, silent))
     drawn = [samples.draw(index, np.random.default_rng(0)) for index in (0, -1)]
-    network.train().loss(torch.utils.data.default_collate(drawn)).backward()
+    batch, inputs = torch.utils.data.default_collate(drawn), network.inputs(np.zeros((64, 64, 3), np.uint8))
+    network.epoch = network.settings.epochs - 1  # by then, every loss has started
+    with as_on_a_gpu(network):
+        network.train().loss(batch).backward()
+        network.eval()(*inputs.values())
     trainable = {name: each.grad for name, each in network.named_parameters() if each.requires_grad}
     assert [name for name, gradient in trainable.items() if gradient is None or not gradient.isfinite().all()] == []
     assert any(name.startswith("trunk") for name in trainable) == (method not in ("deepgaze-ii", "hotspots", "locate"))

@@ -8,13 +8,17 @@ from PIL import Image, ImageDraw
 
 torch = pytest.importorskip("torch")
 
+from devices import as_on_a_gpu
+
 import affordant
 from affordant.datasets.kinds import read_kinds
 from affordant.datasets.scenes import gather_scenes
-from affordant.errors import UsageError
+from affordant.errors import TrainingError, UsageError
 from affordant.methods.scenes.heads import crop
+from affordant.methods.scenes.inheritance import start_from
 from affordant.methods.scenes.losses import Truth
 from affordant.methods.scenes.network import SceneNetwork, Settings
+from affordant.progress import silent
 from affordant.runtime.folder import ENCODER_FILE, HEADS_FILE, locate
 from affordant.runtime.preprocessing import TOKEN_STEP
 from affordant.structures.arrays import resize_map
@@ -22,7 +26,8 @@ from affordant.training.clutter import Clutter
 from affordant.training.features import FeatureCache
 from affordant.training.pretrained import standardise
 from affordant.training.rasters import FIRST_OBJECT, Raster
-from affordant.training.views import FULL, make_views
+from affordant.training.targets import FULL
+from affordant.training.views import make_views
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
 SMALL = {"looks": (48,), "taps": (1, 2), "width": 32, "decoder_width": 32, "fine_width": 8, "grid": 4}
@@ -86,7 +91,7 @@ def test_a_trained_model_computes_what_pytorch_does_at_another_size(mallets, tmp
     assert (model.actions, model.config.objects.names) == (("hit", "hold"), {"mallet": ("club",)})
 
     network = SceneNetwork(Settings(**SMALL, rank=4), read_kinds(kinds)).eval()
-    network.restore(out)
+    start_from(out, network)
     assert all(values.any() for name, values in network.encoder.learnt().items() if name.endswith(".up"))
     embedding = model.embed(model.read(mallets / "photos" / "val" / "2.png"), (0, 0, 70, 120))
     image, boxes = torch.tensor(embedding.pixels)[None].float(), np.array([[0.1, 0.2, 0.9, 0.6]], np.float32)
@@ -114,9 +119,20 @@ def test_with_no_pictures_only_the_survey_is_trained(mallets, tmp_path, monkeypa
     overrides = {"pictures_per_epoch": 0, "survey_side": 5, "survey_epochs": 1}
     with pytest.raises(UsageError, match="start=accurate"):
         affordant.train(mallets / "photos", tmp_path, "scenes", overrides=overrides)
+    with pytest.raises(TrainingError, match=r"has no heads\.safetensors"):
+        affordant.train(mallets / "photos", tmp_path, "scenes", overrides=overrides | {"start": "fast"})
     affordant.train(mallets / "photos", tmp_path, "scenes", overrides=overrides | {"start": "accurate"})
     for name in (ENCODER_FILE, HEADS_FILE):
         assert (tmp_path / name).read_bytes() == (locate("accurate") / name).read_bytes()
+
+
+def test_the_loss_runs_on_any_device(mallets, tmp_path):
+    kinds = read_kinds(mallets / "kinds.csv")
+    network = SceneNetwork(Settings(**SMALL, rank=2), kinds)
+    samples = network.samples(gather_scenes([mallets / "photos"], {}, kinds)[:1], tmp_path, silent)
+    batch = torch.utils.data.default_collate([samples.draw(0, np.random.default_rng(seed)) for seed in range(2)])
+    with as_on_a_gpu(network):
+        assert network.loss(batch).isfinite()
 
 
 def test_a_views_places_stay_on_their_pixels(mallets, tmp_path):

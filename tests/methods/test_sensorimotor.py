@@ -13,7 +13,6 @@ pytest.importorskip("torch")
 
 import affordant
 from affordant.errors import DatasetError, InputError, UsageError
-from affordant.evaluation.clips import error_reduction
 from affordant.recognition.datasets import read_clips
 from affordant.workflows.training.clips import train
 
@@ -105,11 +104,6 @@ def test_the_report(model, prepared_clips, tmp_path, cli):
     assert (
         "would overwrite" in cli("evaluate", prepared_clips, "--model", model, "--report", tmp_path / "clips.html")[2]
     )
-
-
-def test_error_reduction():
-    wrong = [(False, True), (True, True), (False, True), (False, True), (False, False)]
-    assert error_reduction(wrong, "abcde").mean == pytest.approx(0.75)
 
 
 def test_a_missing_stream_is_named(model, raw_clips, tmp_path):

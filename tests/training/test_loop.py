@@ -6,6 +6,7 @@ torch = pytest.importorskip("torch")
 from affordant.errors import TrainingError, UsageError
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Trainable, fit, loader_workers, start
+from affordant.training.optimisers import make_optimiser, set_rate
 from affordant.training.settings import LoopSettings, choose_settings
 
 pytestmark = pytest.mark.usefixtures("quick_collections")
@@ -98,7 +99,7 @@ def test_workers_change_no_weight_and_do_not_follow_the_threads(tmp_path, monkey
     assert same_weights(alone, helped)
     assert LoopSettings(workers=3).identity() == LoopSettings().identity()
     monkeypatch.setattr("affordant.training.loop.usable_cores", lambda: 6)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     chosen = [loader_workers(LoopSettings(workers=count), on_gpu) for count in (None, 12) for on_gpu in (False, True)]
     assert chosen == [0, 6, 12, 12]
 
@@ -117,6 +118,22 @@ def test_the_step_schedule_drops_the_rate_and_decay_may_reach_biases(tmp_path, d
     options = {"schedule": "step", "rate_drop": 0, "drop_every": 3, "optimiser": "sgd", "decay_all": decay_all}
     run(network, tmp_path / "a", lambda: seen.append(network.bias.item()), **options)
     assert (np.diff([1, *seen]) < 0).tolist() == [decay_all] * 3 + [False]
+
+
+def test_the_plateau_schedule_halves_the_rate_after_three_epochs_without_a_better_score():
+    settings, rates = LoopSettings(schedule="plateau", learning_rate=1), []
+    optimiser, scores = make_optimiser(Line(), lambda name: 1, settings), [3, 3, 4, 2, 2, 2, 2, 2, 2, 2]
+    for finished in range(1, len(scores) + 1):
+        set_rate(optimiser, settings, 0, scores[:finished])
+        rates.append(optimiser.param_groups[0]["lr"])
+    assert rates == [1] * 6 + [0.5] * 3 + [0.25]
+
+
+def test_one_process_may_train_in_one_way_and_then_in_another(monkeypatch):
+    """As a notebook does that tries the CPU and then its GPU."""
+    for has_bfloat16, precision in ((True, "bf16"), (False, "no"), (True, "bf16")):
+        monkeypatch.setattr("affordant.training.loop.has_bfloat16", lambda device, has=has_bfloat16: has)
+        assert start("cpu").mixed_precision == precision
 
 
 def test_the_best_validation_epoch_is_kept(tmp_path):

@@ -32,6 +32,7 @@ from affordant.training.ridge import LANDMARKS, Ridge
 from affordant.training.settings import Count, Positive, Weight
 
 _FOLDS = 8
+_FIRST_TRUST = 8  # from a regression's scores, which are about 0 to 1, to logits
 _JOINT_RIDGE = 0.1  # of `ridge`: many groups together overfit less than each alone
 
 
@@ -68,16 +69,7 @@ class Sensorimotor(RecognitionMethod):
         jobs = [(clip, variant) for variant in range(variants) for clip in data.clips]
         encoded = in_order(lambda job: self.features_file(*job), jobs, usable_cores())
         files = list(data.track(encoded, "Encoding clips", len(jobs)))
-        found = Counter(name for file in files for name in np.load(file, mmap_mode="r").dtype.names)
-        self.inputs = [
-            name
-            for name, count in found.items()
-            if count == len(files)
-            and (settings.colour or name != "object_colour")
-            and (settings.motion or name in APPEARANCE)
-        ]
-        if not self.inputs:
-            raise DatasetError("without motion there is nothing to learn from: these clips have no object stream")
+        self.inputs = _usable_groups(files, settings)
 
         self._targets = torch.utils.data.default_collate([data.targets(clip) for clip in data.clips])
         self._sizes = [len(names) for names in data.labels.values()]
@@ -94,10 +86,9 @@ class Sensorimotor(RecognitionMethod):
         self.regressions = nn.ModuleList(regressions)
         self._held_out = torch.stack([each.held_out[: len(data.clips)] for each in regressions], dim=1)
 
-        self.trust = nn.Parameter(
-            torch.zeros(len(data.labels) + 1, len(self._blocks))
-        )  # the last row: appearance alone
-        self.coupling = nn.Parameter(torch.tensor([0.0, -3.0]))
+        # For each label, and last for the object by appearance alone.
+        self.trust = nn.Parameter(torch.zeros(len(data.labels) + 1, len(self._blocks)))
+        self.coupling = nn.Parameter(torch.tensor([0.0, -3.0]))  # the logs of its strength and its leak
         self._appearance = [float(names[0] in APPEARANCE) for names in self._blocks]
         if len(data.labels) == 2:
             self.register_buffer("pairs", data.pair_table())
@@ -129,7 +120,8 @@ class Sensorimotor(RecognitionMethod):
 
     def fuse(self, scores: Tensor) -> dict[str, Tensor]:
         """Batch x groups x classes -> logits."""
-        trust, by_label = 8 * self.trust.exp() / len(self._blocks) ** 0.5, scores.float().split(self._sizes, dim=2)
+        trust = _FIRST_TRUST * self.trust.exp() / len(self._blocks) ** 0.5
+        by_label = scores.float().split(self._sizes, dim=2)
         logits: dict[str, Tensor] = {
             head: (by_label[index] * trust[index, :, None]).sum(1) for index, head in enumerate(self.data.labels)
         }
@@ -181,6 +173,21 @@ class ShuffledMotion(Sensorimotor):
         files = super().features_file(clip, variant), super().features_file(donor, variant)
         cache = FeatureCache(self.data.features, f"{self._encode.name}-shuffled", _looks_and_motion)
         return cache.derived_path(" ".join(each.name for each in files).encode(), lambda: files)
+
+
+def _usable_groups(files: list[Path], settings: Settings) -> list[str]:
+    """Those that every clip has, and that the settings don't leave out."""
+    found = Counter(name for file in files for name in np.load(file, mmap_mode="r").dtype.names)
+    names = [
+        name
+        for name, count in found.items()
+        if count == len(files)
+        and (settings.colour or name != "object_colour")
+        and (settings.motion or name in APPEARANCE)
+    ]
+    if not names:
+        raise DatasetError("without motion there is nothing to learn from: these clips have no object stream")
+    return names
 
 
 def _looks_and_motion(files: tuple[Path, Path]) -> np.ndarray:

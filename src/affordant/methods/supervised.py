@@ -1,4 +1,4 @@
-"""A small head on frozen DINOv2 tokens, trained on masks or boxes. The shipped models are made this way."""
+"""A small head on frozen DINOv2 tokens, trained on masks or boxes. It knows no objects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from affordant.errors import require_extra
 from affordant.files import write_bytes
 from affordant.grounding.vocabulary import read_parts
 from affordant.methods.base.grounding import GroundingData, GroundingMethod, GroundingSettings
+from affordant.methods.base.maps import LEAST_LOGIT, PLATEAU, dice, divergence, mixer, unfold, where_known
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import WIDTHS, Encoder, EncoderSpec, check_sides
@@ -23,12 +24,13 @@ from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
 from affordant.structures.arrays import Pixels
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
+from affordant.training.mosaics import Mosaics, label_photos
 from affordant.training.pretrained import standardise
-from affordant.training.scenes import FULL, UNKNOWN, SceneMaker, gather_subjects
-from affordant.training.settings import Count, Positive, Share, Weight
+from affordant.training.settings import Count, Positive, Share, Weight, Whole
+from affordant.training.targets import UNKNOWN
 
 UPSAMPLING = 4  # map cells along each side of a patch
-_PLATEAU = 0.55  # of the highest density
+_USUAL_SCENES = 100  # that the mean token is measured on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,7 @@ class Settings(GroundingSettings):
     scenes_per_photo: Positive = 12.0  # augmented scenes to encode, for each marked photo
     width: Count = 128
     fine_width: Count = 32
-    context_blocks: int = 2
+    context_blocks: Whole = 2
     dropout: Share = 0.25
     pixel_weight: Weight = 1.0
     balance: Share = 0.5  # 0: every mask counts the same; 1: every action does
@@ -54,7 +56,6 @@ class Supervised(GroundingMethod):
         "accurate": Settings(size=406, epochs=4, scenes_per_photo=13, balance=0.25, dropout=0.35),
         "fast": Settings(size=238, epochs=5, scenes_per_photo=16),
     }
-    needs = "masks or boxes"
     reads_annotations = True
     emphasis: Tensor
     near: Tensor
@@ -97,8 +98,7 @@ class Supervised(GroundingMethod):
         hidden = self.norm(self.context(hidden.unflatten(1, (grid, grid))))
         coarse = self.coarse(hidden).permute(0, 3, 1, 2)
 
-        expanded = self.expand(hidden).unflatten(3, (2, -1)).transpose(2, 3)
-        expanded = expanded.reshape(len(hidden), 2 * grid, 2 * grid, -1).permute(0, 3, 1, 2)
+        expanded = unfold(self.expand(hidden)).permute(0, 3, 1, 2)
         guide = self.edges(standardise(image))
         fine = self.refine(functional.relu(_resize(expanded, side) + guide))
         maps = (fine + _resize(coarse, side)).float()
@@ -107,36 +107,29 @@ class Supervised(GroundingMethod):
         attention = coarse.flatten(2).float()
         under_map = attention.detach().softmax(2) @ hidden.flatten(1, 2).float()
         seen = torch.cat([under_map, functional.gelu(whole)[:, None].expand_as(under_map)], dim=2)
-        evidence = (seen * self.judge).sum(2) + self.judge_peak * attention.amax(2) + self.judge_bias
-        return maps, evidence
+        offer_logits = (seen * self.judge).sum(2) + self.judge_peak * attention.amax(2) + self.judge_bias
+        return maps, offer_logits
 
     def forward(self, image: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        maps, evidence = self.logits(self._guide(image), features)
+        maps, offer_logits = self.logits(self._guide(image), features)
         density = (maps - maps.amax((2, 3), keepdim=True)) / self.settings.temperature
-        density = density.clamp(min=-20).exp()  # any smaller, and products would be slow denormal numbers
-        # Across a part the density is a noisy plateau. Cut the noise off and favour cells with strong
-        # neighbours, so that the peak sits in the part's middle and stays there from frame to frame.
-        level = (density / _PLATEAU).clamp(max=1)
+        density = density.clamp(min=LEAST_LOGIT).exp()
+        # Cells with strong neighbours are favoured, so that the peak stays in the part's middle from frame to frame.
+        level = (density / PLATEAU).clamp(max=1)
         near, far = self.near @ level @ self.near, self.far @ level.square() @ self.far
-        return level * (0.15 * near.log() + 0.1 * far.log()).exp(), evidence
+        return level * (0.15 * near.log() + 0.1 * far.log()).exp(), offer_logits
 
     def loss(self, batch: Batch) -> Tensor:
-        maps, evidence = self.logits(batch["guide"], batch["features"])
+        maps, offer_logits = self.logits(batch["guide"], batch["features"])
         maps, targets = maps.flatten(0, 1).flatten(1), batch["targets"].flatten(0, 1).flatten(1)
-        marked = targets.amax(1) > 0
-        known, truth = targets[marked] != UNKNOWN, targets[marked].clamp(min=0) / FULL
-        wanted = truth / truth.sum(1, keepdim=True)
-        predicted = maps[marked].masked_fill(~known, -1e4).log_softmax(1)
-        divergence = functional.kl_div(predicted, wanted, reduction="none").sum(1)
-        # Softmax ignores a map's level. This term sets it, so that every instance of a part lights up alike.
-        chance = maps[marked].sigmoid() * known
-        dice = 1 - 2 * (chance * truth).sum(1) / ((chance * chance).sum(1) + (truth * truth).sum(1))
-        emphasis = self.emphasis.repeat(len(evidence))[marked]
-        where = ((divergence + self.settings.pixel_weight * dice) * emphasis).sum() / len(evidence)
+        is_annotated = targets.amax(1) > 0
+        maps, truth = where_known(maps[is_annotated], targets[is_annotated])
+        misplaced = divergence(maps, truth) + self.settings.pixel_weight * dice(maps, truth, smoothing=0)
+        where = (misplaced * self.emphasis.repeat(len(offer_logits))[is_annotated]).sum() / len(offer_logits)
 
         offers = batch["offers"].float()
         weight = (offers != UNKNOWN) * (1 + 2 * offers)  # most known pairs are negatives
-        errors = functional.binary_cross_entropy_with_logits(evidence, offers.clamp(0.01, 0.99), reduction="none")
+        errors = functional.binary_cross_entropy_with_logits(offer_logits, offers.clamp(0.01, 0.99), reduction="none")
         return where + 2 * (errors * weight).sum() / weight.sum().clamp(min=1)
 
     def samples(self, data: GroundingData) -> "_StoredScenes":
@@ -144,10 +137,11 @@ class Supervised(GroundingMethod):
         size = self.settings.size
         encoder = Encoder(self.encoder, ONE_THREAD)
         self._features = FeatureCache(data.features, encoder.name, encoder)
-        subjects = gather_subjects([*data.examples, *self._mine(data)], data.actions, data.impossible)
-        masks = torch.bincount(torch.tensor([action for each in subjects for action in each.marks])).float()
+        photos = label_photos([*data.examples, *self._mine(data)], data.actions, data.impossible)
+        annotated = torch.tensor([action for each in photos for action in each.annotations], dtype=torch.long)
+        masks = torch.bincount(annotated, minlength=len(data.actions)).clamp(min=1).float()  # mining may find none
         self.emphasis = masks**-self.settings.balance / (masks ** (1 - self.settings.balance)).sum() * masks.sum()
-        maker = SceneMaker(subjects, len(data.actions), size, self.grid * UPSAMPLING)
+        maker = Mosaics(photos, len(data.actions), size, self.grid * UPSAMPLING)
         count = max(1, round(self.settings.scenes_per_photo * sum(maker.leading)))
 
         def store(index: int) -> tuple[Path, Path]:
@@ -185,10 +179,7 @@ class _Context(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.neighbours = nn.Conv2d(width, width, 5, padding=2, groups=width)
-        self.mix = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
-        self.dropout = dropout
+        self.mix, self.dropout = mixer(width), dropout
 
     def forward(self, hidden: Tensor) -> Tensor:
         update = self.mix(hidden + self.neighbours(hidden.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
@@ -200,7 +191,8 @@ class _Context(nn.Module):
 class _StoredScenes:
     def __init__(self, files: Sequence[tuple[Path, Path]], strangers: float) -> None:
         self._files, self._strangers = files, strangers
-        self._usual = sum(np.load(features).astype(np.float32) for _, features in files[:100]) / len(files[:100])
+        some = files[:_USUAL_SCENES]
+        self._usual = sum(np.load(features).astype(np.float32) for _, features in some) / len(some)
 
     def __len__(self) -> int:
         return len(self._files)

@@ -38,6 +38,7 @@ _UNFINISHED_FILE = ".unfinished"
 _REPLACED_FILES = (WEIGHTS_FILE, *GROUNDING_FILES)
 _KINDS = ("grounding", "recognition")
 _Config = TypeVar("_Config")
+Looks = Annotated[tuple[Annotated[int, msgspec.Meta(ge=4, le=9216)], ...], msgspec.Meta(min_length=1, max_length=2)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Preprocessing:
 class ObjectSettings:
     """The photo keeps its shape, and is resized to about `looks` patches. A second look is skipped for a close-up."""
 
-    looks: Annotated[tuple[Annotated[int, msgspec.Meta(ge=4, le=9216)], ...], msgspec.Meta(min_length=1, max_length=2)]
+    looks: Looks
     names: dict[str, tuple[str, ...]]  # in the network's order, each with its synonyms
 
 

@@ -86,7 +86,8 @@ def quantise_convolutions(model: onnx.ModelProto, feeds: Iterable[dict[str, Any]
     kinds = [node.op_type for node in model.graph.node]
     first, last = kinds.index("Conv"), len(kinds) - 1 - kinds[::-1].index("Conv")
     chosen = [node.name for node in model.graph.node[first:last] if node.op_type in ("Conv", "Add", "Relu", "MaxPool")]
-    logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING))  # the quantiser gives advice through the root logger
     try:
         with TemporaryDirectory() as folder:
             path = Path(folder, "int8.onnx")
@@ -103,4 +104,4 @@ def quantise_convolutions(model: onnx.ModelProto, feeds: Iterable[dict[str, Any]
             )
             return onnx.load(path)
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)

@@ -14,21 +14,21 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState, is_initialized
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from affordant.errors import TrainingError, UsageError
 from affordant.parallel import usable_cores
 from affordant.progress import Track, silent
-from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.training.checkpoint import History, Tensors, load_checkpoint, save_checkpoint, snapshot
+from affordant.training.devices import has_bfloat16
+from affordant.training.optimisers import make_optimiser, set_rate
 from affordant.training.settings import LoopSettings
 
 log = logging.getLogger(__name__)
 
 Batch: TypeAlias = dict[str, Tensor]
-_WARM_UP = 0.05  # share of the steps, under the cosine schedule
-_PLATEAU_EPOCHS = 3
 _MOST_WORKERS = 8
 
 
@@ -58,14 +58,15 @@ def start(device: str | None = None) -> Accelerator:
         raise UsageError(f"device must be cpu or cuda, not {device!r}")
     if device == "cuda" and not torch.cuda.is_available():
         raise UsageError("device cuda was asked for, but PyTorch finds no CUDA device")
-    on_cpu = device == "cpu" or not torch.cuda.is_available()
-    if on_cpu:
-        precision = "bf16" if has_native_bfloat16() else "no"
-    else:
-        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    kind = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    precision = "bf16" if has_bfloat16(kind) else "no" if kind == "cpu" else "fp16"
+    # Accelerate keeps a process's first choice. It would refuse another, or stay on the CPU without a word.
+    state = AcceleratorState() if is_initialized() else None
+    if state and state.num_processes == 1 and (state.device.type, state.mixed_precision) != (kind, precision):
+        AcceleratorState._reset_state(reset_partial_state=True)
     # Switched-off modules leave parameters without a gradient.
     handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
-    return Accelerator(cpu=on_cpu, mixed_precision=precision, kwargs_handlers=handlers)
+    return Accelerator(cpu=kind == "cpu", mixed_precision=precision, kwargs_handlers=handlers)
 
 
 def fit(
@@ -86,7 +87,7 @@ def fit(
     data and settings: another run's checkpoint is refused, or with `overwrite` replaced.
     """
     network.to(accelerator.device)
-    optimiser = _optimiser(network, settings)
+    optimiser = make_optimiser(network, network.rate_factor, settings)
     best: Tensors = {}
     history = History(run)
     if checkpoint.exists():
@@ -98,14 +99,14 @@ def fit(
     objective, stepper = accelerator.prepare(_Objective(network), optimiser)
 
     for epoch in range(len(history.losses), settings.epochs):
-        network.train().epoch = epoch
+        network.train()
+        network.epoch = epoch
         batches = _batches(samples, settings, epoch, accelerator)
         total = 0.0
         for step, batch in enumerate(track(batches, f"Epoch {epoch + 1}/{settings.epochs}", len(batches))):
             torch.manual_seed(_seed(settings.seed, epoch, step, accelerator.process_index))
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
-            for group in optimiser.param_groups:
-                group["lr"] = group["factor"] * _rate(settings, done, history)
+            set_rate(optimiser, settings, done, history.validation)
             total += _accumulate(objective, batch, settings.micro_batch, accelerator)
             if not math.isfinite(total):
                 raise _diverged(epoch, checkpoint)
@@ -143,7 +144,8 @@ def try_step(network: Trainable, samples: Samples, settings: LoopSettings, accel
     """Raise now what a run's first step would. A GPU gets a whole batch, to show that it fits; a CPU two samples."""
     epoch, count = _Epoch(samples, settings.seed, 0), 2 if accelerator.device.type == "cpu" else settings.batch_size
     batch = default_collate([epoch[index] for index in np.linspace(0, len(samples) - 1, count).astype(int).tolist()])
-    network.train().epoch = settings.epochs - 1  # by then, every loss has started
+    network.train()
+    network.epoch = settings.epochs - 1  # by then, every loss has started
     objective = accelerator.prepare(_Objective(network))
     try:
         if not math.isfinite(_accumulate(objective, batch, settings.micro_batch, accelerator)):
@@ -213,33 +215,6 @@ def loader_workers(settings: LoopSettings, on_gpu: bool) -> int:
     if settings.workers is not None:
         return settings.workers
     return min(_MOST_WORKERS, usable_cores()) if on_gpu else 0
-
-
-def _optimiser(network: Trainable, settings: LoopSettings) -> torch.optim.Optimizer:
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            decay = settings.weight_decay if parameter.ndim > 1 or settings.decay_all else 0.0
-            groups.setdefault((network.rate_factor(name), decay), []).append(parameter)
-    listed = [{"params": group, "factor": factor, "weight_decay": decay} for (factor, decay), group in groups.items()]
-    if settings.optimiser in ("adamw", "adam"):
-        return (torch.optim.AdamW if settings.optimiser == "adamw" else torch.optim.Adam)(listed, fused=True)
-    return torch.optim.SGD(listed, momentum=0.9, nesterov=settings.optimiser == "nesterov")
-
-
-def _rate(settings: LoopSettings, done: float, history: History) -> float:
-    if settings.schedule == "cosine":
-        return settings.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-    rate = settings.learning_rate
-    if settings.schedule == "step":
-        return rate * settings.rate_drop ** (len(history.losses) // settings.drop_every)
-    if settings.schedule == "plateau":
-        best, stalled = math.inf, 0
-        for score in history.validation:
-            best, stalled = (score, 0) if score is not None and score < best else (best, stalled + 1)
-            if score is not None and stalled == _PLATEAU_EPOCHS:
-                rate, stalled = rate * settings.rate_drop, 0
-    return rate
 
 
 def _seed(*parts: int) -> int:

@@ -15,13 +15,14 @@ from affordant.io.images import read_photo
 from affordant.structures.arrays import Size, fit_within
 from affordant.structures.boxes import areas, intersections
 from affordant.structures.mask import Bitmap
+from affordant.training.targets import UNKNOWN
 
 # A code's low byte says whose pixel it is. Each bit of its high byte says that it is in one of that object's places.
 BACKGROUND, PERHAPS_BACKGROUND, IGNORED, FIRST_OBJECT = range(4)
-PLACES = 8
+OWNER_BITS, PLACE_BITS, FIRST_PLACE, PLACES = 0x00FF, 0xFF00, 0x0100, 8
 MAX_OBJECTS = 120
-UNKNOWN = -1
 _MAX_SIDE = 896
+_MOST_COVERED, _LEAST_CUTOUT = 0.25, 44  # of a cutout's box by smaller objects' boxes, and its length in pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +53,18 @@ class Raster:
         # Small things are painted last, since they usually stand on or in the large ones.
         sure = sorted((each for each in scene.objects if each.score >= SURE), key=lambda each: -areas(each.box).item())
         del sure[MAX_OBJECTS:]
-        offers, places = (np.full((len(sure), len(kinds.actions)), UNKNOWN, np.int8) for _ in "ab")
+        offers, places = (np.full((len(sure), len(kinds.actions)), UNKNOWN, np.int8) for _ in range(2))
         for number, each in enumerate(sure):
             body, found = places_of(each, scene.size, kinds)
             codes[body] = FIRST_OBJECT + number
-            for bit, bitmap in enumerate(list({id(bitmap): bitmap for bitmap in found.values()}.values())[:PLACES]):
-                codes[bitmap] |= 256 << bit
+            distinct = list({id(bitmap): bitmap for bitmap in found.values()}.values())  # actions may share a place
+            for bit, bitmap in enumerate(distinct[:PLACES]):
+                codes[bitmap] |= FIRST_PLACE << bit
                 places[number, [kinds.actions.index(action) for action in found if found[action] is bitmap]] = bit
             offers[number] = _offers(each, found, kinds)
 
-        size, boxes = (
-            fit_within(scene.size, _MAX_SIDE),
-            np.array([each.box for each in sure], np.float32).reshape(-1, 4),
-        )
+        size = fit_within(scene.size, _MAX_SIDE)
+        boxes = np.array([each.box for each in sure], np.float32).reshape(-1, 4)
         colours = np.asarray(Image.fromarray(read_photo(scene.photo, max(size)).resized(size)).convert("RGBX"))
         codes = np.asarray(Image.fromarray(codes).resize(size, Image.Resampling.NEAREST))
         with atomic(path := folder / f"{scene.key}.npy") as temporary:
@@ -100,4 +100,5 @@ def _stand_alone(objects: list[LabelledObject], boxes: NDArray[np.float32], size
     covered = np.triu(intersections(boxes, boxes), 1).sum(axis=1) / areas(boxes)
     is_inside = (boxes[:, :2] > 1).all(axis=1) & (boxes[:, 2:] < np.subtract(size, 1)).all(axis=1)
     is_outlined = np.array([bool(each.outline) for each in objects], bool)
-    return is_outlined & is_inside & (covered < 0.25) & ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) > 44)
+    is_large = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) > _LEAST_CUTOUT
+    return is_outlined & is_inside & is_large & (covered < _MOST_COVERED)

@@ -33,12 +33,7 @@ class Ridge(nn.Module):
     ) -> None:
         super().__init__()
         chosen = torch.randperm(len(wanted), generator=torch.Generator().manual_seed(0))[:landmarks]
-        sample = read(chosen)
-        self._sizes = [group.shape[1] for group in sample]
-        self._usual = [float((group - group.mean(0)).norm(dim=1).mean().clamp(min=1e-6)) for group in sample]
-        self.register_buffer("mean", torch.cat([group.mean(0) for group in sample]), persistent=False)
-        sample = [self._unit(sample)]  # lets go of the raw rows
-        basis = _basis(sample.pop())
+        basis = _basis(self._centre_on(read(chosen)))
 
         def chunks(fold: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
             for rows in torch.nonzero(folds == fold)[:, 0].split(_CHUNK):
@@ -62,6 +57,13 @@ class Ridge(nn.Module):
             for rows, unit in chunks(fold):
                 self.held_out[rows] = unit @ weight
         self.register_buffer("weight", solve(total), persistent=False)
+
+    def _centre_on(self, groups: Sequence[Tensor]) -> Tensor:
+        """Take each group's mean and usual offset from these rows, and give them at unit length."""
+        self._sizes = [group.shape[1] for group in groups]
+        self._usual = [float((group - group.mean(0)).norm(dim=1).mean().clamp(min=1e-6)) for group in groups]
+        self.register_buffer("mean", torch.cat([group.mean(0) for group in groups]), persistent=False)
+        return self._unit(groups)
 
     def _offsets(self, groups: Sequence[Tensor]) -> Iterator[Tensor]:
         return (group - mean for group, mean in zip(groups, self.mean.split(self._sizes), strict=True))

@@ -18,11 +18,12 @@ from affordant.runtime.preprocessing import PATCH
 from affordant.structures.arrays import Box, Floats
 from affordant.structures.mask import Bitmap
 from affordant.training.features import FeatureCache
-from affordant.training.rasters import UNKNOWN
+from affordant.training.targets import FULL, UNKNOWN
 
 CELLS = 2  # of a target, along a patch's side
-FULL = 127  # targets run from 0 to this
 _ENOUGH = 70  # objects of a kind
+_LEAST_PLACE, _DOUBTFUL = 0.05, 0.3  # shares of a cell: for a place to be shown, and for the cell to be unknown
+_WHOLE_OBJECT, _PART, _ANNOTATED = range(3)  # a place's rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +34,14 @@ class View:
 
 
 def plan_views(scenes: Sequence[Scene], repeats: int) -> list[tuple[Scene, int]]:
-    """Each photo with its number of views: `repeats` if its dataset marks a place, one if it adds to a scarce kind."""
+    """Each photo with its number of views: `repeats` if it has an annotated place, one if it adds to a scarce kind."""
     planned, seen = [], Counter[str]()
-    marked_first = sorted(scenes, key=lambda scene: (not _is_marked(scene), scene.key))
-    for scene in marked_first:
+    annotated_first = sorted(scenes, key=lambda scene: (not _is_annotated(scene), scene.key))
+    for scene in annotated_first:
         names = [each.name for each in scene.objects if each.score >= SURE]
-        if _is_marked(scene) or any(seen[name] < _ENOUGH for name in names):
-            planned.append((scene, repeats if _is_marked(scene) else 1))
-        if not _is_marked(scene):
+        if _is_annotated(scene) or any(seen[name] < _ENOUGH for name in names):
+            planned.append((scene, repeats if _is_annotated(scene) else 1))
+        if not _is_annotated(scene):
             seen.update(names)
     return planned
 
@@ -62,16 +63,16 @@ def make_views(scene: Scene, count: int, side: int, kinds: Kinds, features: Feat
         places = {}
         for action, (place, doubtful) in wanted.items():
             shares, doubts = (turned(_shares(each, box, CELLS * side)) for each in (place, doubtful))
-            if shares.max() > 0.05:
+            if shares.max() > _LEAST_PLACE:
                 levels = np.rint(FULL * shares / shares.max())
-                places[kinds.actions.index(action)] = np.where((doubts > 0.3) & (levels == 0), UNKNOWN, levels)
+                places[kinds.actions.index(action)] = np.where((doubts > _DOUBTFUL) & (levels == 0), UNKNOWN, levels)
         if places:
             tokens = features.path(turned(photo.resized((PATCH * side,) * 2, box)))
             views.append(View(tokens, list(places), np.array(list(places.values()), np.int8)))
     return views
 
 
-def _is_marked(scene: Scene) -> bool:
+def _is_annotated(scene: Scene) -> bool:
     return any(part.is_given for each in scene.objects for part in each.parts)
 
 
@@ -80,7 +81,7 @@ def _wanted_places(
 ) -> dict[str, tuple[Bitmap, Bitmap]]:
     """For each action, the places that someone who asks about this photo means, and where others may lie unlabelled.
 
-    A dataset's own marks come first, then parts, and only then whole objects.
+    A dataset's own annotations come first, then parts, and only then whole objects.
     """
     wanted, nowhere = {}, np.zeros(scene.size[::-1], bool)
     unsure = [Area(each.box).bitmap(scene.size) for each in scene.objects if each.score < SURE]
@@ -91,11 +92,11 @@ def _wanted_places(
             choices = getattr(kinds.find(each.name), "actions", {}).get(action)
             if (place := places.get(action)) is not None:
                 is_given = any(part.is_given and part.name in (action, *(choices or ())) for part in each.parts)
-                rank = 2 if is_given else int(place is not body)
+                rank = _ANNOTATED if is_given else _WHOLE_OBJECT if place is body else _PART
                 ranked[rank] = ranked.get(rank, nowhere) | place
             elif choices and not each.is_examined:
                 doubtful |= body
-        wanted[action] = ranked[max(ranked)], nowhere if 2 in ranked else doubtful
+        wanted[action] = ranked[max(ranked)], nowhere if _ANNOTATED in ranked else doubtful
     return wanted
 
 

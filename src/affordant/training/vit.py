@@ -1,7 +1,8 @@
 """DINOv2 in PyTorch, for tuning: the network of `runtime/vit_graph.py`, with the same weights' names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -46,26 +47,27 @@ class Vit(nn.Module):
         tokens, tapped = torch.cat([whole, (patches + positions).flatten(2).transpose(1, 2)], dim=1), []
         for index, block in enumerate(self.blocks):
             assert isinstance(block, _Weights)
-            inputs: dict[str, Tensor] | None = None if ranges is None else {}
-            tokens = run_block(tokens, block.by_name(), inputs)
-            for name, values in (inputs or {}).items():
-                assert ranges is not None
-                key, largest = f"blocks.{index}.{name}.range", values.abs().amax((0, 1)).float()
-                ranges[key] = torch.maximum(largest, ranges.get(key, largest))
+            note = None if ranges is None else partial(_widen, ranges, f"blocks.{index}")
+            tokens = _run_block(tokens, block.by_name(), note)
             if index + 1 in self.taps:
                 tapped.append(functional.layer_norm(tokens, tokens.shape[2:], eps=1e-6))
         return tapped
 
 
-def run_block(tokens: Tensor, weights: Mapping[str, Tensor], inputs: dict[str, Tensor] | None) -> Tensor:
-    """Each linear layer's input is noted in `inputs`."""
+def _widen(ranges: dict[str, Tensor], block: str, layer: str, values: Tensor) -> None:
+    key, largest = f"{block}.{layer}.range", values.abs().amax((0, 1)).float()
+    ranges[key] = torch.maximum(largest, ranges.get(key, largest))
+
+
+def _run_block(tokens: Tensor, weights: Mapping[str, Tensor], note: Callable[[str, Tensor], None] | None) -> Tensor:
+    """`note` gets each linear layer's name and input."""
 
     def norm(values: Tensor, name: str) -> Tensor:
         return functional.layer_norm(values, values.shape[2:], weights[f"{name}.weight"], weights[f"{name}.bias"], 1e-6)
 
     def linear(values: Tensor, name: str, gain: str | None = None) -> Tensor:
-        if inputs is not None:
-            inputs[name] = values
+        if note:
+            note(name, values)
         matrix, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
         if f"{name}.weight.up" in weights:
             matrix = matrix + weights[f"{name}.weight.up"] @ weights[f"{name}.weight.down"]

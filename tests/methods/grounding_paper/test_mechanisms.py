@@ -230,7 +230,8 @@ def test_hotspots_map_is_the_gradient_through_the_anticipation(pooling):
     expected = (torch.stack(gradients, 1) * at_rest[:, None]).relu().sum(2)
     torch.testing.assert_close(network(inputs)[0], expected, rtol=1e-3, atol=1e-9)
     batch = group()
-    assert network.loss(batch) > build("hotspots", anticipation_weight=0).eval().loss(batch) + 1e-5
+    pulled, free = (build("hotspots", pooling=pooling, anticipation_weight=each).loss(batch) for each in (1, 0))
+    assert pulled > free + 1e-4
 
 
 def test_hotspots_export_survives_a_dead_channel():

@@ -6,6 +6,7 @@ from PIL import Image
 
 torch = pytest.importorskip("torch")
 
+from devices import as_on_a_gpu
 from scipy.special import softmax
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
@@ -108,9 +109,11 @@ def test_the_paper_preset_has_the_papers_layers(method, overrides, shapes, monke
         ("gtm-sml", {"aff": "RL5_1"}),
     ],
 )
-def test_the_gradient_reaches_the_first_layer_of_each_stream(method, overrides):
+def test_the_gradient_reaches_the_first_layer_of_each_stream_on_any_device(method, overrides):
     network = build(method, "paper", size=32, hidden=32, frames=3, **overrides)
-    network.loss(pictures(network, 32, 3) | dict.fromkeys(LABELS, torch.tensor([0, 1]))).backward()
+    batch = pictures(network, 32, 3) | dict.fromkeys(LABELS, torch.tensor([0, 1]))
+    with as_on_a_gpu(network):
+        network.loss(batch).backward()
     assert [name for name, each in network.named_parameters() if each.grad is None] == []
     assert all(tower.body[0].weight.grad.any() for tower in network._towers.values())
 

@@ -1,1 +1,1 @@
-"""What a method must provide, and what it is given: one base class for photos, and one for clips."""
+"""What a method must provide, and what it is given: a base class for photos, one for clips, and shared parts."""

@@ -93,9 +93,11 @@ class RecognitionMethod(Trainable):
         return None
 
     @torch.no_grad()
-    def predict(self, clips: Sequence[LabelledClip], before_finish: bool = False) -> dict[str, Floats]:
-        device, parts = next(self.parameters()).device, defaultdict(list)
-        run: Callable[..., tuple[Tensor, ...]] = self.before_finish if before_finish else self
+    def predict(
+        self, clips: Sequence[LabelledClip], through: Callable[..., tuple[Tensor, ...]] | None = None
+    ) -> dict[str, Floats]:
+        """Each of `outputs`, with a row for each clip. `through` takes the place of `forward`."""
+        device, parts, run = next(self.parameters()).device, defaultdict(list), through or self.__call__
         for first in range(0, len(clips), self._at_once):
             batch = default_collate([self.read(clip) for clip in clips[first : first + self._at_once]])
             for name, value in zip(self.outputs, run(*(batch[name].to(device) for name in self.inputs)), strict=True):

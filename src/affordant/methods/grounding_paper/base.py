@@ -26,6 +26,9 @@ from affordant.training.loop import Samples
 from affordant.training.pretrained import standardise
 from affordant.training.settings import Count, Optimiser, Positive, Schedule, Weight, Whole
 
+_FAINT = 0.05  # what `above_mean` keeps of the rest of a map
+_CERTAIN = 20.0  # a logit
+
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedSettings(GroundingSettings):
@@ -67,7 +70,6 @@ LAPTOP: dict[str, Any] = {
     "width": 64,
     "hidden": 32,
     "above_mean": True,
-    "quantise": False,
 }
 
 
@@ -94,7 +96,7 @@ class PublishedMethod(GroundingMethod):
         if self.settings.above_mean:
             # Frozen transformer tokens all carry some of the photo's class, which lifts the whole map.
             excess = (maps - maps.mean((2, 3), keepdim=True)).relu()
-            maps = excess + 0.05 * (maps - maps.amin((2, 3), keepdim=True))
+            maps = excess + _FAINT * (maps - maps.amin((2, 3), keepdim=True))
         return maps, *others
 
     def rate_factor(self, parameter_name: str) -> float:
@@ -172,7 +174,7 @@ class CamMethod(ExocentricMethod):
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         features = self.trunk(inputs)
         maps = self.classifier(features)
-        return maps, maps.mean((2, 3)).log_softmax(1), features.mean((2, 3))
+        return maps, class_logits(maps), features.mean((2, 3))
 
 
 class CrossViewMethod(PublishedMethod):
@@ -218,7 +220,12 @@ class SaliencyMethod(PublishedMethod):
 
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         # It can't tell that an action is absent, so every action counts as present.
-        return self.saliency(inputs), torch.full((len(inputs), 1), 20.0, device=inputs.device)
+        return self.saliency(inputs), torch.full((len(inputs), 1), _CERTAIN, device=inputs.device)
+
+
+def class_logits(maps: Tensor) -> Tensor:
+    """Class activation maps (batch x actions x rows x columns) -> each action's log-probability."""
+    return maps.mean((2, 3)).log_softmax(1)
 
 
 def unit_range(maps: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ class _Classical(PaperNetwork):
         raise NotImplementedError
 
     def training_set(self) -> tuple[Floats, list[int]]:
-        features = self.predict(self.data.clips, before_finish=True)["embedding"]
+        features = self.predict(self.data.clips, self.before_finish)["embedding"]
         return features, [self.data.targets(clip)["object"] for clip in self.data.clips]
 
     def keep(self, **arrays: object) -> None:

@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
-import msgspec
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +15,7 @@ from affordant.methods.recognition_paper.single_stream import (
     SequenceSettings,
     sequence_presets,
 )
+from affordant.training.settings import Whole
 
 Decision: TypeAlias = Literal["all-frames", "last-frame"]
 
@@ -34,7 +34,7 @@ class SlowSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class DelaySettings(Settings):
-    delay: Annotated[int, msgspec.Meta(ge=0)] = 2  # tau, in sampled frames
+    delay: Whole = 2  # tau, in sampled frames
 
     def __post_init__(self) -> None:
         if self.delay >= self.frames:
@@ -48,7 +48,7 @@ class Sequences(SequenceNetwork):
         super().__init__(settings, data)
         self.appearance = self.tower("object_frames", "RL7")
         self.affordance = self.tower("flow_frames" if settings.input == "flow" else "hand_frames", "RL7")
-        self.classes, self.decide = self.classifier(), settings.decide
+        self.classes = self.classifier()
 
     def fuse(self, appearance: Tensor, affordance: Tensor) -> Tensor:
         """Two sequences of RL7 features -> one sequence."""
@@ -67,13 +67,13 @@ class Sequences(SequenceNetwork):
         return self.classes(features), features
 
     def forward(self, objects: Tensor, hands: Tensor) -> tuple[Tensor, Tensor]:
-        return self._decided(self.decide, objects, hands)
+        return self.decided(self.settings.decide, objects, hands)
 
     def before_finish(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Validation too is blind to `decide`, so that either way of scoring gets the same network."""
-        return self._decided("all-frames" if self.settings.every_frame else self.decide, *inputs)
+        return self.decided("all-frames" if self.settings.every_frame else self.settings.decide, *inputs)
 
-    def _decided(self, decision: Decision, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def decided(self, decision: Decision, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         logits, features = self.by_frame(*inputs)
         frames = logits.float().log_softmax(2)
         if decision == "last-frame":
@@ -86,10 +86,10 @@ class LateSynchronous(Sequences):
     delay = 0
 
     def __init__(self, settings: Settings, data: RecognitionData) -> None:
-        super().__init__(settings, data)
-        self.recurrence = Recurrence(settings.hidden, settings)
         if not (settings.convs or settings.fcs):
             raise UsageError("late fusion needs a layer after it: convs and fcs can't both be 0")
+        super().__init__(settings, data)
+        self.recurrence = Recurrence(settings.hidden, settings)
         self.mixed, self.fused = self.convolution(), self.dense_layers((2 - settings.convs) * settings.hidden)
 
     def fuse(self, appearance: Tensor, affordance: Tensor) -> Tensor:

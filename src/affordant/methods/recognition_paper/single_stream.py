@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from affordant.methods.base.recognition import RecognitionData, sketch
 from affordant.methods.recognition_paper.vgg import PaperNetwork, PaperSettings, presets
+from affordant.recognition.inputs import Stream
 from affordant.training.loop import Batch
 from affordant.training.settings import Count
 
@@ -37,30 +38,31 @@ def sequence_presets(settings: AnySettings) -> dict[str, AnySettings]:
     return found | {"laptop": replace(found["laptop"], standardise=True, epochs=30, learning_rate=4e-3, dropout=0.0)}
 
 
-class AppearanceCNN(PaperNetwork):
-    presets: ClassVar = presets(PaperSettings())
+class _SingleStream(PaperNetwork):
+    """If the stream is a sequence, as hand depth is, its frames' RL7 features are averaged."""
 
-    def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
+    def __init__(self, settings: PaperSettings, data: RecognitionData, stream: Stream) -> None:
         super().__init__(settings, data)
-        self.stream, self.classes = self.tower("appearance", "RL7"), self.classifier()
+        self.stream, self.classes = self.tower(stream, "RL7"), self.classifier()
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         features = self.stream(frames).mean(1)
         return self.classes(features), sketch(features)
 
 
-class AffordanceCNN(PaperNetwork):
-    """On hand depth, which is a sequence, the frames' RL7 features are averaged."""
+class AppearanceCNN(_SingleStream):
+    presets: ClassVar = presets(PaperSettings())
 
+    def __init__(self, settings: PaperSettings, data: RecognitionData) -> None:
+        super().__init__(settings, data, "appearance")
+
+
+class AffordanceCNN(_SingleStream):
     presets: ClassVar = presets(AffordanceSettings())
     learns = ("affordance",)
 
     def __init__(self, settings: AffordanceSettings, data: RecognitionData) -> None:
-        super().__init__(settings, data)
-        self.stream = self.tower("flow" if settings.input == "flow" else "hand_frames", "RL7")
-        self.classes = self.classifier()
-
-    forward = AppearanceCNN.forward
+        super().__init__(settings, data, "flow" if settings.input == "flow" else "hand_frames")
 
 
 class Recurrence(nn.Module):

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
-import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -24,7 +23,7 @@ from affordant.structures.arrays import Box
 from affordant.training.features import FeatureCache
 from affordant.training.loop import Batch
 from affordant.training.pretrained import pretrained, standardise
-from affordant.training.settings import Count, Optimiser, Positive, Schedule, Share, Weight
+from affordant.training.settings import Count, Optimiser, Positive, Schedule, Share, Weight, Whole
 
 ConvLayer = Literal["RL3_3", "RL4_1", "RL4_3", "RL5_1", "RL5_3"]
 
@@ -52,7 +51,7 @@ class PaperSettings(RecognitionSettings):
     schedule: Schedule = "plateau"
     dropout: Share = 0.5
     # With a width, each stream's own convolutions are frozen and cached, and all later ones have this many channels.
-    width: Annotated[int, msgspec.Meta(ge=0)] = 0
+    width: Whole = 0
     hidden: Count = 4096
     whole_picture: bool = False  # scale all of a picture, and pool all of a map; if not, take the central 224 pixels
     random_crops: bool = True  # train on 224 pixels from anywhere in a picture, unless features are cached
@@ -217,9 +216,11 @@ class PaperNetwork(RecognitionMethod):
         return len(self.data.clips)
 
     def draw(self, index: int, random: np.random.Generator) -> dict[str, Any]:
-        clip, box = self.data.clips[index], patch(*random.integers(SIDE - CROP + 1, size=2).tolist())
-        is_cropped = self.settings.random_crops and not self.settings.width
-        return (self.pictures(clip, self.inputs, box) if is_cropped else self.read(clip)) | self.data.targets(clip)
+        clip = self.data.clips[index]
+        if self.settings.width or not self.settings.random_crops:
+            return self.read(clip) | self.data.targets(clip)
+        box = patch(*random.integers(SIDE - CROP + 1, size=2).tolist())
+        return self.pictures(clip, self.inputs, box) | self.data.targets(clip)
 
 
 @torch.no_grad()

@@ -14,6 +14,7 @@ from affordant.datasets.kinds import UNNAMED, Kinds
 from affordant.grounding.heat import overlaps
 from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.grounding.objects.ranking import NAME_LEVEL, NAME_POWER
+from affordant.methods.base.maps import LEAST_LOGIT, PLATEAU
 from affordant.methods.scenes.heads import Decoder, Detector, crop
 from affordant.methods.scenes.rims import Rims
 from affordant.methods.scenes.survey import Survey
@@ -22,16 +23,18 @@ from affordant.runtime.graphs import END, Graph, Value, chain, op
 from affordant.runtime.preprocessing import MAX_INPUT_SIZE, PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.training.export import export_onnx
 
-LEAST_PRIOR = 0.3  # of the detector's boxes that the decoder is given,
-PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
+_LEAST_PRIOR = 0.3  # of the detector's boxes that the decoder is given,
+_PRIOR_OVERLAP = 0.55  # and the most that two of those overlap
 _VOTING_OVERLAP, _VOTING_REACH = 0.5, 0.02
 # A box is an object from this rank, in which the prior has this share: on new photos the decoder doubts too much.
 _LEAST_RANK, _PRIOR_SHARE, _LEAST_OBJECTNESS = 0.36, 0.75, 0.08
 _FAINT_RANK = 0.55  # under this, a box on another object is a piece of it, such as a print
 _SAME_BOX = 0.75  # from this IoU, two boxes are one object
 _SAME_MASK = 0.6  # likewise, the share of the smaller mask that lies in the larger
+_LIKE_NAME, _LIKE_SIZE = 0.2, 0.4  # the chance that two names are the same, and the share of the larger mask
+_SOME_PIXELS = 0.3  # of its mask, that a box must share with the same box to be its repeat
 _COMMON_GRID = 96
-_PLATEAU = 0.55  # of the highest density
+_HALVED_FROM = 2000  # weights in a tensor
 # A part's height is multiplied by the survey's heat on it, raised by this floor and to this power.
 _SURVEY_FLOOR, _SURVEY_POWER = 0.01, 0.9
 
@@ -86,7 +89,7 @@ def _suppression_graph() -> onnx.ModelProto:
         graph.input("cell_priors", np.float32, ("cells",)),
     )
     centres = graph.input("centres", np.float32, ("cells", 4))
-    least = op("Min", priors.reduce("Max", 0) * 0.9, LEAST_PRIOR)
+    least = op("Min", priors.reduce("Max", 0) * 0.9, _LEAST_PRIOR)
     cells = _suppressed(boxes, priors, 2 * MAX_OBJECTS, least)
     voted, priors = _voted(op("Gather", boxes, cells), boxes, priors, centres), op("Gather", priors, cells)
     apart = _suppressed(voted, priors, MAX_OBJECTS, least)  # voting draws a large object's boxes together
@@ -97,7 +100,7 @@ def _suppression_graph() -> onnx.ModelProto:
 
 def _suppressed(boxes: Value, priors: Value, most: int, least: Value) -> Value:
     """The indices of those that stay, best first."""
-    chosen = op("NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [most], [PRIOR_OVERLAP], least)
+    chosen = op("NonMaxSuppression", boxes.reshape(1, -1, 4), priors.reshape(1, 1, -1), [most], [_PRIOR_OVERLAP], least)
     return chosen.slice(1, 2).reshape(-1)
 
 
@@ -120,7 +123,7 @@ class _Detecting(nn.Module):
         y, x = torch.meshgrid(*((torch.arange(n) + 0.5) / n for n in fine.shape[1:3]), indexing="ij")
         centres = torch.stack([x, y, x, y], dim=2).flatten(0, 1)
         surveyed = self.survey(patches, whole)
-        surveyed = (surveyed - surveyed.amax((1, 2), keepdim=True)).clamp(min=-20).exp()
+        surveyed = (surveyed - surveyed.amax((1, 2), keepdim=True)).clamp(min=LEAST_LOGIT).exp()
         return hidden, fine, surveyed, boxes[0].clamp(0, 1), fits[0].clamp(min=-12).sigmoid(), centres
 
 
@@ -130,7 +133,7 @@ class _Decoding(nn.Module):
         self.decoder, every = decoder, (UNNAMED, *kinds.named)
         doubtful = [[kind.actions.get(action) == () for action in kinds.actions] for kind in every]
         self.doubtful = nn.Buffer(torch.tensor(doubtful).float())
-        self.rims = Rims(kinds, 4 * decoder.grid, _PLATEAU)
+        self.rims = Rims(kinds, 4 * decoder.grid)
 
     def forward(
         self, image: Tensor, hidden: Tensor, fine: Tensor, survey: Tensor, boxes: Tensor, priors: Tensor
@@ -142,8 +145,7 @@ class _Decoding(nn.Module):
         # A place is on its own object, even where the box holds others too.
         places = logits[:, 1:] + (masks[:, None] / 0.4).clamp(1e-3, 1.0).log()
         peaks = places.amax((2, 3), keepdim=True)
-        # Across a part the density is a noisy plateau.
-        maps, heights = self.rims((places - (peaks + math.log(_PLATEAU))).clamp(-20, 0).exp(), masks, names)
+        maps, heights = self.rims((places - (peaks + math.log(PLATEAU))).clamp(LEAST_LOGIT, 0).exp(), masks, names)
         # Its height says how plainly the part is seen, and how likely it is the one that is meant.
         under = maps[:, :, 2:side:4, 2:side:4] * crop(survey, judged.windows, self.decoder.grid)[0].permute(0, 3, 1, 2)
         meant = ((under.amax((2, 3), keepdim=True) + _SURVEY_FLOOR) / (1 + _SURVEY_FLOOR)) ** _SURVEY_POWER
@@ -157,8 +159,8 @@ class _Decoding(nn.Module):
         matters = (scores * names[:, 1:].amax(1) ** NAME_POWER > NAME_LEVEL) | (offers.amax(1) > 0.5)
         ranks = ranks * (matters & (objectness > _LEAST_OBJECTNESS))
         # On new photos a sure object's offer with a logit of -1 is right as often as not.
-        evidence = offers.log() - (1 - offers).log() + (3 * (scores[:, None] - 0.45)).clamp(0.0, 1.0)
-        return maps, evidence, corrected, windows, scores, names, masks, heights, ranks
+        offer_logits = offers.log() - (1 - offers).log() + (3 * (scores[:, None] - 0.45)).clamp(0.0, 1.0)
+        return maps, offer_logits, corrected, windows, scores, names, masks, heights, ranks
 
 
 class _Choosing(nn.Module):
@@ -167,7 +169,7 @@ class _Choosing(nn.Module):
     def forward(
         self,
         maps: Tensor,
-        evidence: Tensor,
+        offer_logits: Tensor,
         boxes: Tensor,
         windows: Tensor,
         scores: Tensor,
@@ -176,7 +178,7 @@ class _Choosing(nn.Module):
         heights: Tensor,
         ranks: Tensor,
     ) -> tuple[Tensor, ...]:
-        unchanged = (each.clone() for each in (evidence, boxes, windows, scores, names, masks))
+        unchanged = (each.clone() for each in (offer_logits, boxes, windows, scores, names, masks))
         return maps * heights, *unchanged, _kept(boxes, ranks, _pasted(masks, windows), names)
 
 
@@ -199,8 +201,13 @@ def _kept(boxes: Tensor, ranks: Tensor, masks: Tensor, names: Tensor) -> Tensor:
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
     pixels, sizes = masks @ masks.T, masks.sum(1) + 1
     inside = pixels > _SAME_MASK * torch.minimum(sizes[:, None], sizes)
-    alike = (names @ names.T > 0.2) | (pixels > 0.4 * torch.maximum(sizes[:, None], sizes)) | (ranks < _FAINT_RANK)
-    is_same = (shared > _SAME_BOX * (areas[:, None] + areas - shared)) & (pixels + 1 > 0.3 * sizes) | inside & alike
+    alike = (
+        (names @ names.T > _LIKE_NAME)
+        | (pixels > _LIKE_SIZE * torch.maximum(sizes[:, None], sizes))
+        | (ranks < _FAINT_RANK)
+    )
+    same_box = (shared > _SAME_BOX * (areas[:, None] + areas - shared)) & (pixels + 1 > _SOME_PIXELS * sizes)
+    is_same = same_box | (inside & alike)
     return (ranks > _LEAST_RANK) & ((is_same & (ranks[:, None] > ranks)).float().amax(0) < 0.5)
 
 
@@ -212,7 +219,7 @@ def _for_storage(model: onnx.ModelProto) -> bytes:
             tensor.CopyFrom(
                 numpy_helper.from_array(np.asarray(numpy_helper.to_array(tensor).clip(max=END)), tensor.name)
             )
-        elif tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > 2000:
+        elif tensor.data_type == onnx.TensorProto.FLOAT and np.prod(tensor.dims) > _HALVED_FROM:
             name = tensor.name
             tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}/half"))
             casts.append(helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from affordant.methods.base.maps import LEAST_LOGIT, mixer, unfold
 from affordant.runtime.preprocessing import PATCH
 
 _PAIR_WIDTH = 48
+HEAD_WIDTH = 32  # of the decoder's attention
 MARGIN = 0.1  # of a box's side, seen round it by the decoder
 
 
@@ -104,7 +106,8 @@ def _runs(logits: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
     chances, order = -functional.softplus(-logits), torch.arange(logits.shape[3], device=logits.device)
     before, after, up_to = (offsets < 0).float(), (offsets > 0).float(), (order[:, None] <= order).float()
     back, forth = (
-        ((chances * side) @ sums).clamp(min=-20).exp() * side for side, sums in ((before, up_to.T), (after, up_to))
+        ((chances * side) @ sums).clamp(min=LEAST_LOGIT).exp() * side
+        for side, sums in ((before, up_to.T), (after, up_to))
     )
     return back.sum(3), forth.sum(3)
 
@@ -173,12 +176,15 @@ def crop(maps: Tensor, windows: Tensor, side: int) -> Tensor:
     return cells.unflatten(2, (side, channels)).transpose(3, 4)
 
 
+def cell_centres(windows: Tensor, side: int) -> list[Tensor]:
+    """... x 4 -> the x and the y of a grid of side x side cells over each window: ... x side."""
+    steps = (torch.arange(side, device=windows.device) + 0.5) / side
+    return [windows[..., at, None] + steps * (windows[..., at + 2] - windows[..., at])[..., None] for at in (0, 1)]
+
+
 def _sampled(image: Tensor, windows: Tensor, side: int) -> Tensor:
     """(Batch x boxes) x 3 x side x side. A picture has too many rows for `crop` to be quick."""
-    steps = (torch.arange(side, device=image.device) + 0.5) / side
-    x, y = (
-        2 * (windows[..., at, None] + steps * (windows[..., at + 2] - windows[..., at])[..., None]) - 1 for at in (0, 1)
-    )
+    x, y = (2 * each - 1 for each in cell_centres(windows, side))
     places = torch.stack([x[:, :, None].expand(-1, -1, side, -1), y[..., None].expand(-1, -1, -1, side)], dim=4)
     pixels = functional.grid_sample(
         image.permute(0, 3, 1, 2), places.flatten(1, 2), padding_mode="border", align_corners=False
@@ -199,7 +205,7 @@ class Neighbours(nn.Module):
 
     def __init__(self, width: int, reach: int) -> None:
         super().__init__()
-        self.spread, self.mix = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width), _mixer(width)
+        self.spread, self.mix = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width), mixer(width)
 
     def forward(self, cells: Tensor) -> Tensor:
         return cells + self.mix(cells + self.spread(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
@@ -209,24 +215,14 @@ class _Attention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.split = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
-        self.join, self.mix = nn.Linear(width, width), _mixer(width)
+        self.join, self.mix = nn.Linear(width, width), mixer(width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        queries, keys, values = self.split(tokens).unflatten(2, (3, -1, 32)).permute(2, 0, 3, 1, 4)
+        queries, keys, values = self.split(tokens).unflatten(2, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         tokens = tokens + self.join(
             functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
         )
         return tokens + self.mix(tokens)
-
-
-def _mixer(width: int) -> nn.Module:
-    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
-
-
-def unfold(cells: Tensor) -> Tensor:
-    """Batch x rows x columns x 4 channels -> batch x 2 rows x 2 columns x channels."""
-    batch, rows, columns, channels = cells.shape
-    return cells.unflatten(3, (2, -1)).transpose(2, 3).reshape(batch, 2 * rows, 2 * columns, channels // 4)
 
 
 def _enlarged(maps: Tensor, side: int) -> Tensor:

@@ -1,15 +1,39 @@
-"""Going on from a model that has another table of kinds: its heads' outputs are matched by name."""
+"""Going on from a trained model. It may have another table of kinds: its heads' outputs are matched by name."""
 
 from collections.abc import Mapping, Sequence
+from math import isqrt
+from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load
 from torch import Tensor
+from torch.nn import functional
 
 from affordant.datasets.kinds import Kinds
-from affordant.runtime.folder import ModelConfig
+from affordant.errors import TrainingError
+from affordant.files import read_bytes
+from affordant.methods.scenes.network import SceneNetwork
+from affordant.runtime.folder import ENCODER_FILE, HEADS_FILE, ModelConfig, read_config
+from affordant.runtime.vit_weights import unpack_weights
 
 _BOX_OUTPUTS, _MASK_OUTPUTS = 5, 1  # which come before the names and the actions
 _NEW_ACTION = "hold"  # an action that is new starts as this one, which most things offer
+
+
+def start_from(folder: Path, network: SceneNetwork) -> None:
+    """Give the network the weights of a model that this method trained."""
+    if not (folder / HEADS_FILE).is_file():
+        raise TrainingError(f"{folder}: has no {HEADS_FILE}, so training can't start from it")
+    try:
+        learnt = unpack_weights(read_bytes(folder / ENCODER_FILE))
+        for name, value in network.encoder.learnt().items():
+            value.data.copy_(torch.tensor(learnt[name]))
+        heads = load(read_bytes(folder / HEADS_FILE))
+        heads["decoder.places"] = _regridded(heads["decoder.places"].float(), network.settings.grid)
+        network.load_state_dict(inherited(heads, read_config(folder, ModelConfig), network.kinds), strict=False)
+    except (SafetensorError, KeyError, RuntimeError) as error:
+        raise TrainingError(f"{folder}: not trained with these settings ({error})") from error
 
 
 def inherited(heads: Mapping[str, Tensor], start: ModelConfig, kinds: Kinds) -> dict[str, Tensor]:
@@ -33,6 +57,14 @@ def inherited(heads: Mapping[str, Tensor], start: ModelConfig, kinds: Kinds) -> 
 def has_kinds(model: ModelConfig, kinds: Kinds) -> bool:
     names = list(model.objects.names) if model.objects else []
     return (names, list(model.labels)) == ([kind.name for kind in kinds.named], kinds.actions)
+
+
+def _regridded(places: Tensor, grid: int) -> Tensor:
+    """(1 + side x side) x width: a summary token's embedding, and then each cell's."""
+    if (side := isqrt(len(places) - 1)) == grid:
+        return places
+    resized = functional.interpolate(places[1:].T.reshape(1, -1, side, side), grid, mode="bilinear", antialias=True)
+    return torch.cat([places[:1], resized.flatten(2)[0].T])
 
 
 def _places(wanted: Sequence[str], known: Sequence[str], default: int) -> list[int]:

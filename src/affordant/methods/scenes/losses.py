@@ -6,12 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from affordant.methods.scenes.heads import Detected, Judged
+from affordant.methods.base.maps import dice, divergence
+from affordant.methods.scenes.heads import Detected, Judged, cell_centres
 from affordant.training.loop import Batch
-from affordant.training.rasters import BACKGROUND, FIRST_OBJECT, MAX_OBJECTS, PERHAPS_BACKGROUND, PLACES, UNKNOWN
+from affordant.training.rasters import (
+    BACKGROUND,
+    FIRST_OBJECT,
+    FIRST_PLACE,
+    MAX_OBJECTS,
+    OWNER_BITS,
+    PERHAPS_BACKGROUND,
+    PLACES,
+)
+from affordant.training.targets import UNKNOWN
 
 _DOUBT = 0.4  # the weight of a mistake on what is only perhaps background
 _MATCH = 0.5  # the overlap from which a box counts as its object's
+_NEARLY_WHOLE, _LEAST_SEEN = 0.7, 0.2  # shares of an object's box: for it to keep that box, and to count at all
+# The weights of the detector's terms, and of the decoder's.
+_BOX_WEIGHT, _BACKGROUND_WEIGHT = 2.5, 0.1
+_OBJECTNESS_WEIGHT, _NAME_WEIGHT, _CORRECTION_WEIGHT, _OFFER_WEIGHT, _MAP_WEIGHT = 1.5, 0.6, 2, 0.15, 1.5
 
 
 class Truth(NamedTuple):
@@ -28,51 +42,50 @@ class Truth(NamedTuple):
     def of(cls, batch: Batch, least: Tensor) -> "Truth":
         """Objects that are cut off, hidden, or have no side over `least`, are neither objects nor background."""
         codes, whole = batch["codes"].int() & 0xFFFF, batch["boxes"]
-        owners, spans = (codes & 255).long(), []
+        owners, spans = (codes & OWNER_BITS).long(), []
         for across in (owners, owners.transpose(1, 2)):
-            present = torch.zeros(len(codes), 256, across.shape[2], device=codes.device).scatter_(1, across, 1.0)
+            present = torch.zeros(len(codes), OWNER_BITS + 1, across.shape[2], device=codes.device)
+            present.scatter_(1, across, 1.0)
             present = present[:, FIRST_OBJECT : FIRST_OBJECT + MAX_OBJECTS] > 0
             edges = torch.arange(across.shape[2], device=codes.device) / across.shape[2]
             spans.append((edges.where(present, 1).amin(2), (edges + edges[1]).where(present, 0).amax(2)))
         visible = torch.stack([spans[0][0], spans[1][0], spans[0][1], spans[1][1]], dim=2)
         share = _areas(visible) / _areas(whole).clamp(min=1e-9)
-        boxes = torch.where(share[..., None] > 0.7, whole.clamp(0, 1), visible)
-        is_seen = (share > 0.2) & (_areas(whole) > 0) & (boxes[..., 2:] - boxes[..., :2] > least).any(2)
+        boxes = torch.where(share[..., None] > _NEARLY_WHOLE, whole.clamp(0, 1), visible)
+        is_seen = (share > _LEAST_SEEN) & (_areas(whole) > 0) & (boxes[..., 2:] - boxes[..., :2] > least).any(2)
         return cls(codes, boxes, is_seen, batch["names"], batch["offers"], batch["places"])
 
 
 def detection_loss(detected: Detected, truth: Truth) -> tuple[Tensor, Tensor]:
     """Each cell on an object learns its box, and how well it did. Also gives the trust in each cell's label."""
     rows, columns = detected.fine.shape[1:3]
-    dense = functional.interpolate((truth.codes & 255).float()[:, None], (4 * rows, 4 * columns), mode="nearest-exact")
+    dense = (truth.codes & OWNER_BITS).float()[:, None]
+    dense = functional.interpolate(dense, (4 * rows, 4 * columns), mode="nearest-exact")
     # Later objects are the smaller ones, or those on top. A thin one wins any cell whose middle it crosses.
     owners = dense.view(-1, rows, 4, columns, 4)[:, :, 1:3, :, 1:3].amax((2, 4)).flatten(1).long()
     index = (owners - FIRST_OBJECT).clamp(min=0)
     is_object = (owners >= FIRST_OBJECT) & truth.is_seen.gather(1, index)
-    counts = torch.zeros_like(truth.names, dtype=torch.float).scatter_add_(1, index, is_object.float())
-    weights = is_object * counts.gather(1, index).clamp(min=1) ** -0.75
+    weights = _shared_out(is_object, index, power=-0.75)
     background = (owners == BACKGROUND) + _DOUBT * (owners == PERHAPS_BACKGROUND)
 
     overlap, general = _overlaps(detected.boxes, _take(truth.boxes, index))
-    target = overlap.detach() * is_object
-    errors = functional.binary_cross_entropy_with_logits(detected.fits, target, reduction="none")
-    wrong = errors * (weights + 0.1 * background * detected.fits.sigmoid().detach() ** 1.5)
+    errors = _errors(detected.fits, overlap.detach() * is_object)
+    wrong = errors * (weights + _BACKGROUND_WEIGHT * background * detected.fits.sigmoid().detach() ** 1.5)
     total = weights.sum().clamp(min=1)
     grouping = _grouping_loss(detected.affinities, dense.view(len(dense), rows // 2, 8, -1, 8).long(), truth)
-    return (wrong.sum() + 2.5 * (weights * (1 - general)).sum()) / total + grouping, background + is_object
+    return (wrong.sum() + _BOX_WEIGHT * (weights * (1 - general)).sum()) / total + grouping, background + is_object
 
 
 def _grouping_loss(affinities: Tensor, owners: Tensor, truth: Truth) -> Tensor:
     """`owners` is batch x rows x 8 x columns x 8: whose each of a patch's sample points is."""
     samples = owners.transpose(2, 3).flatten(3).flatten(1, 2)
-    shares = torch.zeros(*samples.shape[:2], 256, device=samples.device).scatter_add_(
-        2, samples, torch.ones_like(samples).float()
-    )
+    shares = torch.zeros(*samples.shape[:2], OWNER_BITS + 1, device=samples.device)
+    shares.scatter_add_(2, samples, torch.ones_like(samples).float())
     shares = shares[..., FIRST_OBJECT : FIRST_OBJECT + MAX_OBJECTS] * truth.is_seen[:, None] / samples.shape[2]
     most, own = shares.max(2)
     wanted = _take((5 * shares).clamp(max=1).transpose(1, 2), own)  # a thin handle counts as much as the body
     weights = (most > 0.2) * wanted.sum(2).clamp(min=1) ** -0.7
-    errors = functional.binary_cross_entropy_with_logits(affinities, wanted, reduction="none").sum(2)
+    errors = _errors(affinities, wanted).sum(2)
     return (weights * errors / (wanted.sum(2) + 4)).sum() / weights.sum().clamp(min=1)
 
 
@@ -93,73 +106,66 @@ def sample_boxes(detected: Detected, truth: Truth, trust: Tensor, shaken: int, p
 def decoding_loss(boxes: Tensor, trust: Tensor, judged: Judged, maps: Tensor, truth: Truth, emphasis: Tensor) -> Tensor:
     """`maps` are those of the first few boxes of each picture. `emphasis` weighs the actions."""
     overlap, index = (_overlaps(boxes[:, :, None], truth.boxes[:, None])[0] * truth.is_seen[:, None]).max(2)
-    is_object = overlap > _MATCH
-    repeats = torch.zeros_like(truth.names, dtype=torch.float).scatter_add_(1, index, is_object.float())
-    weights = is_object * repeats.gather(1, index).clamp(min=1) ** -0.5
-    total = weights.sum().clamp(min=1)
+    weights = _shared_out(overlap > _MATCH, index, power=-0.5)
 
     # Only the detector's own boxes say how often it is right.
-    right = functional.binary_cross_entropy_with_logits(
-        judged.objectness, ((overlap - 0.3) / 0.5).clamp(0, 1), reduction="none"
-    )
-    loss = 1.5 * (right * trust).sum() / trust.sum().clamp(min=1)
-    names = functional.cross_entropy(
+    is_right = ((overlap - 0.3) / 0.5).clamp(0, 1)
+    loss = _mean(_errors(judged.objectness, is_right), trust, _OBJECTNESS_WEIGHT)
+    misnamed = functional.cross_entropy(
         judged.names.transpose(1, 2), truth.names.gather(1, index), reduction="none", label_smoothing=0.03
     )
-    loss = (
-        loss + (weights * (0.6 * names + 2 * (1 - _overlaps(judged.boxes, _take(truth.boxes, index))[1]))).sum() / total
-    )
+    misplaced = 1 - _overlaps(judged.boxes, _take(truth.boxes, index))[1]
+    loss = loss + _mean(_NAME_WEIGHT * misnamed + _CORRECTION_WEIGHT * misplaced, weights)
 
     count = len(maps) // len(boxes)
     masks, places = _targets(truth, index[:, :count], judged.windows[:, :count], maps.shape[2])
-    offers, bits = _take(truth.offers, index).float(), _take(truth.places, index[:, :count]).flatten(0, 1).long()
-    extents = places.sum(2).gather(1, bits.clamp(min=0))
-    is_shown = (bits != UNKNOWN) & (extents > 0.5)
-    is_hidden = functional.pad(
-        ((bits != UNKNOWN) & ~is_shown).unflatten(0, (-1, count)), (0, 0, 0, boxes.shape[1] - count)
-    )
-    known = ((offers != UNKNOWN) & ~is_hidden) * (1 + offers) * weights[..., None]
-    errors = functional.binary_cross_entropy_with_logits(judged.offers, offers.clamp(0.002, 0.99), reduction="none")
-    loss = loss + 0.15 * (known * errors).sum() / total
+    bits = _take(truth.places, index[:, :count]).flatten(0, 1).long()
+    is_shown = (bits != UNKNOWN) & (places.sum(2).gather(1, bits.clamp(min=0)) > 0.5)
+    is_hidden = ((bits != UNKNOWN) & ~is_shown).unflatten(0, (-1, count))
+    loss = loss + _offer_loss(judged.offers, _take(truth.offers, index).float(), is_hidden, weights)
 
     weights, logits = weights[:, :count].flatten(), maps.flatten(2)
-    mask_errors = functional.binary_cross_entropy_with_logits(logits[:, 0], masks, reduction="none").mean(1)
-    loss = loss + 1.5 * (weights * (mask_errors + dice(logits[:, 0], masks))).sum() / weights.sum().clamp(min=1)
-
+    loss = loss + _mean(_errors(logits[:, 0], masks).mean(1) + dice(logits[:, 0], masks), weights, _MAP_WEIGHT)
     rows, actions = (is_shown & (weights > 0)[:, None]).nonzero(as_tuple=True)
     predicted, wanted = logits[rows, 1 + actions], places[rows, bits[rows, actions]]
-    divergence = functional.kl_div(
-        predicted.log_softmax(1), wanted / wanted.sum(1, keepdim=True), reduction="none"
-    ).sum(1)
-    # Softmax ignores a map's level. Dice sets it, so that each of a pot's handles lights up alike.
-    weights = weights[rows] * emphasis[actions]
-    return loss + 1.5 * (weights * (divergence + dice(predicted, wanted))).sum() / weights.sum().clamp(min=1)
+    errors = divergence(predicted, wanted) + dice(predicted, wanted)
+    return loss + _mean(errors, weights[rows] * emphasis[actions], _MAP_WEIGHT)
+
+
+def _offer_loss(logits: Tensor, offers: Tensor, is_hidden: Tensor, weights: Tensor) -> Tensor:
+    """Batch x boxes x actions. An action whose place `is_hidden`, in one of the first boxes, is taught neither way."""
+    is_hidden = functional.pad(is_hidden, (0, 0, 0, offers.shape[1] - is_hidden.shape[1]))
+    known = ((offers != UNKNOWN) & ~is_hidden) * (1 + offers) * weights[..., None]
+    return _OFFER_WEIGHT * (known * _errors(logits, offers.clamp(0.002, 0.99))).sum() / weights.sum().clamp(min=1)
+
+
+def _shared_out(is_object: Tensor, index: Tensor, power: float) -> Tensor:
+    """Batch x N weights of cells or boxes: the less, the more of them have the same object."""
+    counts = torch.zeros(len(index), MAX_OBJECTS, device=index.device).scatter_add_(1, index, is_object.float())
+    return is_object * counts.gather(1, index).clamp(min=1) ** power
+
+
+def _errors(logits: Tensor, truth: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+
+
+def _mean(errors: Tensor, weights: Tensor, factor: float = 1) -> Tensor:
+    return factor * (weights * errors).sum() / weights.sum().clamp(min=1)
 
 
 def _targets(truth: Truth, index: Tensor, windows: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """How much of each window's cells is the object (boxes x cells) and each place (boxes x PLACES x cells)."""
     height, width = truth.codes.shape[1:]
-    steps = (torch.arange(2 * side, device=index.device) + 0.5) / (2 * side)
     x, y = (
-        ((windows[..., at, None] + steps * (windows[..., at + 2] - windows[..., at])[..., None]) * length)
-        .long()
-        .clamp(0, length - 1)
-        for at, length in enumerate((width, height))
+        (centres * length).long().clamp(0, length - 1)
+        for centres, length in zip(cell_centres(windows, 2 * side), (width, height), strict=True)
     )
-    codes = (
-        truth.codes.flatten(1)
-        .gather(1, (y[..., None] * width + x[:, :, None]).flatten(1))
-        .view(-1, 1, 2 * side, 2 * side)
-    )
-    is_own = codes & 255 == index.reshape(-1, 1, 1, 1) + FIRST_OBJECT
-    bits = 256 << torch.arange(PLACES, device=index.device, dtype=torch.int32)[:, None, None]
+    pixels = (y[..., None] * width + x[:, :, None]).flatten(1)
+    codes = truth.codes.flatten(1).gather(1, pixels).view(-1, 1, 2 * side, 2 * side)
+    is_own = codes & OWNER_BITS == index.reshape(-1, 1, 1, 1) + FIRST_OBJECT
+    bits = FIRST_PLACE << torch.arange(PLACES, device=index.device, dtype=torch.int32)[:, None, None]
     shares = functional.avg_pool2d(torch.cat([is_own, is_own & (codes & bits > 0)], dim=1).float(), 2).flatten(2)
     return shares[:, 0], shares[:, 1:]
-
-
-def dice(logits: Tensor, truth: Tensor) -> Tensor:
-    chance = logits.sigmoid()
-    return 1 - 2 * (chance * truth).sum(1) / (chance.square().sum(1) + truth.square().sum(1) + 1e-3)
 
 
 def _take(values: Tensor, index: Tensor) -> Tensor:

@@ -5,25 +5,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import isqrt
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load, load_file, save
+from safetensors.numpy import load_file, save
 from torch import Tensor
 from torch.nn import functional
 
 from affordant.datasets.kinds import Kinds
 from affordant.datasets.scene_labels import Scene
-from affordant.errors import InputError, TrainingError
-from affordant.files import read_bytes
 from affordant.methods.scenes.graphs import head_graphs
-from affordant.methods.scenes.heads import Decoder, Detector
-from affordant.methods.scenes.inheritance import inherited
+from affordant.methods.scenes.heads import HEAD_WIDTH, Decoder, Detector
 from affordant.methods.scenes.losses import Truth, decoding_loss, detection_loss, sample_boxes
 from affordant.methods.scenes.survey import Survey
 from affordant.parallel import in_processes
@@ -34,18 +29,20 @@ from affordant.runtime.folder import (
     ENCODER_FILE,
     FORMAT_VERSION,
     HEADS_FILE,
+    Looks,
     ModelConfig,
     ObjectSettings,
     Preprocessing,
-    read_config,
 )
 from affordant.runtime.preprocessing import PATCH, WHOLE_PHOTO_TOKENS
-from affordant.runtime.vit_weights import pack_weights, unpack_weights
+from affordant.runtime.vit_weights import pack_weights
+from affordant.training.cameras import as_another_camera
 from affordant.training.clutter import Clutter
 from affordant.training.loop import Batch, Trainable
 from affordant.training.pretrained import standardise
-from affordant.training.rasters import UNKNOWN, Raster
-from affordant.training.settings import Count, LoopSettings, Positive, Weight
+from affordant.training.rasters import Raster
+from affordant.training.settings import Count, LoopSettings, Positive, Weight, Whole
+from affordant.training.targets import UNKNOWN, action_emphasis
 from affordant.training.vit import Vit
 
 _BACKBONE = "dinov2-small"
@@ -53,25 +50,24 @@ _TAUGHT_TAPS = (10, 12)  # teaching and phrases read the last two taps, so those
 _SHAKEN, _PROPOSED, _MAPPED = 10, 18, 16  # boxes a picture for the decoder, and how many of them get maps
 _MEASURED = 32  # pictures
 _LEAST_SIDE = 13  # pixels
+_DROPOUT = 0.1  # of whole channels
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(LoopSettings):
-    looks: tuple[int, ...] = (940,)  # patches in the picture. With two, the second is only for what is not a close-up.
-    taps: tuple[int, ...] = (3, 6, 10, 12)
+    looks: Looks = (940,)  # patches in the picture. With two, the second is only for what is not a close-up.
+    taps: Annotated[tuple[int, ...], msgspec.Meta(min_length=len(_TAUGHT_TAPS))] = (3, 6, 10, 12)
     rank: Count = 32  # of the encoder's update
     encoder_rate: Weight = 0.5  # as a share of the learning rate; 0 trains the heads alone, which a CPU can do
     distillation: Weight = 1.0  # the pull of the last two taps towards DINOv2's
     distilled_share: Positive = 0.25  # of each batch
     width: Count = 192
-    decoder_width: Count = 128  # a multiple of 32
+    decoder_width: Annotated[int, msgspec.Meta(ge=1, multiple_of=HEAD_WIDTH)] = 128
     fine_width: Count = 32
     grid: Count = 14  # the decoder's tokens along a box's side; its maps have four times as many cells
-    pictures_per_epoch: Annotated[int, msgspec.Meta(ge=0)] = (
-        50_000  # 0 keeps all of `start`, and trains only the survey
-    )
+    pictures_per_epoch: Whole = 50_000  # 0 keeps all of `start`, and trains only the survey
     survey_side: Count = 28  # of its square views, in patches
-    survey_views: Count = 3  # of each photo in which its dataset marks a place
+    survey_views: Count = 3  # of each photo in which its dataset annotates a place
     survey_epochs: Count = 6
     start: str = ""  # "accurate", or the folder of a model that this method trained, to go on from
     batch_size: Count = 32
@@ -117,7 +113,7 @@ class SceneNetwork(Trainable):
         write = partial(Raster.write, kinds=self.kinds, folder=scratch / "rasters")
         rasters = list(track(in_processes(write, scenes, None), "Drawing labels", len(scenes)))
         known = sum((each.objects.places != UNKNOWN).sum(axis=0) for each in rasters)
-        self.emphasis = torch.tensor(np.maximum(known, 30) / 1000.0, dtype=torch.float32) ** -0.2
+        self.emphasis = torch.from_numpy(action_emphasis(known))
         # A photo with no label, and not known to be empty, most likely shows something that was missed.
         # A large source, such as many shots of one bench, counts for less than its size. A full photo counts for more.
         sizes = Counter(each.source for each in scenes)
@@ -128,18 +124,19 @@ class SceneNetwork(Trainable):
             for scene, raster in zip(scenes, rasters, strict=True)
         ]
         held = {number for number, kind in enumerate(self.kinds.named) if next(iter(kind.actions)) == "hold"}
+        # 5 : 4, and a little larger than the largest look, so that no picture is enlarged.
         unit = PATCH * (max(self.settings.looks) / 20) ** 0.5
         size = round(5 * unit * 1.04), round(4 * unit * 1.04)
         return Clutter(rasters, weights, held | {len(self.kinds.named)}, size, self.settings.pictures_per_epoch)
 
     def loss(self, batch: Batch) -> Tensor:
-        image = self._varied(batch["image"][..., :3])
+        image = as_another_camera(batch["image"][..., :3], self.settings.looks)
         pictures = standardise(image)
         with torch.set_grad_enabled(self.settings.encoder_rate > 0):
             taps = self.encoder(pictures)
         drift = self._drift(pictures, taps) if self.settings.encoder_rate else 0.0
         tokens = torch.cat(taps, dim=2)
-        tokens = tokens * functional.dropout(torch.ones_like(tokens[:, :1]), 0.1, self.training)
+        tokens = tokens * functional.dropout(torch.ones_like(tokens[:, :1]), _DROPOUT, self.training)
         patches = tokens[:, WHOLE_PHOTO_TOKENS:].unflatten(1, (image.shape[1] // PATCH, -1))
         detected = self.detector(image, patches, tokens[:, 0])
         truth = Truth.of(batch, _LEAST_SIDE / torch.tensor(image.shape[2:0:-1], device=image.device))
@@ -154,17 +151,15 @@ class SceneNetwork(Trainable):
         """The model folder's files of weights. The encoder's ranges, for int8, are measured on `samples`."""
         ranges: dict[str, Tensor] = {}
         for index in range(_MEASURED):
-            image = torch.tensor(
-                samples.draw(index, np.random.default_rng(index))["image"], device=self.emphasis.device
-            )
+            image = torch.tensor(samples.draw(index, np.random.default_rng(index))["image"])
             rows, columns = (side // PATCH * PATCH for side in image.shape[:2])
             with torch.no_grad():
                 self.encoder(standardise(image[None, :rows, :columns, :3]), ranges)
-        learnt = {name: value.detach().cpu().numpy() for name, value in (ranges | self.encoder.learnt()).items()}
+        learnt = {name: value.detach().numpy() for name, value in (ranges | self.encoder.learnt()).items()}
         heads = {name: value for name, value in self.state_dict().items() if name.startswith(("detector.", "decoder."))}
         return {
             ENCODER_FILE: pack_weights(learnt),
-            HEADS_FILE: save({name: value.half().cpu().numpy() for name, value in heads.items()}),
+            HEADS_FILE: save({name: value.half().numpy() for name, value in heads.items()}),
         }
 
     def tuned(self, weights: Mapping[str, bytes]) -> EncoderSpec:
@@ -185,48 +180,9 @@ class SceneNetwork(Trainable):
         )
         return config, {**weights, **head_graphs(self.detector, self.decoder, survey, self.kinds)}
 
-    def restore(self, folder: Path) -> None:
-        """From the files of `weights`."""
-        try:
-            learnt = unpack_weights(read_bytes(folder / ENCODER_FILE))
-            for name, value in self.encoder.learnt().items():
-                value.data.copy_(torch.tensor(learnt[name]))
-            heads = {name: torch.tensor(value) for name, value in load(read_bytes(folder / HEADS_FILE)).items()}
-            if (grid := isqrt(len(places := heads["decoder.places"].float()))) != self.settings.grid:
-                square = places[1:].T.reshape(1, -1, grid, grid)
-                resized = functional.interpolate(square, self.settings.grid, mode="bilinear", antialias=True)
-                heads["decoder.places"] = torch.cat([places[:1], resized.flatten(2)[0].T])
-            self.load_state_dict(inherited(heads, read_config(folder, ModelConfig), self.kinds), strict=False)
-        except (InputError, SafetensorError, KeyError, RuntimeError) as error:
-            raise TrainingError(f"{folder}: not trained with these settings ({error})") from error
-
     def _drift(self, pictures: Tensor, taps: Sequence[Tensor]) -> Tensor:
         """One minus the cosine of the last two taps to DINOv2's. Both have unit variance, so it is a mean product."""
         count = max(1, round(self.settings.distilled_share * len(pictures)))
         with torch.no_grad():
             wanted = torch.stack(self.teacher(pictures[:count]))
         return 1 - (torch.stack([tap[:count] for tap in taps[-2:]]) * wanted).mean()
-
-    def _varied(self, image: Tensor) -> Tensor:
-        """Other cameras: a size for the batch, and each picture's own colour, light, sharpness and noise."""
-        looks, (shape, choice) = self.settings.looks, torch.rand(2).tolist()
-        aspect = (1.0, 1.25, 1.25, 1.5)[int(4 * shape)]
-        # Small sizes too, so that `fast` can start from `accurate`, and `label` can look closely at little cost.
-        patches = (
-            max(looks[-1] / 4, min(looks[0], 165)) if choice < 0.15 else looks[-1] * (0.5 if choice < 0.35 else 1.03)
-        )
-        rows = max(2, round((patches / aspect) ** 0.5))
-        size = PATCH * rows, PATCH * max(2, round(rows * aspect))
-
-        def uniform(low: float, high: float, channels: int = 1) -> Tensor:
-            return torch.empty(len(image), channels, 1, 1, device=image.device).uniform_(low, high)
-
-        picture = functional.interpolate(image.permute(0, 3, 1, 2) / 255, size, mode="bilinear", antialias=True)
-        picture = picture.lerp(
-            functional.avg_pool2d(picture, 3, 1, 1, count_include_pad=False), uniform(-2, 1).clamp(min=0)
-        )
-        picture = picture.lerp(picture.roll(1, 1), (uniform(0, 1) < 0.08).float())
-        picture = picture.mean(1, keepdim=True).lerp(picture, uniform(0.5, 1.35) * (uniform(0, 1) > 0.05))
-        picture = (picture * uniform(0.7, 1.2) * uniform(0.92, 1.08, 3) + uniform(-0.06, 0.08)).clamp(0, 1)
-        picture = picture ** uniform(0.75, 1.35) + torch.randn_like(picture) * uniform(-0.03, 0.03).clamp(min=0)
-        return (255 * picture.clamp(0, 1)).permute(0, 2, 3, 1)

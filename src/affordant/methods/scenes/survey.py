@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.methods.scenes.heads import Neighbours, unfold
-from affordant.methods.scenes.losses import dice
+from affordant.methods.base.maps import dice, divergence, unfold, where_known
+from affordant.methods.scenes.heads import Neighbours
 from affordant.runtime.encoder import EncoderSpec
 from affordant.runtime.preprocessing import TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.training.loop import Batch, Trainable
-from affordant.training.rasters import UNKNOWN
-from affordant.training.views import CELLS, FULL, View
+from affordant.training.targets import action_emphasis
+from affordant.training.views import CELLS, View
 
 LEARNING_RATE = 3e-3
 _TAPS = 3  # the last ones
@@ -48,19 +48,18 @@ class Survey(Trainable):
         if not torch.is_autocast_enabled(tokens.device.type):
             tokens = tokens.float()
         logits = self(tokens[:, WHOLE_PHOTO_TOKENS:].unflatten(1, (targets.shape[2] // CELLS, -1)), tokens[:, 0])
-        is_marked = targets.amax((2, 3)) > 0
-        logits, targets = logits.permute(0, 3, 1, 2)[is_marked].flatten(1).float(), targets[is_marked].flatten(1)
-        logits, wanted = logits.masked_fill(targets == UNKNOWN, -1e4), targets.clamp(min=0) / FULL
-        divergence = functional.kl_div(logits.log_softmax(1), wanted / wanted.sum(1, keepdim=True), reduction="none")
-        weights = (is_marked * batch["weights"])[is_marked]
-        return (weights * (divergence.sum(1) + dice(logits, wanted))).sum() / len(tokens)
+        has_place = targets.amax((2, 3)) > 0
+        logits, targets = logits.permute(0, 3, 1, 2)[has_place].flatten(1).float(), targets[has_place].flatten(1)
+        logits, wanted = where_known(logits, targets)
+        weights = (has_place * batch["weights"])[has_place]
+        return (weights * (divergence(logits, wanted) + dice(logits, wanted))).sum() / len(tokens)
 
 
 class SurveySamples:
     def __init__(self, views: Sequence[View], action_count: int) -> None:
         self._views, self._action_count = views, action_count
         counts = np.bincount([action for view in views for action in view.actions], minlength=action_count)
-        self._emphasis = (counts.clip(30) / 1000).astype(np.float32) ** -0.2
+        self._emphasis = action_emphasis(counts)
 
     def __len__(self) -> int:
         return len(self._views)

@@ -10,20 +10,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from affordant.datasets.kinds import Kinds
-from affordant.datasets.scene_labels import SURE, Area, LabelledObject, Scene
+from affordant.datasets.scene_labels import SURE, Area, LabelledObject, Part, Scene
 from affordant.datasets.scenes import propose
 from affordant.io.images import read_photo
 from affordant.runtime.backbones import repository_folder
-from affordant.runtime.torch_cpu import has_native_bfloat16
 from affordant.structures.arrays import Box, Size
 from affordant.structures.boxes import areas
 from affordant.structures.mask import Bitmap, label_components
+from affordant.training.devices import has_bfloat16
 from affordant.training.pretrained import standardise
 
 _DETR_SIZE = 896, 736  # between wide and tall, so that photos can share a batch
 _DETR_LEVELS = (0.3, 0.88, 1.0), (0.3, SURE, 0.99)  # its scores run high: from its own to ours
 _SAM_SIZE = 1024
 _BOXES_AT_ONCE = 48
+_LEAST_PART_FIT = 0.65  # or else SAM found no edge there, as between a spanner's shaft and its jaws
 _PINHOLE = 0.006  # of a mask's area
 
 
@@ -35,7 +36,7 @@ class _Teacher:
             kind.from_pretrained(repository_folder(backbone), use_safetensors=True).float().eval().to(device)
         )
         self._device = device
-        self._reduced = torch.autocast(device, torch.bfloat16, enabled=device == "cuda" or has_native_bfloat16())
+        self._reduced = torch.autocast(device, torch.bfloat16, enabled=has_bfloat16(device))
 
     def _pixels(self, scenes: Sequence[Scene], size: Size) -> Tensor:
         photos = (torch.tensor(np.asarray(read_photo(each.photo, max(size)).decoded)) for each in scenes)
@@ -90,11 +91,11 @@ class Outliner(_Teacher):
             for each, (outline, _) in zip(objects, outlines, strict=False):
                 each.outline = outline
             for part, (outline, fit) in zip(parts, outlines[len(objects) :], strict=True):
-                if outline and fit > 0.65:  # or else it found no edge there, as between a spanner's shaft and its jaws
+                if outline and fit > _LEAST_PART_FIT:
                     part.area = outline
 
     @staticmethod
-    def _bare(scene: Scene) -> tuple[list[LabelledObject], list[Any]]:
+    def _bare(scene: Scene) -> tuple[list[LabelledObject], list[Part]]:
         objects = [each for each in scene.objects if each.score >= SURE]
         parts = [part for each in objects for part in each.parts if not (part.area.size or part.is_given)]
         return [each for each in objects if not each.outline], parts
@@ -105,19 +106,7 @@ class Outliner(_Teacher):
         with self._reduced:
             output = self._network(image_embeddings=embeddings, input_boxes=prompts[None] * _SAM_SIZE)
         logits = output.pred_masks[0].float()
-        # Specks far from the object must not count for its extent.
-        solid = functional.avg_pool2d((logits > 0).float(), 3, 1, 1) > 0.3
-        cells = (torch.arange(logits.shape[-1], device=self._device) + 0.5) / logits.shape[-1]
-        spans = [solid.any(axis) for axis in (2, 3)]
-        lows, highs = ([cells.where(span, far) for span in spans] for far in (1, 0))
-        extents = torch.stack([low.amin(2) for low in lows] + [high.amax(2) for high in highs], dim=2)
-        shared = torch.minimum(extents[..., 2:], prompts[:, None, 2:]) - torch.maximum(
-            extents[..., :2], prompts[:, None, :2]
-        )
-        around = torch.maximum(extents[..., 2:], prompts[:, None, 2:]) - torch.minimum(
-            extents[..., :2], prompts[:, None, :2]
-        )
-        fits = shared.clamp(min=0).prod(2) / around.prod(2)
+        fits = _fits(logits, prompts)
         best = (fits + 0.5 * output.iou_scores[0].float()).argmax(1)
         rows = torch.arange(len(boxes), device=self._device)
         masks = (functional.interpolate(logits[rows, best][None], size[::-1], mode="bilinear")[0] > 0).cpu().numpy()
@@ -125,6 +114,19 @@ class Outliner(_Teacher):
             (Area.of(without_pinholes(mask[top:bottom, left:right]), (left, top)), fit)
             for mask, (left, top, right, bottom), fit in zip(masks, boxes, fits[rows, best].tolist(), strict=True)
         ]
+
+
+def _fits(logits: Tensor, prompts: Tensor) -> Tensor:
+    """Boxes x answers x side x side, and boxes x 4 as fractions -> how well each answer's extent fits its box."""
+    solid = functional.avg_pool2d((logits > 0).float(), 3, 1, 1) > 0.3  # far specks must not count for the extent
+    cells = (torch.arange(logits.shape[-1], device=logits.device) + 0.5) / logits.shape[-1]
+    spans = [solid.any(axis) for axis in (2, 3)]
+    starts = torch.stack([cells.where(span, 1).amin(2) for span in spans], dim=2)
+    ends = torch.stack([cells.where(span, 0).amax(2) for span in spans], dim=2)
+    box_starts, box_ends = prompts[:, None].split(2, dim=2)
+    shared = torch.minimum(ends, box_ends) - torch.maximum(starts, box_starts)
+    around = torch.maximum(ends, box_ends) - torch.minimum(starts, box_starts)
+    return shared.clamp(min=0).prod(2) / around.prod(2)
 
 
 def without_pinholes(mask: Bitmap) -> Bitmap:

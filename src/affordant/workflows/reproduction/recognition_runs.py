@@ -130,7 +130,6 @@ def _by_network(network: RecognitionMethod, clip: LabelledClip) -> Logits:
     outputs = network.predict([clip])
     logits: Logits = {head: outputs[f"{head}_logits"][0].tolist() for head in network.data.labels}
     if isinstance(network, Sequences):
-        decide, network.decide = network.decide, "last-frame"
-        logits[LAST_FRAME] = network.predict([clip])["object_logits"][0].tolist()
-        network.decide = decide
+        by_last_frame = network.predict([clip], partial(network.decided, "last-frame"))
+        logits[LAST_FRAME] = by_last_frame["object_logits"][0].tolist()
     return logits

@@ -153,7 +153,7 @@ def fit_method(
     def validation_error() -> float | None:
         if not validation:
             return None
-        scores = network.predict(validation, before_finish=True)
+        scores = network.predict(validation, network.before_finish)
         errors = [
             scores[f"{head}_logits"].argmax(axis=1) != [names.index(clip.labels[head]) for clip in validation]
             for head, names in labels.items()

@@ -18,7 +18,7 @@ from affordant.errors import DatasetError, UsageError
 from affordant.evaluation.objects import SceneScores
 from affordant.files import read_bytes
 from affordant.grounding.predictor import Predictor
-from affordant.methods.scenes.inheritance import has_kinds
+from affordant.methods.scenes.inheritance import has_kinds, start_from
 from affordant.methods.scenes.network import SceneNetwork
 from affordant.methods.scenes.survey import LEARNING_RATE, Survey, SurveySamples
 from affordant.parallel import in_order, usable_cores
@@ -70,9 +70,9 @@ def train(
         torch.manual_seed(settings.seed)
         network = SceneNetwork(settings, kinds)
         if settings.start:
-            network.restore(locate(settings.start))
+            start_from(locate(settings.start), network)
         samples = network.samples(training, workspace.folder, track) if settings.pictures_per_epoch else None
-    described = (settings, kinds.named, [(each.key, each.is_complete, each.objects) for each in training])
+    described = (settings.identity(), kinds.named, [(each.key, each.is_complete, each.objects) for each in training])
     learn = partial(
         fit,
         accelerator=accelerator,
@@ -95,7 +95,9 @@ def train(
         views = [view for own in track(made, "Encoding views", len(planned)) for view in own]
     torch.manual_seed(settings.seed)
     survey = Survey(network.spec, len(kinds.actions))
-    loop = LoopSettings(epochs=settings.survey_epochs, learning_rate=LEARNING_RATE, seed=settings.seed)
+    loop = LoopSettings(
+        epochs=settings.survey_epochs, learning_rate=LEARNING_RATE, seed=settings.seed, workers=settings.workers
+    )
     learn(survey, SurveySamples(views, len(kinds.actions)), loop, checkpoint=workspace.checkpoint.with_stem("survey"))
     if not accelerator.is_main_process:
         return None

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
-from affordant.methods.grounding_paper.base import LAPTOP, CamMethod, PublishedSettings, of_action
+from affordant.methods.grounding_paper.base import LAPTOP, CamMethod, PublishedSettings, class_logits, of_action
 from affordant.training.loop import Batch
 from affordant.training.settings import Weight
 
@@ -59,4 +59,4 @@ class BAS(CamMethod):
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         middle = self.trunk.middle(inputs)
         last = self.trunk.last(middle)
-        return self.generator(middle), self.classifier(last).mean((2, 3)).log_softmax(1), last.mean((2, 3))
+        return self.generator(middle), class_logits(self.classifier(last)), last.mean((2, 3))

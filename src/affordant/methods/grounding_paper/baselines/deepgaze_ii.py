@@ -18,6 +18,7 @@ from affordant.methods.grounding_paper.base import LAPTOP, PublishedSettings, Sa
 from affordant.training.loop import Batch, Samples
 
 _READOUT = (16, 32, 2, 1)
+_FIRST_BLUR, _BIAS_BLUR = 0.02, 0.1  # shares of the side
 
 
 class DeepGazeII(SaliencyMethod):
@@ -35,7 +36,7 @@ class DeepGazeII(SaliencyMethod):
         # A plain ReLU on the two-channel layer often dies at the start.
         layers = [layer for inputs, outputs in widths for layer in (nn.Conv2d(inputs, outputs, 1), nn.LeakyReLU(0.1))]
         self.readout = nn.Sequential(*layers[:-1])
-        self.log_sigma = nn.Parameter(torch.tensor(0.02).log())
+        self.log_sigma = nn.Parameter(torch.tensor(_FIRST_BLUR).log())
         self.register_buffer("centre_bias", torch.zeros(self.map_side, self.map_side))
 
     def samples(self, data: GroundingData) -> Samples:
@@ -45,7 +46,7 @@ class DeepGazeII(SaliencyMethod):
         total = torch.zeros_like(self.centre_bias)
         for index in range(len(samples)):
             total += _density(torch.tensor(samples.draw(index, random)["map"]))
-        self.centre_bias = (_density(_blur(total, torch.tensor(0.1))) + 1e-8).log()
+        self.centre_bias = (_density(_blur(total, torch.tensor(_BIAS_BLUR))) + 1e-8).log()
         return samples
 
     def log_density(self, inputs: Tensor) -> Tensor:

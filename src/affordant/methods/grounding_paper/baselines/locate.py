@@ -14,7 +14,14 @@ from torch.nn import functional
 
 from affordant.errors import UsageError
 from affordant.methods.grounding_paper.backbones import conv_block
-from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod, CrossViewSettings, of_action, unit_range
+from affordant.methods.grounding_paper.base import (
+    LAPTOP,
+    CrossViewMethod,
+    CrossViewSettings,
+    class_logits,
+    of_action,
+    unit_range,
+)
 from affordant.training.loop import Batch
 from affordant.training.settings import Count, Share, Weight, Whole
 
@@ -123,7 +130,7 @@ class LOCATE(CrossViewMethod):
     def locate(self, inputs: Tensor) -> tuple[Tensor, ...]:
         features = self.project(self.trunk(inputs)[:, :-1], self.egocentric)
         maps = self.classifier(features)
-        return maps, maps.mean((2, 3)).log_softmax(1), features.mean((2, 3))
+        return maps, class_logits(maps), features.mean((2, 3))
 
 
 def k_means(points: Tensor, is_active: Tensor, count: int) -> Tensor:

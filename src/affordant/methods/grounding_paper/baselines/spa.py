@@ -15,6 +15,7 @@ from affordant.methods.grounding_paper.base import (
     LAPTOP,
     CamMethod,
     PublishedSettings,
+    class_logits,
     of_action,
     unit_range,
 )
@@ -70,7 +71,7 @@ class SPA(CamMethod):
         middle = self.trunk.middle(inputs)
         last = self.trunk.last(middle)
         maps = self.classifier(last)
-        return self.grow(maps, middle, last), maps.mean((2, 3)).log_softmax(1), last.mean((2, 3))
+        return self.grow(maps, middle, last), class_logits(maps), last.mean((2, 3))
 
 
 def high_order_affinity(features: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from affordant.errors import UsageError
-from affordant.methods.grounding_paper.base import LAPTOP, ExocentricMethod, PublishedSettings
+from affordant.methods.grounding_paper.base import LAPTOP, ExocentricMethod, PublishedSettings, class_logits
 from affordant.training.loop import Batch
 
 
@@ -37,4 +37,4 @@ class TSCAM(ExocentricMethod):
         features = self.trunk(inputs)
         tokens, attention = features[:, :-1], features[:, -1:]
         maps = self.semantics(tokens)
-        return maps * attention, maps.mean((2, 3)).log_softmax(1), tokens.mean((2, 3))
+        return maps * attention, class_logits(maps), tokens.mean((2, 3))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from affordant.methods.grounding_paper.backbones import conv_block
-from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod
+from affordant.methods.grounding_paper.base import LAPTOP, CrossViewMethod, class_logits
 from affordant.methods.grounding_paper.cross_view.modules import (
     AIM,
     AUTHORS,
@@ -46,16 +46,16 @@ class CrossViewAG(CrossViewMethod):
             start_from_kaiming(self.aim, self.project, self.classifier)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        settings, count = self.settings, self.settings.exocentric_photos
+        settings, count, action = self.settings, self.settings.exocentric_photos, batch["action"]
         exocentric, egocentric = self.both_views(batch)
         exocentric, dictionary = self.aim(exocentric, count) if self.aim else (exocentric, None)
         projected = self.project(egocentric)
         pooled = self.classifier.embed(exocentric, count), self.classifier.embed(projected)
-        s, g = map(self.classifier.linear, pooled)
-        terms = {"cls": functional.cross_entropy(s, batch["action"]) + functional.cross_entropy(g, batch["action"])}
+        logits = [self.classifier.linear(each) for each in pooled]
+        terms = {"cls": functional.cross_entropy(logits[0], action) + functional.cross_entropy(logits[1], action)}
         if settings.acp:
             scale = settings.temperature**2 if settings.acp_times_t2 else 1
-            terms["acp"] = scale * acp_loss(s, g, settings.temperature)
+            terms["acp"] = scale * acp_loss(logits[0], logits[1], settings.temperature)
         transfer = self.transfer_loss(pooled, egocentric, projected, dictionary)
         return terms if transfer is None else terms | {"transfer": transfer}
 
@@ -75,7 +75,7 @@ class CrossViewAG(CrossViewMethod):
         features = self.trunk(inputs)
         projected = self.project(features)
         maps = self.classifier(projected)
-        return maps, maps.mean((2, 3)).log_softmax(1), projected.mean((2, 3)), features
+        return maps, class_logits(maps), projected.mean((2, 3)), features
 
     def for_inference(self) -> Self:
         network = copy.copy(self)

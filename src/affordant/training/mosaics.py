@@ -1,4 +1,4 @@
-"""Augmented training scenes with dense targets: crops, turns and mosaics of photos and empty surfaces."""
+"""Training pictures with dense targets: crops, turns and mosaics of photos and empty surfaces."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,70 +16,73 @@ from affordant.io.annotations.shapes import Annotation, MaskArray, Shapes
 from affordant.io.images import read_photo
 from affordant.structures.arrays import Box, Pixels, Size
 from affordant.training.empty_scenes import painted_surface, plain_patch
-
-UNKNOWN = -1
-FULL = 127  # targets run from 0 to this
+from affordant.training.targets import FULL, UNKNOWN
 
 _EMPTY_SHARE = 0.08
 _MOSAIC_SHARE = 0.25
+# How often a photo is drawn, beside one that leads: if it has only pseudo-labels or none, and if it shows people.
+_WEAK_WEIGHT, _PEOPLE_WEIGHT = 0.2, 0.08
+_RARITY = -0.3  # common kinds of photo still come up more often than rare ones, but less than in proportion
 
 
 @dataclass(frozen=True)
-class Subject:
+class PhotoLabels:
     """All that is known of one photo. Actions are indices."""
 
     photo: Path
     object: str
-    marks: dict[int, Annotation]
+    annotations: dict[int, Annotation]
     offers: frozenset[int]
     cannot: frozenset[int]
     shows_people: bool
 
     @property
-    def is_mined(self) -> bool:
-        return any(isinstance(marks, MaskArray) for marks in self.marks.values())
+    def has_pseudo_labels(self) -> bool:
+        return any(isinstance(annotation, MaskArray) for annotation in self.annotations.values())
 
 
 @dataclass(frozen=True)
-class Scene:
+class Picture:
     image: Pixels
     targets: NDArray[np.int8]  # actions x side x side, from 0 to FULL, or UNKNOWN
     offers: NDArray[np.int8]  # for each action 1, 0 or UNKNOWN
 
 
-def gather_subjects(examples: Sequence[Example], actions: Sequence[str], impossible: Impossible) -> list[Subject]:
+def label_photos(examples: Sequence[Example], actions: Sequence[str], impossible: Impossible) -> list[PhotoLabels]:
     """Join the examples of each photo. What one chair is filed under, every chair is taken to offer."""
     index = {action: position for position, action in enumerate(actions)}
     object_offers: dict[str, set[str]] = defaultdict(set)
     for example in examples:
         object_offers[example.object].add(example.action)
-    subjects = []
+    photos = []
     for group in by_photo(examples):
         objects = {example.object for example in group}
         offers = {example.action for example in group}.union(*(object_offers[name] for name in objects if name))
         cannot = refused_actions(impossible, group) - offers
-        marks = {index[each.action]: each.annotation for each in group if each.annotation and each.action in index}
+        annotations = {
+            index[each.action]: each.annotation for each in group if each.annotation and each.action in index
+        }
         offered, refused = (frozenset(index[name] for name in names if name in index) for names in (offers, cannot))
         shows_people = group[0].view == "exocentric"
         if shows_people:  # the object is tiny here, so a positive would teach that people offer the action
             offered = frozenset()
-        subjects.append(Subject(group[0].photo, group[0].object, marks, offered, refused, shows_people))
-    return subjects
+        photos.append(PhotoLabels(group[0].photo, group[0].object, annotations, offered, refused, shows_people))
+    return photos
 
 
-class SceneMaker:
-    def __init__(self, subjects: Sequence[Subject], action_count: int, size: int, side: int) -> None:
-        """Scenes are `size` pixels square, and their targets `side` cells."""
-        self._subjects, self._action_count, self._size, self._side = subjects, action_count, size, side
-        # Common kinds of photo still come up more often than rare ones, but less than in proportion.
-        leading = [bool(each.marks) and not each.is_mined for each in subjects]  # people's marks, if there are any
-        self.leading = leading if any(leading) else [bool(each.marks) for each in subjects]
-        kinds = [(each.object, leads, each.shows_people) for each, leads in zip(subjects, self.leading, strict=True)]
+class Mosaics:
+    def __init__(self, photos: Sequence[PhotoLabels], action_count: int, size: int, side: int) -> None:
+        """Pictures are `size` pixels square, and their targets `side` cells."""
+        self._photos, self._action_count, self._size, self._side = photos, action_count, size, side
+        # Photos with a dataset's own annotations lead, or those with pseudo-labels if there are none.
+        leading = [bool(each.annotations) and not each.has_pseudo_labels for each in photos]
+        self.leading = leading if any(leading) else [bool(each.annotations) for each in photos]
+        kinds = [(each.object, leads, each.shows_people) for each, leads in zip(photos, self.leading, strict=True)]
         counts = Counter(kinds)
-        weights = np.array([counts[kind] ** -0.3 * (1 if kind[1] else 0.08 if kind[2] else 0.2) for kind in kinds])
+        weights = np.array([counts[kind] ** _RARITY * _weight(*kind[1:]) for kind in kinds])
         self._chances = weights / weights.sum()
 
-    def make(self, random: np.random.Generator) -> Scene:
+    def make(self, random: np.random.Generator) -> Picture:
         image = Image.new("RGB", (self._size, self._size))
         targets = np.empty((self._action_count, self._side, self._side), np.int8)
         offers = []
@@ -94,42 +97,50 @@ class SceneMaker:
             targets[:, top:bottom, left:right] = tile.targets
             offers.append(tile.offers)
         stacked = np.stack(offers)
-        return Scene(np.asarray(image), targets, np.where(stacked.max(0) == 1, 1, stacked.min(0)).astype(np.int8))
+        return Picture(np.asarray(image), targets, np.where(stacked.max(0) == 1, 1, stacked.min(0)).astype(np.int8))
 
-    def _tile(self, size: Size, cells: Size, in_mosaic: bool, random: np.random.Generator) -> Scene:
-        subject = self._subjects[random.choice(len(self._subjects), p=self._chances)]
-        photo = read_photo(subject.photo, min_side=2 * self._size)
+    def _tile(self, size: Size, cells: Size, in_mosaic: bool, random: np.random.Generator) -> Picture:
+        labels = self._photos[random.choice(len(self._photos), p=self._chances)]
+        photo = read_photo(labels.photo, min_side=2 * self._size)
         targets = np.zeros((self._action_count, cells[1], cells[0]), np.int8)
         offers = np.zeros(self._action_count, np.int8)
         if random.random() < _EMPTY_SHARE * (2 if in_mosaic else 1):
             is_painted = random.random() < 0.5
             empty = painted_surface(size, random) if is_painted else plain_patch(photo.decoded, random).resize(size)
-            return Scene(np.asarray(empty), targets, offers)
+            return Picture(np.asarray(empty), targets, offers)
 
         picture = photo.decoded
-        masks = {action: Image.fromarray(marks.render(picture.size)) for action, marks in subject.marks.items()}
+        masks = {action: Image.fromarray(each.render(picture.size)) for action, each in labels.annotations.items()}
         # A box round a turned part would mostly cover background, and boxed photos are whole rooms.
-        is_boxed = any(isinstance(marks, Shapes) and marks.boxes for marks in subject.marks.values())
-        # Details of busy photos (a face, a lawn) are the only real examples of things that offer little.
-        if subject.shows_people and random.random() < 0.7:
-            zoom = random.uniform(0.25, 0.6)
-        elif not in_mosaic and random.random() < 0.25:
-            zoom = 1.0
-        elif is_boxed:
-            zoom = random.uniform(0.35, 0.6 if in_mosaic else 1.0)
-        else:
-            zoom = random.uniform(0.5 if masks else 0.85, 1.0 if in_mosaic else 1.25)
+        is_boxed = any(isinstance(each, Shapes) and each.boxes for each in labels.annotations.values())
+        zoom = _zoom(labels, is_boxed, in_mosaic, random)
         warp = _Warp.draw(picture.size, list(masks.values()), zoom, not is_boxed, random)
         border = np.median(np.asarray(picture.resize((8, 8)))[[0, -1]], axis=(0, 1)).astype(int)
         image = warp.apply(picture, size, tuple(border.tolist()))
 
-        for action in set(range(self._action_count)) - subject.cannot:
-            targets[action], offers[action] = (UNKNOWN, 1 if action in subject.offers else UNKNOWN)
+        for action in set(range(self._action_count)) - labels.cannot:
+            targets[action], offers[action] = (UNKNOWN, 1 if action in labels.offers else UNKNOWN)
         for action, mask in masks.items():
             targets[action] = np.asarray(warp.apply(mask, cells, 0)).clip(0, 1) * FULL + 0.5
             if targets[action].max() < FULL / 3:  # the part fell outside the crop
                 targets[action], offers[action] = UNKNOWN, UNKNOWN
-        return Scene(np.asarray(image), targets, offers)
+        return Picture(np.asarray(image), targets, offers)
+
+
+def _weight(leads: bool, shows_people: bool) -> float:
+    return 1 if leads else _PEOPLE_WEIGHT if shows_people else _WEAK_WEIGHT
+
+
+def _zoom(labels: PhotoLabels, is_boxed: bool, in_mosaic: bool, random: np.random.Generator) -> float:
+    """A crop's side as a share of the photo's."""
+    # Details of busy photos (a face, a lawn) are the only real examples of things that offer little.
+    if labels.shows_people and random.random() < 0.7:
+        return random.uniform(0.25, 0.6)
+    if not in_mosaic and random.random() < 0.25:
+        return 1.0
+    if is_boxed:
+        return random.uniform(0.35, 0.6 if in_mosaic else 1.0)
+    return random.uniform(0.5 if labels.annotations else 0.85, 1.0 if in_mosaic else 1.25)
 
 
 @dataclass(frozen=True)
