@@ -21,7 +21,7 @@ from tabletop.motion import SKIN_TONES
 from tabletop.objects import PAIRS, THINGS
 from tabletop.sensor import DISTANCE, depth_noise
 
-from affordant.evaluation.bootstrap import estimate_means
+from affordant.evaluation.subjects import estimate_gain
 from affordant.interaction.front_end import Streams
 from affordant.interaction.separation import OBJECT
 from affordant.interaction.stage import SIDE
@@ -125,7 +125,7 @@ def right_answers(request: Request, clips: ClipSet) -> Iterator[tuple[str, np.nd
         run = plan_run(request, name, clips, method, **own)
         if not run.result.exists():
             run.execute()
-        scores = Scores.of(run)
+        scores = run.read(Scores)
         yield name, scores.right(test, "object")
         if name == ALONE:
             yield ORACLE, scores.told_the_affordance(clips.select("train"), test).right(test, "object")
@@ -159,7 +159,7 @@ def main(dataset: Path | None = None, out: Path = RUNS) -> None:
             clips = plain if step == steps[0] else replace(plain, clips=[alter(clip, step) for clip in plain.clips])
             right = results[title, step] = dict(right_answers(request, clips))
             gains = [
-                estimate_means(100 * (right[name].astype(int) - right[ALONE]), subjects)[0]
+                estimate_gain(right[name], right[ALONE], subjects).in_percent()
                 for name in (ORACLE, OURS, "shuffled motion")
             ]
             share = f"{gains[1].mean / gains[0].mean:.0%}" if gains[0].mean >= 10 else ""

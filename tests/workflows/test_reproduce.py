@@ -19,7 +19,7 @@ pytest.importorskip("torch")
 from exports import keep_networks, mismatch
 
 import affordant
-from affordant.errors import UsageError
+from affordant.errors import InputError, UsageError
 from affordant.workflows.reproduction.grounding import COMPARED
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -160,6 +160,12 @@ def test_a_broken_table_goes_on_and_changed_data_is_trained_on_afresh():
     resumed = reproduce("ablation", seeds=1, overrides={"workers": 0})
     assert [is_done for _, is_done in resumed.runs] == [True] * 2 + [False] * 4
     assert resumed.tables == reproduce("ablation", seeds=1, out="unbroken").tables
+    scores = min(Path("runs").glob("*/*/scores.json"))
+    for content, cause in (("{", "damaged"), ('{"format_version": 2}', "newer release")):
+        scores.write_text(content)
+        with pytest.raises(InputError, match=cause):
+            reproduce("ablation", seeds=1)
+
     Image.new("RGB", (96, 80)).save(min(Path("AGD20K").glob("Seen/trainset/exocentric/*/*/*")))
     assert not any(is_done for _, is_done in reproduce("ablation", seeds=1, check=True).runs)
 

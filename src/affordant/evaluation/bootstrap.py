@@ -1,12 +1,12 @@
-"""Means and paired differences with 95% intervals. Rows of one group (a photo, a subject) are drawn together."""
+"""Means and paired differences with 95% intervals. Rows of one group, such as a photo, are drawn together."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-DRAWS = 1000
+_DRAWS = 1000
 LEAST_GROUPS = 6  # with fewer, even differences that all go one way come by chance more than one time in twenty
 _HALVES = 4000
 
@@ -20,16 +20,15 @@ class Estimate:
     def __format__(self, spec: str) -> str:
         return f"{self.mean:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
 
+    def in_percent(self) -> "Estimate":
+        return Estimate(100 * self.mean, 100 * self.low, 100 * self.high)
+
 
 def estimate_means(
-    values: ArrayLike,
-    groups: Sequence[Hashable],
-    classes: Sequence[Hashable] | None = None,
-    derive: Callable[[NDArray[np.float64]], NDArray[np.float64]] = np.asarray,
+    values: ArrayLike, groups: Sequence[Hashable], classes: Sequence[Hashable] | None = None
 ) -> list[Estimate]:
     """One estimate for each column of `values`. With `classes`, the mean of the classes' means.
 
-    `derive` turns each draw's means into the quantities wanted, such as their ratio.
 
     Groups get Dirichlet weights (the Bayesian bootstrap), so no draw can lose a class that has few rows.
     """
@@ -38,10 +37,10 @@ def estimate_means(
     members = np.eye(len(set(classes)))[_number(classes)] if classes else np.ones((len(table), 1))
 
     def mean(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return derive(((members.T @ (table * weights[:, None])) / (weights @ members)[:, None]).mean(axis=0))
+        return ((members.T @ (table * weights[:, None])) / (weights @ members)[:, None]).mean(axis=0)
 
     random = np.random.default_rng(0)
-    draws = [mean(random.exponential(size=group_ids.max() + 1)[group_ids]) for _ in range(DRAWS)]
+    draws = [mean(random.exponential(size=group_ids.max() + 1)[group_ids]) for _ in range(_DRAWS)]
     columns = np.stack([mean(np.ones(len(table))), *np.percentile(draws, [2.5, 97.5], axis=0)], axis=1)
     return [Estimate(*column) for column in columns.tolist()]
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import DatasetError, InputError
-from affordant.evaluation.bootstrap import Estimate, estimate_means
+from affordant.evaluation.bootstrap import Estimate
+from affordant.evaluation.subjects import error_reduction, estimate_accuracy
 from affordant.progress import Track, silent
 from affordant.recognition.config import Head
 from affordant.recognition.datasets import ClipSet, LabelledClip
@@ -36,36 +37,37 @@ class Evaluation:
         """`baseline` is an appearance model; without one, a model's own appearance scores serve, if it has them."""
         summary: dict[str, Any] = {"model": self.model.name, "clips": len(self.results), "not_scored": self.failures}
         summary["uncertain"] = sum(result.uncertain for result in self.results.values())
-        for head, names in self.model.config.labels.items():
-            if clips := self.scored(head):
-                right = np.array([self.results[clip].label(head) == clip.labels[head] for clip in clips])
-                classes = np.array([clip.labels[head] for clip in clips])
-                summary[head] = {
-                    "accuracy": _share(clips, right),
-                    "mean_confidence": float(
-                        np.mean([max(self.results[clip].probabilities[head].values()) for clip in clips])
-                    ),
-                    "by_class": {name: _share(clips, right, classes == name) for name in names if name in classes},
-                    "confusion": self.confusion(head).tolist(),
-                }
-        if "object" in summary and baseline is not self:
-            alone = {
-                clip.name: result.object if baseline else result.by_appearance
-                for clip, result in (baseline or self).results.items()
-            }
-            clips = [clip for clip in self.scored("object") if clip.name in alone]
-            wrong = [
-                [guess != clip.labels["object"] for guess in (self.results[clip].object, alone[clip.name])]
-                for clip in clips
-            ]
-            if any(alone.values()) and any(before for _, before in wrong):
-                summary["object"]["error_reduction"] = asdict(error_reduction(wrong, [clip.group for clip in clips]))
+        summary |= {head: self._scores(head) for head in self.model.config.labels if self.scored(head)}
+        if "object" in summary and baseline is not self and (reduction := self._error_reduction(baseline)):
+            summary["object"]["error_reduction"] = asdict(reduction)
         return summary
 
+    def _scores(self, head: Head) -> dict[str, Any]:
+        def accuracy(clips: Sequence[LabelledClip]) -> dict[str, float]:
+            is_right = [self.results[clip].label(head) == clip.labels[head] for clip in clips]
+            return {"count": len(clips), **asdict(estimate_accuracy(is_right, [clip.group for clip in clips]))}
 
-def error_reduction(wrong: Sequence[Sequence[bool]], subjects: Sequence[str]) -> Estimate:
-    """The share of a baseline's errors that a model removes. Each row is (the model erred, the baseline erred)."""
-    return estimate_means(wrong, subjects, derive=lambda errors: 1 - errors[:1] / errors[1:])[0]
+        clips = self.scored(head)
+        classes = {
+            name: [each for each in clips if each.labels[head] == name] for name in self.model.config.labels[head]
+        }
+        return {
+            "accuracy": accuracy(clips),
+            "mean_confidence": float(np.mean([max(self.results[clip].probabilities[head].values()) for clip in clips])),
+            "by_class": {name: accuracy(own) for name, own in classes.items() if own},
+            "confusion": self.confusion(head).tolist(),
+        }
+
+    def _error_reduction(self, baseline: "Evaluation | None") -> Estimate | None:
+        """None if appearance alone gives no answers, or makes no errors."""
+        results = (baseline or self).results.items()
+        alone = {clip.name: result.object if baseline else result.by_appearance for clip, result in results}
+        clips = [clip for clip in self.scored("object") if clip.name in alone]
+        was_right = [alone[clip.name] == clip.labels["object"] for clip in clips]
+        if all(was_right) or not any(alone.values()):
+            return None
+        is_right = [self.results[clip].object == clip.labels["object"] for clip in clips]
+        return error_reduction(is_right, was_right, [clip.group for clip in clips])
 
 
 def evaluate(model: RecognitionModel, data: ClipSet, split: str = "test", track: Track = silent) -> Evaluation:
@@ -96,8 +98,3 @@ def check_known(clips: Sequence[LabelledClip], labels: dict[Head, tuple[str, ...
                 raise DatasetError(
                     f"{clip.name}: training never saw the {head} {clip.labels[head]!r}; it saw: {', '.join(names)}"
                 )
-
-
-def _share(clips: Sequence[LabelledClip], right: NDArray[np.bool_], chosen: Any = slice(None)) -> dict[str, float]:
-    groups = np.array([clip.group for clip in clips])[chosen].tolist()
-    return {"count": len(groups), **asdict(estimate_means(right[chosen], groups)[0])}

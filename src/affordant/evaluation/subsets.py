@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 SIZES = ("Big", "Middle", "Small")
 CLUTTER, OFF_CENTRE, SEVERAL = "background_clutter", "off_centre", "multiple_objects"
 
+BIG_ABOVE, SMALL_BELOW = 0.1, 0.03  # the part's share of the photo, as in the paper
+_BORDER, _EDGE, _CLUTTERED = SIDE // 8, 10, 0.2  # pixels, grey levels a pixel, and the border's share that is edges
+_OFF_CENTRE = 0.25  # of the side
+_GAP, _LEAST_PIECE = 4, 0.1  # pixels by which pieces are grown, and a piece's share of the largest
 _SPELLINGS = {"bc": CLUTTER, "ncp": OFF_CENTRE, "off_center": OFF_CENTRE, "mo": SEVERAL}
 _REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "description"}
 _YES, _NO = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", ""}
@@ -53,7 +57,8 @@ def find_subsets(examples: Sequence[Example], attribute_file: Path | None, other
         assert example.annotation
         photo = read_photo(example.photo, min_side=SIDE)
         region = truth_region(to_scoring_size(example.annotation.render(photo.size), "averaged"))
-        members["Big" if region.mean() > 0.1 else "Middle" if region.mean() >= 0.03 else "Small"].add(example)
+        share = region.mean()
+        members["Big" if share > BIG_ABOVE else "Middle" if share >= SMALL_BELOW else "Small"].add(example)
         for name in computed & _estimate(photo.resized((SIDE, SIDE)), region):
             members[name].add(example)
     return Subsets(members, computed)
@@ -61,18 +66,18 @@ def find_subsets(examples: Sequence[Example], attribute_file: Path | None, other
 
 def _estimate(pixels: Pixels, region: NDArray[np.bool_]) -> set[str]:
     """The paper's annotators judged these by eye, and it states no thresholds; these rules are ours."""
-    border = np.pad(np.zeros((SIDE - 56, SIDE - 56), bool), 28, constant_values=True) & ~region
-    edges = np.hypot(*np.gradient(pixels.mean(axis=2))) > 10
+    border = np.pad(np.zeros((SIDE - 2 * _BORDER,) * 2, bool), _BORDER, constant_values=True) & ~region
+    edges = np.hypot(*np.gradient(pixels.mean(axis=2))) > _EDGE
     offset = np.linalg.norm(np.argwhere(region).mean(axis=0) / SIDE - 0.5)
     grown = region
-    for _ in range(4):  # pieces that nearly touch are one part
+    for _ in range(_GAP):  # pieces that nearly touch are one part
         around = np.pad(grown, 1)
         grown = grown | around[:-2, 1:-1] | around[2:, 1:-1] | around[1:-1, :-2] | around[1:-1, 2:]
     parts = np.bincount(label_components(grown)[0][region])
     found = {
-        CLUTTER: edges[border].sum() > 0.2 * border.sum(),
-        OFF_CENTRE: offset > 0.25,
-        SEVERAL: (parts > 0.1 * parts.max()).sum() > 1,
+        CLUTTER: edges[border].sum() > _CLUTTERED * border.sum(),
+        OFF_CENTRE: offset > _OFF_CENTRE,
+        SEVERAL: (parts > _LEAST_PIECE * parts.max()).sum() > 1,
     }
     return {name for name, holds in found.items() if holds}
 

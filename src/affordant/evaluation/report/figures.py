@@ -30,8 +30,8 @@ def inner_workings(evaluation: Evaluation, exocentric: Sequence[Example]) -> Ite
     if model is None or "embedding" not in _outputs(model, examples[0]):
         return
     rows = ((each["embedding"], each["evidence"]) for each in (_outputs(model, example) for example in examples))
-    embeddings, evidence = map(np.stack, zip(*rows, strict=True))
-    chances = softmax(evidence, axis=1)
+    embeddings, logits = map(np.stack, zip(*rows, strict=True))
+    chances = softmax(logits, axis=1)
     charts = [
         ("co-relation of actions: the mean of qq'", matrix_plot(chances.T @ chances / len(chances), model.actions))
     ]

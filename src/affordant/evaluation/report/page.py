@@ -14,14 +14,15 @@ from jinja2 import Environment
 from PIL import Image
 
 from affordant.errors import UsageError
+from affordant.evaluation.report.cases import SHARE_SCORES
 from affordant.files import atomic, sha256, write_bytes
 from affordant.grounding.metrics import Scores
 from affordant.io.tables import write_table
 
 INTERVAL = ("mean", "low", "high")
 _MAP_COLUMNS = ("model", "kind", "group", "pairs", *(f"{name}_{part}" for name in Scores._fields for part in INTERVAL))
-SHARES = ("offered", "wrongly_offered", "found", "named")
-PHOTO_COLUMNS = (*_MAP_COLUMNS, *(f"{name}_{part}" for name in SHARES for part in INTERVAL), "action", "object")
+_SHARE_COLUMNS = tuple(f"{score.key}_{part}" for score in SHARE_SCORES for part in INTERVAL)
+PHOTO_COLUMNS = (*_MAP_COLUMNS, *_SHARE_COLUMNS, "action", "object")
 _KNOWN_HEADERS = (_MAP_COLUMNS, PHOTO_COLUMNS)  # the first is that of release 0.1.0
 CLIP_COLUMNS = ("model", "label", "class", "clips", *INTERVAL)
 _OPENING_BYTES = 4096

@@ -14,7 +14,7 @@ from affordant.evaluation.report.conclusion import by_merit, conclude
 from affordant.evaluation.report.figures import inner_workings
 from affordant.evaluation.report.page import PHOTO_COLUMNS, Section, write_page
 from affordant.evaluation.report.tables import costs_table, csv_rows, differences_table, means_table
-from affordant.evaluation.subsets import find_subsets
+from affordant.evaluation.subsets import BIG_ABOVE, SMALL_BELOW, find_subsets
 
 _SPLITS = {"train": "training", "val": "validation", "test": "test"}
 _FEW = f"A row of under {LEAST_GROUPS} photos gets no interval and no bold."
@@ -62,8 +62,8 @@ def write_report(
         Section("By object", _FEW, [means_table(by_object, MAP_SCORES)]),
         Section(
             "By subset",
-            "Big parts cover over 10% of the photo, and small ones under 3%. A computed attribute is an estimate "
-            "from the photo and its truth, since no attribute file gave it.",
+            f"Big parts cover over {BIG_ABOVE:.0%} of the photo, and small ones under {SMALL_BELOW:.0%}. A computed "
+            "attribute is an estimate from the photo and its truth, since no attribute file gave it.",
             [means_table(by_subset, MAP_SCORES)],
         ),
     ]

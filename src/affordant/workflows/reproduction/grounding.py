@@ -17,19 +17,20 @@ from affordant.evaluation.subsets import find_subsets
 from affordant.files import atomic
 from affordant.methods import FOR_PHOTOS, method_name
 from affordant.workflows.loading import load_grounder
-from affordant.workflows.reproduction.grounding_runs import Runs, Source, read_scores, read_settings
+from affordant.workflows.reproduction.grounding_runs import Runs, Source, read_scores, read_sources
 from affordant.workflows.reproduction.plan import Paper, Plan, Request, Run, Table
 
 OURS = "cross-view-ag-plus"
 SALIENCY = ("egogaze", "deepgaze-ii")
 COMPARED = (*SALIENCY, "eil", "spa", "ts-cam", "bas", "hotspots", "cross-view-ag", OURS, "locate")
+MODULES = ("aim", "cft", "acp")
 ABLATION = {
-    "none": "",
-    "AIM": "aim",
-    "ACP": "acp",
-    "AIM + ACP": "aim acp",
-    "AIM + CFT": "aim cft",
-    "all": "aim cft acp",
+    "none": (),
+    "AIM": ("aim",),
+    "ACP": ("acp",),
+    "AIM + ACP": ("aim", "acp"),
+    "AIM + CFT": ("aim", "cft"),
+    "all": MODULES,
 }
 SWEEPS = {"temperature": (0.5, 1, 2, 4, 8), "channels": (64, 128, 256, 512, 1024), "rank": (8, 16, 32, 64, 128)}
 LAPTOP_SWEEPS = {"temperature": (0.5, 1, 2, 4), "channels": (16, 32, 64, 128), "rank": (4, 8, 16, 32)}
@@ -45,7 +46,7 @@ class GroundingPaper(Paper):
         self._methods = list(dict.fromkeys(map(method_name, request.methods)))
         for method in self._methods:  # before the data is read
             FOR_PHOTOS.find(method)
-        self._runs, self._sources = Runs(request), read_settings(request.dataset, request.track)
+        self._runs, self._sources = Runs(request), read_sources(request.dataset, request.track)
 
     def plan(self, table: str) -> Plan:
         if table != "comparison" and self._methods:
@@ -111,8 +112,8 @@ class GroundingPaper(Paper):
         first = self.request.settings(FOR_PHOTOS.find(OURS).presets).seed
         seeds = range(first, first + self.request.seeds)
 
-        def repeats(source: Source, modules: str) -> list[Run]:
-            switches = {module: module in modules for module in ("aim", "cft", "acp")}
+        def repeats(source: Source, modules: Sequence[str]) -> list[Run]:
+            switches = {module: module in modules for module in MODULES}
             return [self._runs.scores(OURS, source, **switches, seed=seed) for seed in seeds]
 
         runs = {source: [repeats(source, modules) for modules in ABLATION.values()] for source in self._sources}

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from affordant.datasets import Dataset, Example, TestSet, hold_out, read_dataset
@@ -16,8 +15,8 @@ from affordant.datasets.agd20k import SETTINGS, has_extended_test_set
 from affordant.datasets.check import sort_out_unusable
 from affordant.datasets.examples import check_folder
 from affordant.datasets.impossible import read_impossible
-from affordant.errors import DatasetError, InputError
-from affordant.files import file_safe, find_child, read_bytes, sha256, write_json
+from affordant.errors import DatasetError
+from affordant.files import file_safe, find_child, sha256, write_json
 from affordant.grounding.metrics import Scores
 from affordant.methods import FOR_PHOTOS
 from affordant.methods.base.grounding import GroundingMethod, GroundingSettings
@@ -25,7 +24,7 @@ from affordant.progress import Track
 from affordant.runtime.folder import CONFIG_FILE
 from affordant.training.loop import start
 from affordant.training.workspace import Workspace
-from affordant.workflows.reproduction.plan import Request, Run
+from affordant.workflows.reproduction.plan import FORMAT_VERSION, Request, Run
 from affordant.workflows.training.fingerprints import photo_fingerprint
 from affordant.workflows.training.photo_job import Job, usable_examples
 from affordant.workflows.training.photos import fit_job, write_trained
@@ -65,7 +64,7 @@ class Source:
         return examples, _digest(examples)
 
 
-def read_settings(root: Path, track: Track) -> list[Source]:
+def read_sources(root: Path, track: Track) -> list[Source]:
     """Seen and Unseen. Without an Unseen folder, it is made by holding objects out, if the data has them."""
 
     def test_sets(folder: Path) -> dict[TestSet, Dataset]:
@@ -112,11 +111,15 @@ class Runs:
 
         def execute() -> None:
             workspace, job = self._workspace(result.parent), self._job(method, settings, source)
-            trained, device = fit_job(job, workspace, self._request.device, self._request.track), self._request.device
+            trained = fit_job(job, workspace, self._request.device, self._request.track)
             assert trained
-            place, known = start(device).device, [each for each in examples if each.action in job.actions]
-            pairs = job.score(trained.network.to(place), known, place)
-            write_json(result, _StoredScores(1, Scores(*np.mean([pair.scores for pair in pairs], axis=0).tolist())))
+            device, known = (
+                start(self._request.device).device,
+                [each for each in examples if each.action in job.actions],
+            )
+            pairs = job.score(trained.network.to(device), known, device)
+            means = Scores(*np.mean([pair.scores for pair in pairs], axis=0).tolist())
+            write_json(result, _StoredScores(FORMAT_VERSION, means))
             workspace.clean_up()
 
         name = ", ".join([method, source.name, *(f"{key}={value}".lower() for key, value in own.items())])
@@ -151,10 +154,7 @@ class Runs:
 
 
 def read_scores(run: Run) -> Scores:
-    try:
-        return msgspec.json.decode(read_bytes(run.result), type=_StoredScores).scores
-    except ValueError as error:
-        raise InputError(f"{run.result}: damaged ({error}); delete it, and the run is repeated") from error
+    return run.read(_StoredScores).scores
 
 
 def _digest(examples: list[Example]) -> str:

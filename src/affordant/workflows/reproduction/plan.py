@@ -3,10 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
+import msgspec
+
+from affordant.errors import InputError
+from affordant.files import read_bytes
 from affordant.progress import Track
 from affordant.training.settings import AnySettings, choose_settings, setting_name
+
+FORMAT_VERSION = 1  # of a run's `scores.json`
+_Stored = TypeVar("_Stored")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,21 @@ class Run:
     result: Path  # the file that `execute` writes last; while it exists, the run is not repeated
     check: Callable[[], object]  # raises whatever would stop `execute`, without training
     execute: Callable[[], object]  # resumes after a break
+
+    def read(self, kind: type[_Stored]) -> _Stored:
+        """A result that is JSON."""
+        content = read_bytes(self.result)
+        try:
+            if msgspec.json.decode(content, type=_Header).format_version > FORMAT_VERSION:
+                raise InputError(f"{self.result}: written by a newer release; upgrade affordant")
+            return msgspec.json.decode(content, type=kind)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self.result}: damaged ({error}); delete it, and the run is repeated") from error
+
+
+@dataclass(frozen=True)
+class _Header:
+    format_version: int
 
 
 @dataclass(frozen=True)
@@ -83,10 +105,10 @@ class Paper:
     """A subclass has one method for each name in `tables`, which gives its `Plan` and trains nothing."""
 
     presets: ClassVar[tuple[str, ...]]
-    tables: ClassVar[tuple[str, ...]]  # a hyphen in a name is an underscore in its method's
+    tables: ClassVar[tuple[str, ...]]
 
     def __init__(self, request: Request) -> None:
         self.request = request
 
     def plan(self, table: str) -> Plan:
-        return getattr(self, table.replace("-", "_"))()
+        return getattr(self, table)()

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import DatasetError, UsageError
-from affordant.evaluation.bootstrap import estimate_means
-from affordant.evaluation.clips import error_reduction
+from affordant.evaluation.subjects import error_reduction, estimate_accuracy
 from affordant.methods.recognition_paper.single_stream import AppearanceCNN
 from affordant.recognition.config import HEADS, Head
 from affordant.recognition.datasets import LabelledClip, read_clips
@@ -114,12 +113,14 @@ class RecognitionPaper(Paper):
         for held in (names[first::_MOST_FOLDS] for first in range(min(len(names), _MOST_FOLDS))):
             split = [replace(clip, split="test" if clip.group in held else "train") for clip in clips]
             name = f"{DEFAULT} without subject {', '.join(held)}"
-            runs |= dict.fromkeys(held, plan_run(self.request, name, replace(self._clips, clips=split), DEFAULT, True))
+            runs |= dict.fromkeys(
+                held, plan_run(self.request, name, replace(self._clips, clips=split), DEFAULT, exported=True)
+            )
 
         def tabulate() -> Iterator[Table]:
             rows, shares = [], []
             for name in names:
-                scores, own = Scores.of(runs[name]), [clip for clip in clips if clip.group == name]
+                scores, own = runs[name].read(Scores), [clip for clip in clips if clip.group == name]
                 shares.append([100 * scores.right(own, head).mean() for head in scores.labels])
                 unlabelled = sum(not scores.logits.get(clip.name) for clip in own)
                 rows.append([name, str(len(own)), *(f"{each:.1f}" for each in shares[-1]), str(unlabelled)])
@@ -132,31 +133,28 @@ class RecognitionPaper(Paper):
         return Plan(list(runs.values()), tabulate)
 
     def _row(self, name: str, method: str, head: Head = "object", **own: object) -> _Row:
-        return _Row(name, plan_run(self.request, name, self._clips, method, False, **own), head)
+        return _Row(name, plan_run(self.request, name, self._clips, method, exported=False, **own), head)
 
     def _plan(self, title: str, rows: Sequence[_Row], notes: Sequence[str] = ()) -> Plan:
         compared = any(row.head == "object" for row in rows)
         baseline = self._row(_BASELINE, "appearance-cnn")
 
         def tabulate() -> Iterator[Table]:
-            cells = []
-            for row in rows:
-                clips = [clip for clip in self._clips.select("test") if row.head in clip.labels]
-                right, subjects, reduction = self._right(row, clips), [clip.group for clip in clips], ""
-                if (
-                    row.head == "object"
-                    and row.name != _BASELINE
-                    and not (before := self._right(baseline, clips)).all()
-                ):
-                    reduction = f"{error_reduction(np.column_stack([~right, ~before]).tolist(), subjects):.0%}"
-                cells.append([row.name, row.head, f"{estimate_means(100 * right, subjects)[0]:.1f}", reduction])
+            cells = [self._cells(row, baseline) for row in rows]
             header = ["network", "label", "accuracy, %", "error reduction over the appearance CNN"][: 3 + compared]
             count = len(self._clips.select("test"))
             yield Table(f"{title}, {count} test clips", header, [each[: len(header)] for each in cells], notes)
 
         return Plan([row.run for row in (*[baseline] * compared, *rows)], tabulate)
 
+    def _cells(self, row: _Row, baseline: _Row) -> list[str]:
+        clips = [clip for clip in self._clips.select("test") if row.head in clip.labels]
+        right, subjects, reduction = self._right(row, clips), [clip.group for clip in clips], ""
+        if row.head == "object" and row.name != baseline.name and not (before := self._right(baseline, clips)).all():
+            reduction = f"{error_reduction(right, before, subjects):.0%}"
+        return [row.name, row.head, f"{estimate_accuracy(right, subjects).in_percent():.1f}", reduction]
+
     def _right(self, row: _Row, clips: Sequence[LabelledClip]) -> NDArray[np.bool_]:
-        scores = Scores.of(row.run)
+        scores = row.run.read(Scores)
         scores = scores.told_the_affordance(self._clips.select("train"), clips) if row.is_oracle else scores
         return scores.right(clips, row.head, row.output)

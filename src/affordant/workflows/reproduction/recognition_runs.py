@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from affordant.errors import DatasetError, InputError
 from affordant.evaluation.clips import check_known
-from affordant.files import read_bytes, write_json
+from affordant.files import write_json
 from affordant.methods import FOR_CLIPS
 from affordant.methods.base.recognition import RecognitionMethod, RecognitionSettings
 from affordant.methods.recognition_paper.gst import Sequences
@@ -22,7 +21,7 @@ from affordant.recognition.datasets import ClipSet, LabelledClip
 from affordant.recognition.runtime import RecognitionModel
 from affordant.training.loop import start, try_step
 from affordant.training.workspace import Workspace
-from affordant.workflows.reproduction.plan import Request, Run
+from affordant.workflows.reproduction.plan import FORMAT_VERSION, Request, Run
 from affordant.workflows.training.clips import choose_data, fit_method, write_trained
 from affordant.workflows.training.fingerprints import clip_fingerprint
 
@@ -36,16 +35,9 @@ Logits = dict[str, list[float]]  # by label
 class Scores:
     """`scores.json`. A clip that got no label has no logits, and counts as wrong."""
 
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     labels: dict[Head, tuple[str, ...]]
     logits: dict[str, Logits] = field(default_factory=dict)  # by clip
-
-    @classmethod
-    def of(cls, run: Run) -> "Scores":
-        try:
-            return msgspec.json.decode(read_bytes(run.result), type=cls)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{run.result}: damaged ({error}); delete its folder to train it again") from error
 
     def right(self, clips: Sequence[LabelledClip], head: Head, output: str | None = None) -> NDArray[np.bool_]:
         found = (self.logits.get(clip.name, {}).get(output or head) for clip in clips)
@@ -54,10 +46,8 @@ class Scores:
 
     def told_the_affordance(self, training: Sequence[LabelledClip], test: Sequence[LabelledClip]) -> "Scores":
         """The oracle: each object's logit gains the log of how often that object has the clip's true affordance."""
-        names, pairs = (
-            self.labels["object"],
-            {name: np.zeros(len(self.labels["object"])) for name in self.labels["affordance"]},
-        )
+        names = self.labels["object"]
+        pairs = {affordance: np.zeros(len(names)) for affordance in self.labels["affordance"]}
         for clip in training:
             pairs[clip.labels["affordance"]][names.index(clip.labels["object"])] += 1
         totals = np.sum(list(pairs.values()), axis=0)
