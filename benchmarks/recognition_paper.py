@@ -5,6 +5,7 @@ python benchmarks/recognition_paper.py speed scale
 
 import json
 import os
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -68,24 +69,20 @@ def speed(source: Path, clips: ClipSet, out: Path) -> None:
     views = []
     groups = describe(streams, lambda view: views.append(view) or model._encoder(view))
     feeds = {name: values[None] for name, values in groups.items()}
+
+    def passes_and_head() -> object:
+        return list(map(model._encoder, views)), model._network.run(**feeds)
+
+    jobs = {
+        f"{BEST_FUSION}, `paper` size, eager PyTorch": partial(network, *pictures),
+        f"`sensorimotor`: its {len(views)} encoder passes and head": passes_and_head,
+        "`sensorimotor`: from the streams, with its pictures and histograms": partial(
+            model.recognize_streams, streams, ""
+        ),
+        f"`recognize`: from a raw clip of {len(list(raw.depth.iterdir()))} frames": partial(model.recognize, raw),
+    }
     with torch.inference_mode():
-        times = median_times(
-            {
-                f"{BEST_FUSION}, `paper` size, eager PyTorch": lambda: network(*pictures),
-                f"`sensorimotor`: its {len(views)} encoder passes and head": lambda: (
-                    list(map(model._encoder, views)),
-                    model._network.run(**feeds),
-                ),
-                "`sensorimotor`: from the streams, with its pictures and histograms": lambda: model.recognize_streams(
-                    streams, ""
-                ),
-                f"`recognize`: from a raw clip of {len(list(raw.depth.iterdir()))} frames": lambda: model.recognize(
-                    raw
-                ),
-            },
-            rounds=3,
-            calls=3,
-        )
+        times = median_times(jobs, rounds=3, calls=3)
     peer = next(iter(times.values()))
     print_table(
         ("", "time", "speed-up"), [(name, f"{each:.0f} ms", f"{peer / each:.1f}x") for name, each in times.items()]

@@ -9,6 +9,8 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from affordant.structures.pose import moved
+
 MAX_OPENING = 0.08
 FORCE = 70  # newtons with which each finger presses
 FINGER_SPEED = 0.05
@@ -59,7 +61,7 @@ class Grasp:
 
     def corners(self) -> np.ndarray:
         """Of each box in the world, 7 x 8 x 3."""
-        return (outline(self.opening) @ self.pose[:3, :3].T + self.pose[:3, 3]).reshape(-1, 8, 3)
+        return moved(self.pose, outline(self.opening)).reshape(-1, 8, 3)
 
     def clear_of_table(self, gap: float) -> "Grasp":
         """Raised, if need be, until all of the hand is `gap` above the table."""

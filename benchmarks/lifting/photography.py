@@ -10,6 +10,7 @@ from scans.rendering import Renderer
 from scans.world import Prop, World
 
 from affordant import Camera
+from affordant.structures.pose import moved
 from lifting import stereo
 from lifting.dropping import to_mesh, to_world
 from lifting.solids import Solid
@@ -46,7 +47,7 @@ class Picture:
     def points(self, mask: np.ndarray) -> np.ndarray:
         """The true points in the world, N x 3, of these pixels."""
         seen = CAMERA.ray_grid(CAMERA.size)[mask] * self.true_depth[mask, None]
-        return seen @ self.camera_pose[:3, :3].T + self.camera_pose[:3, 3]
+        return moved(self.camera_pose, seen.astype(float))
 
 
 class Studio:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from PIL import Image, ImageDraw
 
+from affordant.structures.pose import moved
 from lifting.dropping import to_world
 from lifting.hand import Grasp
 from lifting.scenes import Scene, Target
@@ -20,7 +21,7 @@ def draw_attempt(scene: Scene, target: Target, grasp: Grasp | None, caption: str
     to_camera = np.linalg.inv(picture.camera_pose)
 
     def project(points: np.ndarray) -> np.ndarray:
-        return picture.camera.project(points @ to_camera[:3, :3].T + to_camera[:3, 3])
+        return picture.camera.project(moved(to_camera, points))
 
     middle = picture.points(picture.instances == target.index).mean(axis=0)
     reach = SPAN / 2 * picture.camera.fx / (to_camera[2] @ (*middle, 1))

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from affordant.structures.arrays import Box
+from affordant.structures.boxes import areas, intersections
+from affordant.structures.mask import bounds
 from scans.rendering import Shot
 from scans.world import World
 
@@ -38,25 +41,15 @@ def label(world: World, shot: Shot) -> list[Labelled]:
 
 def unambiguous_parts(owner: Labelled, objects: Sequence[Labelled]) -> dict[str, np.ndarray]:
     """The visible parts for which `owner` has the smallest box that holds most of theirs, of those with such a part."""
-    area = _area(_box(owner.mask))
-    rivals = [(each, box) for each in objects if each is not owner and _area(box := _box(each.mask)) <= area]
+    area = areas(bounds(owner.mask))
+    rivals = [(each, box) for each in objects if each is not owner and areas(box := bounds(each.mask)) <= area]
     return {
         name: mask
         for name, mask in owner.parts.items()
         if np.count_nonzero(mask) >= FEWEST_PART_PIXELS
-        and not any(name in each.parts and _holds_most(box, _box(mask)) for each, box in rivals)
+        and not any(name in each.parts and _holds_most(box, bounds(mask)) for each, box in rivals)
     }
 
 
-def _box(mask: np.ndarray) -> np.ndarray:
-    """The top left corner and the bottom right, 2 x 2."""
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    return np.array([(columns[0], rows[0]), (columns[-1] + 1, rows[-1] + 1)])
-
-
-def _area(box: np.ndarray) -> int:
-    return (box[1] - box[0]).prod()
-
-
-def _holds_most(outer: np.ndarray, inner: np.ndarray) -> bool:
-    return _area(inner.clip(*outer)) > _area(inner) / 2
+def _holds_most(outer: Box, inner: Box) -> bool:
+    return intersections(outer, inner).item() > areas(inner).item() / 2

@@ -48,11 +48,8 @@ def plain_props(rng: np.random.Generator, of_each: int = 5) -> list[Prop]:
     return props
 
 
-def build_spec(props: Sequence[Prop]) -> mujoco.MjSpec:
-    """Left uncompiled, so that a gripper can be added. A prop's body, joint, geom and texture all have its name.
-
-    Scans collide as their convex hulls.
-    """
+def _build_spec(props: Sequence[Prop]) -> mujoco.MjSpec:
+    """A prop's body, joint, geom and texture all have its name. Scans collide as their convex hulls."""
     spec = mujoco.MjSpec()
     spec.option.timestep = 0.004
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -105,9 +102,9 @@ def _add_material(
 class World:
     """One model serves many scenes, since compiling takes seconds: props that aren't in a scene are put away."""
 
-    def __init__(self, props: Sequence[Prop], spec: mujoco.MjSpec | None = None) -> None:
+    def __init__(self, props: Sequence[Prop]) -> None:
         self.props = {prop.name: prop for prop in props}
-        self.model = (spec or build_spec(props)).compile()
+        self.model = _build_spec(props).compile()
         self.data = mujoco.MjData(self.model)
         self.present: list[Prop] = []
         mujoco.mj_kinematics(self.model, self.data)

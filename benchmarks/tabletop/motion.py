@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from trimesh import creation
 
+from affordant.interaction.separation import HAND, OBJECT
 from tabletop.objects import Thing
 
 # Light to dark, as sRGB.
 SKIN_TONES = ((246, 214, 190), (224, 178, 140), (190, 138, 96), (146, 96, 62), (100, 64, 44), (62, 42, 32))
-HAND, OBJECT = 1, 2
 
 _CAPSULE = creation.capsule(1, 1, count=(8, 6))
 _CAPSULE_END = (_CAPSULE.vertices[:, 2] > _CAPSULE.vertices[:, 2].mean()).astype(float)

@@ -9,9 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
+from trimesh import Trimesh, sample, util
 
 from affordant.files import write_bytes
-from tabletop.motion import HAND, OBJECT, Subject, Take
+from affordant.interaction.separation import HAND, OBJECT
+from tabletop.motion import Subject, Take
 from tabletop.objects import PAIRS, SIZES, THINGS
 from tabletop.sensor import CAMERA, Frame, Sensor, measure
 
@@ -70,8 +72,6 @@ class Recording:
 
     def contacts(self, view: int) -> np.ndarray:
         """Where the hand's surface first meets the object's, in the camera's frame."""
-        from trimesh import Trimesh, sample, util
-
         pieces = self.take.pieces(self.take.touch_frame)
         meshes = [Trimesh(piece.vertices, piece.faces, process=False) for piece in pieces if piece.label == OBJECT]
         surface = sample.sample_surface(util.concatenate(meshes), 4000, seed=0)[0]

@@ -10,12 +10,12 @@ from scipy import ndimage
 from affordant import Camera
 from affordant.geometry.registration import points_in_colour_frame
 from affordant.grounding.lifting import AlignedDepth
+from affordant.interaction.separation import HAND, OBJECT
 from affordant.io.depth import read_depth
 from affordant.io.images import read_photo
 from affordant.structures.affordance import Affordance
 from affordant.structures.arrays import resize_map
 from affordant.structures.window import Window
-from tabletop.motion import HAND, OBJECT
 from tabletop.recordings import Recording
 from tabletop.sensor import CAMERA
 

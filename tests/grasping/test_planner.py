@@ -33,16 +33,17 @@ def test_a_bar_is_taken_across_its_width_without_touching_anything(width, height
     assert pose_of(best.position, best.quaternion) == pytest.approx(best.pose, abs=1e-5)
 
 
-@settings(max_examples=15)
-@given(st.integers(0, 10_000), st.sampled_from(["franka", "robotiq-2f-85"]))
-def test_no_grasp_in_clutter_meets_a_neighbour(seed, name):
-    rng, gripper = np.random.default_rng(seed), Gripper.named(name)
-    places = [(rng.uniform(-0.08, 0.08), side * rng.uniform(0.06, 0.13)) for side in (-1, 1)]
-    others = [Block((*rng.uniform(0.03, 0.06, 2), rng.uniform(0.01, 0.12)), at, rng.uniform(0, 90)) for at in places]
-    shot = Shot([BAR, *others], camera_at(rng.uniform(55, 85), rng.uniform(0, 360)))
-    grasps = shot.grasps(gripper=gripper)
-    assert grasps or grasps.reason
-    assert all(shot.pinches(each, gripper) and not shot.hits(each, gripper) for each in grasps[:3])
+@pytest.mark.parametrize("name", ["franka", "robotiq-2f-85"])
+def test_most_bars_in_clutter_get_a_grasp_and_none_meets_a_neighbour(name):
+    gripper, offered = Gripper.named(name), 0
+    for rng in map(np.random.default_rng, range(8)):
+        places = [(rng.uniform(-0.08, 0.08), side * rng.uniform(0.06, 0.13)) for side in (-1, 1)]
+        others = [Block((*rng.uniform(0.03, 0.06, 2), rng.uniform(0.01, 0.12)), x, rng.uniform(0, 90)) for x in places]
+        shot = Shot([BAR, *others], camera_at(rng.uniform(55, 85), rng.uniform(0, 360)))
+        grasps = shot.grasps(gripper=gripper)
+        offered += bool(grasps)
+        assert all(shot.pinches(each, gripper) and not shot.hits(each, gripper) for each in grasps[:3])
+    assert offered > 4
 
 
 def test_a_tall_neighbour_moves_the_grasp_to_the_free_end():
