@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from affordant.geometry.plane import Plane
+from affordant.geometry.points import thinned
 from affordant.structures.arrays import Floats
 from affordant.structures.camera import Array, Camera
 from affordant.structures.pose import moved
@@ -37,8 +38,8 @@ class RigidTracker:
     """`pose` takes the thing from where it rested to where it is now."""
 
     def __init__(self, points: Array, plane: Plane, noise: float) -> None:
-        self._seen, self._noise = _thin(points, _ICP_POINTS).astype(float), noise
-        self._surface = KDTree(np.concatenate([_thin(points, 3000), _hidden_sides(points, plane)]))
+        self._seen, self._noise = thinned(points, _ICP_POINTS).astype(float), noise
+        self._surface = KDTree(np.concatenate([thinned(points, 3000), _hidden_sides(points, plane)]))
         self.pose, self._last_step = np.eye(4), np.eye(4)
 
     def displacement(self) -> float:
@@ -83,7 +84,7 @@ class RigidTracker:
 
     def _refine(self, pose: Array, points: Array) -> Array:
         to_rest = np.linalg.inv(pose)
-        points = _thin(points[self._is_in_box(moved(to_rest, points), _ICP_MARGIN)], _ICP_POINTS)
+        points = thinned(points[self._is_in_box(moved(to_rest, points), _ICP_MARGIN)], _ICP_POINTS)
         for reach in _ICP_REACH:
             at_rest = moved(to_rest, points)
             distances, nearest = self._surface.query(at_rest, distance_upper_bound=reach + self._noise)
@@ -100,10 +101,6 @@ class RigidTracker:
         place = pixels[:, 1], pixels[:, 0]
         gap = (depth[place] - points[:, 2]) / (0.003 + 2 * self._noise)
         return float(np.mean(np.nan_to_num(np.exp(-gap * gap / 2)) * (0.6 + belief[place]) - (gap > 2)))
-
-
-def _thin(points: Array, count: int) -> Array:
-    return points[:: len(points) // count + 1]
 
 
 def _hidden_sides(points: Array, plane: Plane) -> Array:

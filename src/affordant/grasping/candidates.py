@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from affordant.grasping.height_map import CELL, HeightMap, heat_of, heights_of, is_own, is_part, value_at
 from affordant.grasping.pinches import LEAST_ROOM, Pinches, finger_cells
-from affordant.grasping.stencils import CLOSINGS, stencils_of
+from affordant.grasping.stencils import CLOSINGS, Stencils, stencils_of
 from affordant.structures.camera import Array
 from affordant.structures.gripper import Gripper
 
 _MOST_ROOM = 0.014  # between a finger and the part; more only takes up space
+_TIP_SHARE, _TIP_RISE = 0.15, (0.0015, 0.003)  # over the level: of the part's height there, and in metres
 _TAPER_RISE = 0.01  # over which the part's sides are followed, up and down from the fingers' ends
 _SHOULDER = 0.004  # under the part's top
 _PRESSED_CELLS = np.arange(1, 4)  # in from the part's ends
@@ -41,53 +42,73 @@ class Candidates(NamedTuple):
 
 def measure(pinches: Pinches, heights: HeightMap, gripper: Gripper) -> Candidates:
     """Without those that leave the fingers no room."""
-    stencils, (seed, angle, level, floor, ends, strip, sides) = stencils_of(gripper), pinches
-    cut, cell = value_at(level)[:, None, None], np.arange(-stencils.half, stencils.half + 1)
-    is_inner = np.arange(sides.shape[2]) < ends[..., None]
-    is_solid = (strip > cut) & ((cell > -ends[:, :1]) & (cell < ends[:, 1:]))[:, None]
-    is_held = is_solid & is_own(strip)
-
+    stencils, (seed, angle, level, _, seen_ends, _, sides) = stencils_of(gripper), pinches
+    cut = value_at(level)[:, None, None]
+    is_inner = np.arange(sides.shape[2]) < seen_ends[..., None]
     peak = heights_of(np.where(is_inner, sides, cut).max(axis=(1, 2)))
-    tip = level + (0.15 * (peak - level)).clip(0.0015, 0.003)
+    tip = level + (_TIP_SHARE * (peak - level)).clip(*_TIP_RISE)
+
     hidden, top = _hidden_shares(CLOSINGS[angle], heights), _ends_above(sides, peak - _SHOULDER, is_inner)[0]
-    seen_ends, ends = ends, top + np.rint(_mirrored(ends - top, hidden)).astype(int)
+    ends = top + np.rint(_mirrored(seen_ends - top, hidden)).astype(int)
     span = (ends.sum(axis=1) - 1) * CELL
-    room = np.minimum(
-        _gaps((sides > cut) & ~is_inner, ends) - gripper.tip_thickness,
-        _gaps((sides > value_at(level + gripper.tip_length)[:, None, None]) & ~is_inner, ends)
-        - gripper.finger_thickness,
-    )
-    room = np.minimum(room / 2, (gripper.max_width - span) / 2 + CELL)
+    room = np.minimum(_room(pinches, ends, is_inner, gripper), (gripper.max_width - span) / 2 + CELL)
     middle = seed + CLOSINGS[angle] * np.diff(ends) / 2
     under_palm = heights_of(heights.read(np.rint(middle).astype(int), stencils.palm, angle).max(axis=1))
 
-    ground = np.take_along_axis(sides, seen_ends[..., None] + np.arange(finger_cells(gripper)), axis=2).max(axis=2)
-    drop = level - np.where(is_own(ground), floor[:, None], np.maximum(heights_of(ground), floor[:, None])).min(axis=1)
-
-    flanks = heights.read(seed, stencils.flanks, angle)
-    is_near = (cell > -ends[:, :1] - _FLANK_CELLS) & (cell < ends[:, 1:] + _FLANK_CELLS)
-    is_flank = (flanks > cut) & is_own(flanks) & is_near[:, None]
-    skew, wedge = _slopes(np.hstack([is_solid, is_flank & is_part(flanks)]), stencils.lines)
-    held, solid = (np.count_nonzero(each, axis=(1, 2)) for each in (is_held, is_solid))
-    beside = np.count_nonzero(is_flank.reshape(len(seed), 2, -1), axis=2).min(axis=1) / flanks.shape[1] * 2
     found = Candidates(
-        np.column_stack([middle * CELL, tip]),
-        CLOSINGS[angle],
-        np.minimum(span + 2 * np.minimum(room, _MOST_ROOM + span / 8), gripper.max_width),
-        np.maximum(span - 2 * CELL, CELL),
-        room,
-        tip + gripper.finger_length - under_palm,
-        peak - tip,
-        drop,
-        _heat(sides, seen_ends, is_inner & (sides > cut)),
-        is_held.any(axis=2).mean(axis=1),
-        1 - held / solid,
-        skew,
-        wedge,
-        _taper(sides, level, is_inner, hidden),
-        np.minimum(beside * strip.shape[1] / held.clip(1), 1),
+        tip=np.column_stack([middle * CELL, tip]),
+        closing=CLOSINGS[angle],
+        width=np.minimum(span + 2 * np.minimum(room, _MOST_ROOM + span / 8), gripper.max_width),
+        thickness=np.maximum(span - 2 * CELL, CELL),
+        room=room,
+        headroom=tip + gripper.finger_length - under_palm,
+        grip=peak - tip,
+        drop=_drop(pinches, gripper),
+        heat=_heat(sides, seen_ends, is_inner & (sides > cut)),
+        taper=_taper(sides, level, is_inner, hidden),
+        **_outline(pinches, ends, heights, stencils),
     )
     return Candidates(*(each[room >= LEAST_ROOM].astype(np.float32) for each in found))
+
+
+def _room(pinches: Pinches, ends: NDArray[np.int_], is_inner: NDArray[np.bool_], gripper: Gripper) -> Array:
+    """On each side of a finger: at its thin tip, or at its thicker body above that, whichever has less."""
+    at_tip, above_tip = (
+        _gaps((pinches.sides > value_at(level)[:, None, None]) & ~is_inner, ends)
+        for level in (pinches.level, pinches.level + gripper.tip_length)
+    )
+    return np.minimum(at_tip - gripper.tip_thickness, above_tip - gripper.finger_thickness) / 2
+
+
+def _drop(pinches: Pinches, gripper: Gripper) -> Array:
+    """To the lower of what is under the two fingers. Under the object's own foot, that is the plane."""
+    under_fingers, floor = pinches.ends[..., None] + np.arange(finger_cells(gripper)), pinches.floor[:, None]
+    ground = np.take_along_axis(pinches.sides, under_fingers, axis=2).max(axis=2)
+    return pinches.level - np.where(is_own(ground), floor, np.maximum(heights_of(ground), floor)).min(axis=1)
+
+
+def _outline(pinches: Pinches, ends: NDArray[np.int_], heights: HeightMap, stencils: Stencils) -> dict[str, Array]:
+    """The measures of the part's shape as the approach sees it, between the fingers and beside them."""
+    strip, cut = pinches.strip, value_at(pinches.level)[:, None, None]
+    cell = np.arange(-stencils.half, stencils.half + 1)
+
+    def is_within(ends: NDArray[np.int_]) -> NDArray[np.bool_]:
+        return ((cell > -ends[:, :1]) & (cell < ends[:, 1:]))[:, None]
+
+    is_solid = (strip > cut) & is_within(pinches.ends)
+    is_held = is_solid & is_own(strip)
+    flanks = heights.read(pinches.seed, stencils.flanks, pinches.angle)
+    is_flank = (flanks > cut) & is_own(flanks) & is_within(ends + _FLANK_CELLS)
+    skew, wedge = _slopes(np.hstack([is_solid, is_flank & is_part(flanks)]), stencils.lines)
+    held, solid = (np.count_nonzero(each, axis=(1, 2)) for each in (is_held, is_solid))
+    beside = np.count_nonzero(is_flank.reshape(len(strip), 2, -1), axis=2).min(axis=1) / flanks.shape[1] * 2
+    return {
+        "cover": is_held.any(axis=2).mean(axis=1),
+        "foreign": 1 - held / solid,
+        "skew": skew,
+        "wedge": wedge,
+        "beside": np.minimum(beside * strip.shape[1] / held.clip(1), 1),
+    }
 
 
 def _heat(sides: NDArray[np.int16], ends: NDArray[np.int_], is_solid: NDArray[np.bool_]) -> Array:

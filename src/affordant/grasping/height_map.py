@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from affordant.geometry.points import thinned
 from affordant.grasping.patch import PART_LEVEL
 from affordant.grasping.rasters import looked_up, spread
 from affordant.grasping.surroundings import Surroundings
@@ -125,7 +126,7 @@ def is_part(values: NDArray[np.int16]) -> NDArray[np.bool_]:
 
 def axes_along(back: NDArray[np.float64], points: Floats) -> NDArray[np.float64]:
     """Right-handed rows that end with `back`. The first lies along the points, as one of the angles tried does."""
-    few, flat = points[:: len(points) // 500 + 1], np.eye(3) - np.outer(back, back)
+    few, flat = thinned(points, 500), np.eye(3) - np.outer(back, back)
     across = (few - few.mean(axis=0)) @ flat
     _, second, first = np.linalg.eigh(across.T @ across + 1e-9 * flat)[1].T
     axes = np.array([first, second, back])

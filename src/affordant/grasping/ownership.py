@@ -13,20 +13,29 @@ _LEAK_REACH, _LEAK_DEPTH = 12, 8  # samples: how far a surface is followed, and 
 _STEEPEST = 4.0  # depth over distance across; a steeper slope is a step between two surfaces
 
 
-def floating(depth: Floats, spacing: float) -> Bitmap:
+def mended(
+    is_raised: Bitmap, is_own: Bitmap, is_neighbour: Bitmap, depth: Floats, spacing: float
+) -> tuple[Bitmap, Bitmap]:
+    """What really stands out of the plane, and what of that is really the object. `spacing` is metres a sample."""
+    is_raised = is_raised & ~_floating(depth, spacing)
+    is_own = _with_fringe(is_own & is_raised, depth, is_raised & ~is_neighbour)
+    return is_raised, is_own & ~_leaks(is_own, is_raised, depth, spacing)
+
+
+def _floating(depth: Floats, spacing: float) -> Bitmap:
     """The pixels that a sensor puts between a near surface and a far one."""
     step = _STEEPEST * spacing
     return (depth - spread(depth, np.fmin) > step) & (spread(depth, np.fmax) - depth > step)
 
 
-def with_fringe(is_own: Bitmap, depth: Floats, is_free: Bitmap) -> Bitmap:
+def _with_fringe(is_own: Bitmap, depth: Floats, is_free: Bitmap) -> Bitmap:
     """With the object's edges just beyond its mask, which would else stand in the fingers' way."""
     own = np.where(is_own, depth, np.float32(np.nan))
     nearest, farthest = spread(own, np.fmin, FRINGE), spread(own, np.fmax, FRINGE)
     return is_own | (is_free & (depth > nearest - _FRINGE_DEPTH) & (depth < farthest + _FRINGE_DEPTH))
 
 
-def leaks(is_own: Bitmap, is_raised: Bitmap, depth: Floats, spacing: float) -> Bitmap:
+def _leaks(is_own: Bitmap, is_raised: Bitmap, depth: Floats, spacing: float) -> Bitmap:
     """Where the mask has spilt on to a surface that is mostly another thing's, such as the rim of a bowl in front."""
     left, top, right, bottom = np.add(bounds(is_own) or (0, 0, 1, 1), np.array([-1, -1, 1, 1]) * _LEAK_REACH).clip(0)
     near = np.s_[top:bottom, left:right]

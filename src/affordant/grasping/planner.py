@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from affordant.geometry.points import thinned
 from affordant.grasping.approaches import Direction, approaches, usual_approach
 from affordant.grasping.candidates import Candidates, measure
 from affordant.grasping.clearance import clearance_of
-from affordant.grasping.height_map import CELL, HeightMap, hidden_sides, is_part
+from affordant.grasping.height_map import HeightMap, hidden_sides
 from affordant.grasping.patch import NoGrasp, Patch
 from affordant.grasping.pinches import find_pinches
-from affordant.grasping.rasters import spread
 from affordant.grasping.scoring import (
     LEAST_SCORE,
     approach_quality,
@@ -25,6 +25,7 @@ from affordant.grasping.scoring import (
 from affordant.grasping.steadying import steadied
 from affordant.grasping.stencils import stencils_of
 from affordant.grasping.surroundings import Surroundings
+from affordant.grasping.wide_parts import WidePart
 from affordant.structures.arrays import Floats, Size
 from affordant.structures.camera import Array, Camera
 from affordant.structures.grasp import Anchors, Grasp, Grasps, Request, Target
@@ -34,11 +35,9 @@ from affordant.structures.pose import Pose
 MOST_GRASPS = 10
 
 _GOOD_ENOUGH, _PATIENCE = 0.78, 0.92  # a score at which the search ends, and what each approach tried leaves of it
-# The scores that a part which is too wide needs: a ring or a curve, a solid one from above, and that from the side.
-_CLEAR_RING, _CLEAR_RIM, _CLEAR_SIDE = 0.3, 0.36, 0.62
-_UPRIGHT = 0.85  # the cosine of the most lean
-_SOLID = 0.65  # of the opening: the side of a square that fits in a solid part
-_BATCH, _PALM_ROOM = 48, 0.002
+_BATCH = 48  # candidates whose clearance is checked at once
+_PALM_ROOM = 0.002
+_WRIST_SIDE = (1, 0.37, 0)  # the fingers' y is on this side; at no angle that things in a picture often lie at
 _SAME_PLACE, _SAME_TURN = 0.012, 0.94  # metres, and the cosine of 20 degrees
 
 
@@ -90,7 +89,10 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     above = HeightMap.of(around, usual_approach(around), stencils_of(gripper).reach)
     preferred = None if request.approach is None else request.approach @ outward[:3, :3]
     found, obstacle = _search(above, around, gripper, preferred)
-    found, too_wide = _without_edges(found, above, around, gripper)
+    reason = _REASONS[obstacle]
+    if wide := WidePart.of(around, above, gripper):
+        reason = wide.reason if wide.is_solid or len(found.score) else reason
+        found = found.taken(found.score >= wide.least_scores(found.pose[:, :3, 2]))
     found = found._replace(score=found.score * depth_quality(around.noise))
     poses, *sizes = (each.astype(float) for each in _distinct(found))
     grasps = [
@@ -99,7 +101,7 @@ def plan(view: View, target: Target, request: Request, anchors: Anchors | None =
     ]
     if anchors is not None:
         grasps = steadied(grasps, anchors, request, around, outward)[:MOST_GRASPS]
-    return Grasps(grasps, None if grasps else too_wide or _REASONS[obstacle])
+    return Grasps(grasps, None if grasps else reason)
 
 
 def _search(
@@ -107,7 +109,7 @@ def _search(
 ) -> tuple[Found, Obstacle]:
     usual, reach = usual_approach(around), stencils_of(gripper).reach
     hidden = cache(lambda: hidden_sides(above, around))
-    good_enough = _GOOD_ENOUGH * lever_quality(around, around.part[:: len(around.part) // 200 + 1]).max()
+    good_enough = _GOOD_ENOUGH * lever_quality(around, thinned(around.part, 200)).max()
     tried, best, furthest = [], 0.0, Obstacle.FINGERS
     for direction in approaches(around, preferred):
         share = approach_quality(float(direction @ (usual if preferred is None else preferred)), preferred is not None)
@@ -141,9 +143,8 @@ def _in_map(
         room = clearance_of(poses[batch], candidates.width[batch], gripper, around, above)
         final = scores[batch] * shade_quality(room.shaded)
         if (is_safe := room.is_above_plane & room.is_seen & (final >= least)).any():
-            return Found(poses[batch], candidates.width[batch], candidates.thickness[batch], final).taken(
-                is_safe
-            ), obstacle
+            found = Found(poses[batch], candidates.width[batch], candidates.thickness[batch], final)
+            return found.taken(is_safe), obstacle
         obstacle = Obstacle.UNSEEN if room.is_above_plane.any() else obstacle
     return _NOTHING, obstacle
 
@@ -151,7 +152,7 @@ def _in_map(
 def _poses(heights: HeightMap, found: Candidates, gripper: Gripper) -> Floats:
     """K x 4 x 4 in the camera's frame."""
     # The hand is the same after half a turn. One of the two is chosen, so that a wrist doesn't spin between frames.
-    closing = found.closing * np.where(found.closing @ heights.axes[:2] @ (1, 0.37, 0) < 0, -1, 1)[:, None]
+    closing = found.closing * np.where(found.closing @ heights.axes[:2] @ _WRIST_SIDE < 0, -1, 1)[:, None]
     poses = np.zeros((len(closing), 4, 4), np.float32)
     poses[:, :3, 0], poses[:, :3, 1] = closing[:, ::-1] * (-1, 1) @ heights.axes[:2], closing @ heights.axes[:2]
     poses[:, :3, 2] = -heights.axes[2]
@@ -169,17 +170,3 @@ def _distinct(found: Found) -> Found:
         is_near = np.square(found.pose[:, :3, 3] - best[:3, 3]).sum(axis=1) < _SAME_PLACE**2
         left[is_near & (np.abs((found.pose[:, :3, 1:3] * best[:3, 1:3]).sum(axis=1)).min(axis=1) > _SAME_TURN)] = 0
     return found.taken(np.array(kept, int))
-
-
-def _without_edges(found: Found, above: HeightMap, around: Surroundings, gripper: Gripper) -> tuple[Found, str | None]:
-    """Of a part that is wider than the gripper however it is turned, only what is clearly a rim. And that reason."""
-    angles = np.linspace(0, np.pi, 18, endpoint=False)
-    across = around.part[:: len(around.part) // 500 + 1] @ above.axes[:2].T @ np.array([np.cos(angles), np.sin(angles)])
-    width = np.ptp(np.percentile(across, (1, 99), axis=0), axis=0).min()
-    if width < gripper.max_width - 0.006:
-        return found, None
-    reason = f"the part is about {width * 1000:.0f} mm wide, and the gripper opens to {gripper.max_width * 1000:.0f} mm"
-    if not spread(is_part(above.cells), np.logical_and, int(_SOLID * gripper.max_width / 2 / CELL)).any():
-        return found.taken(found.score >= _CLEAR_RING), reason if len(found.score) else None
-    is_upright = found.pose[:, :3, 2] @ above.axes[2] < -_UPRIGHT
-    return found.taken(found.score >= np.where(is_upright, _CLEAR_RIM, _CLEAR_SIDE)), reason

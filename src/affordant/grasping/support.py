@@ -84,6 +84,15 @@ def settle_on_plane(
     return is_raised & (depth > 0), is_own
 
 
+def settle_in_air(depth: Floats, is_whole: Bitmap, is_part: Bitmap, is_neighbour: Bitmap) -> tuple[Bitmap, Bitmap]:
+    """The same with no plane: only the objects' own holes can be filled, and all that has depth is in the way."""
+    if not np.isfinite(depth[is_part]).any():
+        raise NoGrasp("the part has no valid depth, and no surface is behind it")
+    fill(depth, is_whole, np.isfinite(depth))
+    fill(depth, is_neighbour, np.isfinite(depth))
+    return np.isfinite(depth), is_whole
+
+
 def _lay_flat(height: Floats, is_whole: Bitmap, is_part: Bitmap, is_raised: Bitmap, spacing: float) -> Bitmap:
     """Give a low object a height wherever it is, in place, and say where that is."""
     is_hole = np.isnan(height)

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affordant.geometry.plane import Plane
-from affordant.grasping.ownership import FRINGE, floating, leaks, with_fringe
+from affordant.grasping.ownership import FRINGE, mended
 from affordant.grasping.patch import PART_LEVEL, NoGrasp, Patch
-from affordant.grasping.rasters import fill, looked_up, spread
-from affordant.grasping.support import LEAST_RELIEF, noise_of, settle_on_plane, surface_behind
+from affordant.grasping.rasters import looked_up, spread
+from affordant.grasping.support import LEAST_RELIEF, noise_of, settle_in_air, settle_on_plane, surface_behind
 from affordant.structures.arrays import Floats
 from affordant.structures.grasp import Target
 from affordant.structures.mask import Bitmap
 
 _DEEPEST = 0.35  # metres from the part's distance; what its mask has further off is the background
 _BEHIND = 0.008  # metres behind a surface, from which a point counts as hidden by it
+_BODY_DENSITY = 1.6  # over the part's
 _USUAL_SIZE = 0.06  # the side of a cube as bulky as a hammer or a tin
 
 
@@ -78,24 +79,20 @@ class Surroundings:
         if plane:
             is_raised, is_own = settle_on_plane(depth, patch, plane, noise, is_whole, is_part, is_neighbour)
         else:
-            if not np.isfinite(depth[is_part]).any():
-                raise NoGrasp("the part has no valid depth, and no surface is behind it")
-            fill(depth, is_whole, np.isfinite(depth))
-            fill(depth, is_neighbour, np.isfinite(depth))
-            is_raised, is_own = np.isfinite(depth), is_whole
-
-        is_raised &= ~floating(depth, patch.spacing)
-        is_own = with_fringe(is_own & is_raised, depth, is_raised & ~is_neighbour)
-        is_own &= ~leaks(is_own, is_raised, depth, patch.spacing)
+            is_raised, is_own = settle_in_air(depth, is_whole, is_part, is_neighbour)
+        is_raised, is_own = mended(is_raised, is_own, is_neighbour, depth, patch.spacing)
         heat = spread(heat * is_whole, np.maximum, FRINGE) * ~is_whole + heat * is_whole
         if not (heat[is_own] >= PART_LEVEL).any():
             raise NoGrasp("the part has no valid depth; only the surface behind it does")
         own, obstacles = (patch.rays[each] * depth[each][:, None] for each in (is_own, is_raised & ~is_own))
         heat = heat[is_own]
-        # A handle is light, and what is higher is thicker.
-        heights = plane.above(own).clip(LEAST_RELIEF) if plane else 1
-        weights = np.where(heat < PART_LEVEL, 1.6, 1) * heights
-        return cls(patch, plane, noise, depth, is_whole, is_own, own, heat, obstacles, np.average(own, 0, weights))
+        return cls(patch, plane, noise, depth, is_whole, is_own, own, heat, obstacles, _middle(own, heat, plane))
+
+
+def _middle(points: Floats, heat: Floats, plane: Plane | None) -> NDArray[np.float64]:
+    """A handle is light, and what is higher is thicker."""
+    heights = plane.above(points).clip(LEAST_RELIEF) if plane else 1
+    return np.average(points, 0, np.where(heat < PART_LEVEL, _BODY_DENSITY, 1) * heights)
 
 
 def _neighbours(patch: Patch, target: Target) -> Bitmap:
