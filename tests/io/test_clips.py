@@ -5,7 +5,8 @@ from toys import save
 
 from affordant import Camera
 from affordant.errors import DatasetError, InputError
-from affordant.io.clips import KINECT_V2, ClipFrames, find_clips, holds_clips
+from affordant.io.clips import KINECT_V2, ClipFrames, find_clips
+from affordant.io.dataset_kinds import holds_clips
 
 
 def write_clip(folder, names=("1", "2", "10"), colour="rgb"):

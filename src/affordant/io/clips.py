@@ -16,7 +16,6 @@ from affordant.files import children, find_child, subfolders
 from affordant.io.bags import open_bag
 from affordant.io.dataset_kinds import MAX_NESTING
 from affordant.io.dataset_kinds import PREPARED_FILE as PREPARED_FILE
-from affordant.io.dataset_kinds import holds_clips as holds_clips
 from affordant.io.depth import choose_unit, count_pages, is_depth_file, read_pages, to_metres
 from affordant.io.depth_formats import DEPTH_SUFFIXES, check_frame_count, open_depth
 from affordant.io.frame_names import name_key

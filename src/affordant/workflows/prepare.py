@@ -51,7 +51,7 @@ def prepare(
             under `if __name__ == "__main__":`.
         ray: Share the work over the Ray cluster at this address.
     """
-    require_extra("rgbd", "Preparing clips", "cv2", "scipy")
+    require_extra("video", "Preparing clips", "cv2", "scipy")
     from affordant.recognition.prepare import prepare as prepare_clips
 
     if workers is not None and workers < 1:

@@ -9,7 +9,7 @@ from affordant.datasets.marked import Marked
 from affordant.datasets.teaching import read_examples
 from affordant.errors import UsageError, require_extra
 from affordant.grounding.few_shot.teach import Teacher
-from affordant.io.clips import holds_clips
+from affordant.io.dataset_kinds import holds_clips
 from affordant.io.depth import Unit
 from affordant.io.frames import ANY_TOPICS, Topics, is_video
 from affordant.progress import Track, silent
@@ -76,7 +76,7 @@ def teach(
     if clips and names:
         raise UsageError(f"{clips[0]}: holds clips, but names are taught from marked photos")
     if clips:
-        require_extra("rgbd", "Teaching from clips", "cv2", "scipy")
+        require_extra("video", "Teaching from clips", "cv2", "scipy")
         from affordant.demonstrations.examples import SHEET_FILE, write_examples
         from affordant.interaction.observer import Observer
 

@@ -8,7 +8,7 @@ from affordant.datasets import TestSet
 from affordant.datasets.impossible import read_impossible
 from affordant.datasets.kinds import read_kinds
 from affordant.errors import UsageError, require_extra
-from affordant.io.clips import holds_clips
+from affordant.io.dataset_kinds import holds_clips
 from affordant.io.depth import Unit
 from affordant.methods import FOR_CLIPS, FOR_PHOTOS, FOR_SCENES, method_name
 from affordant.methods.outside import is_outside

@@ -17,7 +17,7 @@ from affordant.structures.photo import Photo
 log = logging.getLogger(__name__)
 
 _FORMS = "N x 4 boxes in pixels, N x height x width masks, or the fields of supervision's Detections"
-_FIELDS = ("xyxy", "mask", "confidence", "tracker_id", "data")
+_FIELDS = ("xyxy", "mask", "confidence", "tracker_id", "data", "class_name")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def read_detections(given: Any, photo: Photo, within: Box) -> list[Detection]:
     boxes, masks = None if fields["xyxy"] is None else _boxes(fields["xyxy"], photo), fields["mask"]
     count = len(masks if boxes is None else boxes)
     columns = {"mask": masks, "confidence": fields["confidence"], "tracker_id": fields["tracker_id"]}
-    columns["class_name"] = (fields["data"] or {}).get("class_name")
+    columns["class_name"] = (fields["data"] or {}).get("class_name", fields["class_name"])
     for name, column in columns.items():
         if column is not None and _length(column) != count:
             raise UsageError(f"objects: there are {count}, and {name} must have as many values")
