@@ -33,6 +33,10 @@ class Backend(Protocol):
 
 
 def open_backend(compute: Compute) -> Backend:
-    if (name := compute.encoder_backend) not in BACKENDS:
-        raise UsageError(f"the back end must be {' or '.join(BACKENDS)}, not {name!r}")
-    return pkgutil.resolve_name(BACKENDS[name])(compute)
+    if (name := compute.encoder_backend) not in BACKENDS and ":" not in name:
+        raise UsageError(f"the back end must be {', '.join(BACKENDS)} or module:Class, not {name!r}")
+    try:
+        backend = pkgutil.resolve_name(BACKENDS.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(f"the back end {name} can't be imported: {error}") from error
+    return backend(compute)
