@@ -58,9 +58,11 @@ def read_kinds(path: Path | None = None) -> Kinds:
             if not (action and parts):
                 raise DatasetError(f"{path}: {row['name']}: write an action as ACTION=PART, not {entry!r}")
             actions[normalise(action)] = () if parts == _DOUBTFUL else tuple(map(normalise, parts.split("|")))
-        if not actions:
-            raise DatasetError(f"{path}: {row['name']}: a kind needs an action, such as hold=body")
+        if not (row["name"] and actions):
+            raise DatasetError(f"{path}: {','.join(row.values())}: a kind needs an action and a name, as cup,hold=body")
         kinds.append(Kind(row["name"].casefold(), _items(row.get("also", "").casefold()), actions))
+    if not kinds:
+        raise DatasetError(f"{path}: lists no kinds")
     if twice := [name for name, count in Counter(normalise(kind.name) for kind in kinds).items() if count > 1]:
         raise DatasetError(f"{path}: {twice[0]} has two rows; join them")
     return Kinds(tuple(kinds))

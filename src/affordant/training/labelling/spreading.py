@@ -22,8 +22,9 @@ def add_objects(model: Predictor, scene: Scene, photo: Photo, kinds: Kinds) -> N
     """In a photo whose labels are complete they are only doubtful: no longer background, but not taught either."""
     for found in model.ground(photo).objects:
         score = float(np.interp(found.score, *_LEVELS))
-        kind = kinds.find(found.name or "") or UNNAMED
-        new = propose(scene, kind.name, found.box, min(score, SURE - 0.1) if scene.is_complete else score)
+        kind = kinds.find(found.name or "")  # a couch that the table lacks is not a thing with no name, to be held
+        score = min(score, SURE - 0.1) if scene.is_complete or not kind else score
+        new = propose(scene, (kind or UNNAMED).name, found.box, score)
         if new and new.score >= SURE:
             new.outline = Area.of(found.mask)
 
