@@ -1,5 +1,6 @@
 """`affordant evaluate`."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,8 +17,6 @@ from affordant.cli.options import (
 )
 from affordant.evaluation.published import three_decimals
 from affordant.grounding.metrics import Scores, ScoringProtocol
-
-_SHARE = "{mean:.1%} [{low:.1%}, {high:.1%}]"
 
 
 def evaluate(
@@ -106,13 +105,13 @@ def _print_object_scores(summary: dict[str, Any]) -> None:
         (
             name + " *" * (name in summary["not_in_overall"]),
             scores["found"]["count"] if scores["found"] else 0,
-            *(_SHARE.format(**each) if each else "-" for each in scores.values()),
+            *(_share(each) if each else "-" for each in scores.values()),
         )
         for name, scores in (("overall", summary["overall"]), *summary["by_class"].items())
     ]
     print_table(summary["model"], ("", "objects", "found", "named", "precision"), rows)
     if summary["not_in_overall"]:
-        print("* The model has no such name, so it is not in overall. --label CLASS=NAME gives it one.", end="\n\n")
+        print("* No model has this name, so overall leaves it out. --label CLASS=NAME gives it another.", end="\n\n")
 
 
 def _print_published(published: dict[str, Any]) -> None:
@@ -130,6 +129,12 @@ def _print_clip_scores(summary: dict[str, Any]) -> None:
             shares = [("all", scores["accuracy"]), *scores["by_class"].items()]
             if "error_reduction" in scores:
                 shares.append(("error reduction over appearance alone", scores["error_reduction"]))
-            rows = [(name, each.get("count", ""), _SHARE.format(**each)) for name, each in shares]
+            rows = [(name, each.get("count", ""), _share(each)) for name, each in shares]
             print_table(f"{summary['model']}: {head}", ("", "clips", "accuracy"), rows)
     print(f"Uncertain: {summary['uncertain']} of {summary['clips']}. Not scored: {len(summary['not_scored'])}.")
+
+
+def _share(estimate: dict[str, float]) -> str:
+    """A bootstrap of equal values has no width, which would pass for certainty."""
+    interval = " [{low:.1%}, {high:.1%}]" * (not math.isclose(estimate["low"], estimate["high"]))
+    return ("{mean:.1%}" + interval).format(**estimate)
