@@ -9,6 +9,7 @@ import numpy as np
 
 from affordant.io.bags.camera_info import CameraInfo
 from affordant.io.bags.transforms import TransformTree, numbers_of, pose_from
+from affordant.structures.pose import quaternion_of
 
 _SENSOR = r"(?P<sensor>(?P<device>/device_\d+)/sensor_\d+)"
 _STREAM = re.compile(rf"(?P<stream>{_SENSOR}/[A-Za-z ]+_\d+)/(?P<rest>.+)")
@@ -98,8 +99,5 @@ def _from_extrinsics(fields: dict[str, str]) -> tuple[float, ...]:
     rotation = np.reshape(_numbers(fields["rotation"]), (3, 3)).T
     if not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2):
         raise ValueError("its rotation is not one")
-    # The quaternion is the main eigenvector of this matrix (Bar-Itzhack, 2000), at any angle.
-    skew, trace = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]], np.trace(rotation)
-    matrix = np.block([[rotation + rotation.T - trace * np.eye(3), skew[:, None]], [skew, trace]])
     x, y, z = _numbers(fields["translation"])
-    return x, y, z, *np.linalg.eigh(matrix)[1][:, -1].tolist()
+    return x, y, z, *quaternion_of(rotation)
