@@ -71,8 +71,10 @@ def test_a_wrong_call_exits_with_2(cli, photo, options):
 
 
 def test_the_demo_never_overwrites(cli, tmp_path):
-    assert [cli("demo", "--model", "fast", "--out", tmp_path)[0] for _ in "ab"] == [0, 0]
-    assert [Image.open(path).size for path in tmp_path.iterdir()] == [(640, 480)] * 2
+    assert [cli("demo", "--model", "fast", "--files", "--out", tmp_path)[0] for _ in "ab"] == [0, 0]
+    (tmp_path / "table-pose.txt").write_text("mine")
+    assert (cli("demo", "--files", "--out", tmp_path)[0], (tmp_path / "table-pose.txt").read_text()) == (1, "mine")
+    assert [Image.open(path).size for path in tmp_path.glob("affordant*")] == [(640, 480)] * 2
 
 
 def test_labels_stay_apart_and_harmless_in_file_names():

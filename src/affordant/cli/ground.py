@@ -123,14 +123,16 @@ def ground(
     return int(bool(batch.errors))
 
 
-def demo(*, model: str = "accurate", out: Path = Path(), device: Device = "cpu") -> None:
+def demo(*, model: str = "accurate", out: Path = Path(), files: bool = False, device: Device = "cpu") -> None:
     """Ground a sample RGB-D frame of a table, and write the picture.
 
     Args:
         model: accurate, fast, or a model folder.
         out: The folder for the picture.
+        files: Also write the frame's own files, which the manual's examples use.
     """
-    result, path = affordant.demo(out, model=model, device=device)
+    result, path = affordant.demo(out, model=model, files=files, device=device)
     records = result.records(result.objects) if result.scene else None
     print_records(records or result.records(), f"A table. {sample.TABLE_CREDIT}")
-    say(f"Wrote {path}. Now try your own: affordant ground photo.jpg --out results")
+    written = ", ".join([str(path), *(sample.TABLE_FILES if files else ())])
+    say(f"Wrote {written}. Now try your own: affordant ground photo.jpg --out results")

@@ -21,6 +21,13 @@ CREDIT = "Rachel Michetti, CC0, from scikit-image"
 TABLE = Path(__file__).with_name("table.jpg")
 TABLE_DEPTH = Path(__file__).with_name("table_depth.png")  # 16-bit millimetres, aligned to the colour
 TABLE_CAMERA = Path(__file__).with_name("camera.json")
+TABLE_POSE = Path(__file__).with_name("pose.txt")  # the camera's, in the frame of a robot at the table
+TABLE_FILES = {  # by the names that the manual's examples use
+    "table.jpg": TABLE,
+    "table-depth.png": TABLE_DEPTH,
+    "table-camera.json": TABLE_CAMERA,
+    "table-pose.txt": TABLE_POSE,
+}
 TABLE_CREDIT = "Simulated, from YCB scans (Calli et al., 2015), CC BY 4.0"
 
 
