@@ -14,6 +14,8 @@ from toys import write_toy_dataset
 import affordant
 from affordant.cli import run
 from affordant.io import sample
+from affordant.runtime.folder import SHIPPED
+from affordant.workflows import loading
 
 # With tests side by side, PyTorch's idle threads would spin on each other's cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -123,9 +125,23 @@ def quick_collections():
     gc.unfreeze()
 
 
+@pytest.fixture(scope="session")
+def loaded_models():
+    return {}
+
+
 @pytest.fixture
-def cli(capsys):
-    """Runs a command in this process, and gives its exit code, stdout and stderr."""
+def cli(capsys, monkeypatch, loaded_models):
+    """Runs a command in this process, and gives its exit code, stdout and stderr. A shipped model is loaded once."""
+
+    def predictor(bundle, compute, make=loading.Predictor):
+        if bundle.name not in SHIPPED or any(name.startswith("AFFORDANT_") for name in os.environ):
+            return make(bundle, compute)
+        if (key := (bundle.name, compute)) not in loaded_models:
+            loaded_models[key] = make(bundle, compute)
+        return loaded_models[key]
+
+    monkeypatch.setattr(loading, "Predictor", predictor)
 
     def call(*arguments):
         capsys.readouterr()

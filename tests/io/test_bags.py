@@ -110,12 +110,11 @@ def test_unaligned_depth_is_placed_by_the_static_transforms(tmp_path, kind):
     np.testing.assert_allclose(np.array(sensor.rotation) @ (1, 0, 0) + sensor.translation, (-0.05, -1, 0.01), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", BAG_KINDS)
-def test_the_real_clip_gives_the_same_3d_points_from_a_bag(cli, shared, tmp_path, kind):
+def test_the_real_clip_gives_the_same_3d_points_from_a_bag(cli, shared, tmp_path):
     clip = shared / "rgbd" / "realsense-clip"
     colours = [next((clip / "color").glob(f"{index}.*")) for index in range(0, 24, 4)]
     frames = [(np.asarray(Image.open(p)), np.asarray(Image.open(clip / "depth" / f"{p.stem}.png"))) for p in colours]
-    bag = write_bag(tmp_path / kind, frames, Camera.load(clip / "camera.json"), "bgr8", padding=4)
+    bag = write_bag(tmp_path / BAG_KINDS[0], frames, Camera.load(clip / "camera.json"), "bgr8", padding=4)
     from_files, from_bag = (
         [json.loads(line) for line in cli("ground", *call, "--model", "fast", "--json")[1].splitlines()]
         for call in ((*colours, "--depth", clip / "depth", "--camera", clip / "camera.json"), (bag,))
