@@ -9,6 +9,13 @@ theme:
 markdown_extensions: [tables, toc, pymdownx.superfences, pymdownx.highlight]
 nav:
   - index.md
+  - How to:
+      - how-to/grasp.md
+      - how-to/detector.md
+      - how-to/phone-video.md
+      - how-to/own-photos.md
+      - how-to/python.md
+      - how-to/back-end.md
   - Guides: [grounding.md, grasping.md, teaching.md, video.md, ros2.md, serving.md, scale.md, training.md, labelling.md, rgbd.md, recognition.md]
   - Reference: [commands.md, api.md, reference.md, limits.md, model-card.md, glossary.md]
   - Figures:
