@@ -1,12 +1,16 @@
 """What the benchmarks share: timing, whole-command measurements, and Markdown tables."""
 
+import compileall
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+
+import affordant
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 AFFORDANT = (sys.executable, "-m", "affordant")
@@ -36,7 +40,8 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 
 
 def measure_command(*command: str | os.PathLike[str], runs: int = 5) -> tuple[float, float]:
-    """Median seconds and peak megabytes."""
+    """Median seconds and peak megabytes. The package has its bytecode, as it does once pip has installed it."""
+    compileall.compile_dir(affordant.__path__[0], quiet=1)
     call = [sys.executable, "-c", _MEASURE, *map(os.fspath, command)]
     results = [subprocess.check_output(call, text=True).split() for _ in range(runs)]
     unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
@@ -44,6 +49,6 @@ def measure_command(*command: str | os.PathLike[str], runs: int = 5) -> tuple[fl
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

@@ -1,48 +1,54 @@
 """Every feature through every interface, small and large, with peak memory and beside its baseline.
 
-    python benchmarks/everything.py [features] [folder] [WORD...]
+    python benchmarks/everything.py features [WORD...]    # the rows that have one of the words
+    python benchmarks/everything.py scaling
+    python benchmarks/everything.py folder [PHOTOS]
+    python benchmarks/everything.py inputs                # only makes them; they are cached
 
-Words narrow `features` to the rows that have one. Python times are of a loaded model; commands include starting up.
+Python times are of a loaded model; commands include starting up. The inputs are real, and the large ones enlarged.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
-from footage import pan, write_bag, write_video
+from footage import enlarged, pan, write_bag, write_video
 from PIL import Image
 from serving import Client, multipart, server
-from skimage import data
-from tabletop.recordings import Recording
 
 import affordant
+from affordant.datasets import read_dataset
 from affordant.files import cache_folder
-from affordant.io.annotations.clicks import Click, write_clicks
-from affordant.io.sample import coffee
 from affordant.parallel import in_order, usable_cores
 from affordant.workflows.batch.outputs import write_pictures
 
-INPUTS = cache_folder() / "benchmark-inputs"
+INPUTS = cache_folder() / "benchmark-inputs" / "features"
+ROOM = "objects/apartment/images"  # this and the table tops played no part in training
+TABLES = {"small": DATA / "tabletops/realsense-b", "large": DATA / "tabletops/pile"}
+RGBD_CLIP, CLIP = DATA / "demonstrations/rgbd/lift-can", DATA / "demonstrations/video/table/placebottle.mp4"
 _FAST = "model = affordant.load('fast')"
-_PEER = "import timm, torch; from PIL import Image; torch.set_grad_enabled(False)"
-_PEER += "; vit = timm.create_model('vit_small_patch16_224').eval()"
 _TIME = """
 import statistics, sys, time, affordant, numpy as np
 from pathlib import Path
+from PIL import Image
 exec(sys.argv[1])
 times = []
-while len(times) < 2 or (sum(times) < 1.5 and len(times) < 20):
+while len(times) < 12 and sum(times) < (1.5 if len(times) < 2 else 0.6):
     started = time.perf_counter()
     exec(sys.argv[2])
     times.append(time.perf_counter() - started)
-print(statistics.median(times[1:]), int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000)
+peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+print(statistics.median(times[1:] or times), int(peak) / 1000)
 """
 
 
@@ -51,213 +57,248 @@ class Case:
     title: str
     baseline: tuple[str, str, str]  # its name, set-up and statement
     python: tuple[str, str]
-    command: str
-    http: tuple[str, list[tuple[str, str]]] | None = None  # the route, and (field, file)
+    command: str = ""
+    http: tuple[str, list[tuple[str, Path | str]]] | None = None  # the route, and each field's file or text
 
 
-def make_inputs() -> None:
-    """From photos and clips that no part of the speed work used."""
+def inputs() -> None:
+    INPUTS.mkdir(parents=True, exist_ok=True)
+    os.chdir(INPUTS)
     if Path("done").exists():
         return
-    left, _, disparity = data.stereo_motorcycle()
-    photo = Image.fromarray(left)
-    for name, size in (("small", (320, 240)), ("large", (6000, 4000))):
-        Image.fromarray(next(pan(photo.resize(size), [(0, 0)], size, noise=4))).save(f"{name}.jpg", quality=92)
-    photo.resize((3840, 2160)).save("large.png", compress_level=1)
-    for name, size in (("small", (320, 240)), ("large", (1920, 1080))):
-        depth = np.asarray(Image.fromarray(np.nan_to_num(2e5 / (disparity + 31))).resize(size, 0)).astype("u2")
-        Image.fromarray(depth).save(f"{name}-depth.png")
-        Path(f"{name}.txt").write_text(f"{size[0]} {size[0]} {size[0] / 2} {size[1] / 2}")
-        (colour := Image.fromarray(coffee()).resize(size)).save(f"{name}-colour.jpg")
-        camera = affordant.Camera(size[0], size[0], size[0] / 2, size[1] / 2, size)
-        if not Path(f"{name}.bag").exists():
-            write_bag(Path(f"{name}.bag"), [(np.asarray(colour), depth)] * 30, camera)
-    for name, size in (("small", (426, 240)), ("large", (3840, 2160))):
-        wide = Image.fromarray(coffee()).resize((size[0] * 5 // 4, size[1]))
-        write_video(Path(f"{name}.mp4"), pan(wide, [(n * size[0] // 300, 0) for n in range(60)], size))
-    for name, count in (("small", 5), ("large", 50)):
-        Path(f"{name}-examples").mkdir(exist_ok=True)
-        for index in range(count):
-            photo.crop((index, 0, *photo.size)).save(path := Path(f"{name}-examples/{index}.jpg"))
-            write_clicks(path, (photo.width - index, photo.height), [Click("ride", 330 - index, 170)])
-    for subject in (0, 4, 8, 12):
-        for pair in (("ball", "lift"), ("box", "push")):
-            folder = Recording(subject, *pair, seed=21).write(Path("clips"), 0)
-    for name, repeats in (("small", 1), ("large", 10)):
-        for stream in ("rgb", "depth"):
-            Path(name, stream).mkdir(parents=True, exist_ok=True)
-            for index, frame in enumerate(np.repeat(sorted((folder / stream).iterdir()), repeats)):
-                Path(name, stream, f"{index}{frame.suffix}").write_bytes(frame.read_bytes())
-        Path(name, "camera.json").write_bytes(Path("clips/camera.json").read_bytes())
-    subprocess.run([*AFFORDANT, "train", "clips", "--out", "recogniser", "--overwrite"], check=True)
+    photo = Image.open(min((DATA / ROOM).iterdir())).convert("RGB")
+    for name, size in (("0.3", (640, 480)), ("3", (2000, 1500)), ("30", (6400, 4800))):
+        # Sensor noise gives the file a camera's size.
+        Image.fromarray(next(pan(photo.resize(size), [(0, 0)], size, noise=4))).save(f"{name}MP.jpg", quality=92)
+    photo.resize((3840, 2160)).save("8MP.png", compress_level=1)
+
+    folder = DATA / "rgbd/realsense-clip"
+    frames = [[Image.open(folder / each) for each in (f"color/{n}.jpg", f"depth/{n}.png")] for n in range(24)]
+    for name, size in (("small", (640, 480)), ("large", (1440, 1080))):
+        pairs = [(np.asarray(colour.resize(size)), np.asarray(depth.resize(size, 0))) for colour, depth in frames]
+        Path(f"{name}.bag").unlink(missing_ok=True)
+        write_bag(Path(f"{name}.bag"), pairs, affordant.Camera.load(folder / "camera.json").resized((640, 480), size))
+    for name, size, count in (("240p", (426, 240), 60), ("4K", (3840, 2160), 60)):
+        write_video(Path(f"{name}.mp4"), enlarged(CLIP, size, count))
+    for name, size in (("small", (640, 360)), ("large", (1920, 1080))):
+        write_video(Path(f"{name}.mp4"), enlarged(CLIP, size))
+
+    marked = [each for each in read_dataset(DATA / "grounding").annotated("train") if each.action == "hold"]
+    for count in (5, 50):
+        for each in marked[:count]:
+            for kind, path in (("egocentric", each.photo), ("GT", each.annotation.path)):
+                (place := Path(f"{count}-examples", kind, "take", each.object)).mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, place)
+    header, *rows = (DATA / "rgbd/utd-mhad/clips.csv").read_text().splitlines()
+    few = [f"{DATA}/rgbd/utd-mhad/{row}" for row in rows if row.startswith(("clips/a01", "clips/a02")) and "_t1" in row]
+    Path("clips.csv").write_text("\n".join([header, *few]))
+    subprocess.run([*AFFORDANT, "train", "clips.csv", "--out", "recogniser", "--overwrite"], check=True)
+    subprocess.run([*AFFORDANT, "export", "fast", "fast.onnx", "--overwrite"], check=True)
     Path("done").touch()
 
 
-def cases(scratch: str):
-    for name, title in (("small.jpg", "320 x 240"), ("large.jpg", "24 MP JPEG"), ("large.png", "8 MP PNG")):
-        peer = f"vit(torch.tensor(np.asarray(Image.open('{name}').resize((224, 224), 2))).permute(2, 0, 1)[None] / 255)"
-        call = _FAST, f"model.ground('{name}').records()"
+def photos() -> Iterator[Case]:
+    for name, title in (("0.3MP.jpg", "640 x 480"), ("30MP.jpg", "30 MP JPEG"), ("8MP.png", "8 MP PNG")):
         yield Case(
             f"Ground, {title}",
-            ("eager ViT-S", _PEER, peer),
-            call,
+            ("decoding all of it", "", f"Image.open('{name}').load()"),
+            (_FAST, f"model.ground('{name}').records()"),
             f"ground {name} --model fast --json",
-            ("ground", [("image", name)]),
+            ("ground", [("image", Path(name))]),
         )
-    for size, title in (("small", "320 x 240"), ("large", "1080p")):
-        files = [("image", f"{size}-colour.jpg"), ("depth", f"{size}-depth.png"), ("camera", f"{size}.txt")]
-        image, depth, camera = (name for _, name in files)
-        yield Case(
-            f"Ground in 3D, {title}",
-            ("without depth", _FAST, f"model.ground('{image}').records()"),
-            (_FAST, f"model.ground('{image}', depth='{depth}', camera=affordant.Camera.load('{camera}')).records()"),
-            f"ground {image} --depth {depth} --camera {camera} --model fast --json",
-            ("ground", files),
-        )
-        yield Case(
-            f"Bag, 30 frames of {title}",
-            ("30 photos, no depth", _FAST, f"[model.ground('{image}') for _ in range(30)]"),
-            (_FAST, f"[each.records() for each in model.stream('{size}.bag')]"),
-            f"ground {size}.bag --model fast --json",
-        )
-    for size, title in (("small", "240p"), ("large", "4K")):
-        yield Case(
-            f"Video, 60 frames of {title}",
-            (
-                "decoding to RGB",
-                "import av",
-                f"for frame in av.open('{size}.mp4').decode(): frame.to_ndarray(format='rgb24')",
-            ),
-            (_FAST, f"for each in model.stream('{size}.mp4'): each.records()"),
-            f"ground {size}.mp4 --model fast --json",
-        )
-    for size, count in (("small", 5), ("large", 50)):
-        yield Case(
-            f"Teach, {count} photos",
-            ("grounding them", _FAST, f"[model.ground(each) for each in Path('{size}-examples').glob('*.jpg')]"),
-            (_FAST, f"model.teach('{size}-examples')"),
-            f"teach {size}-examples --model fast --out {scratch}/taught --overwrite",
-        )
-    for size, title in (("small", "2 s clip"), ("large", "20 s clip")):
-        reading = (
-            "reading its frames",
-            "from affordant.io.clips import *",
-            f"for _ in ClipFrames(find_clips(Path('{size}'))[0]): pass",
-        )
-        frames = [
-            (field, str(path))
-            for field, folder in (("depth", "depth"), ("colour", "rgb"))
-            for path in Path(size, folder).iterdir()
-        ]
-        yield Case(
-            f"Recognise, {title}",
-            reading,
-            ("model = affordant.load('recogniser')", f"model.recognize('{size}')"),
-            f"recognize {size} --model recogniser --json",
-            ("recognize", [*frames, ("camera", f"{size}/camera.json")]),
-        )
-        yield Case(
-            f"Teach from a {title}",
-            reading,
-            (
-                f"{_FAST}; from affordant.demonstrations import *",
-                f"write_examples('{size}', '{scratch}/{size}', 'push'); model.teach('{scratch}/{size}')",
-            ),
-            f"teach {size} --action push --model fast --out {scratch}/taught --overwrite",
-        )
-    subprocess.run([*AFFORDANT, "export", "fast", f"{scratch}/fast.onnx"], check=True, capture_output=True)
-    for name, title in (("small.jpg", "320 x 240"), ("large.jpg", "24 MP")):
-        array = f"from PIL import Image; image = np.asarray(Image.open('{name}'))"
+    for name, title in (("0.3MP.jpg", "640 x 480"), ("30MP.jpg", "30 MP")):
+        array = f"image = np.asarray(Image.open('{name}'))"
         yield Case(
             f"Exported file, {title} array",
-            ("`model.ground`", f"{_FAST}; {array}", "model.ground(image)"),
+            ("`model.ground`", f"{_FAST}; {array}", "model.ground(image).records()"),
             (
-                f"import onnxruntime; session = onnxruntime.InferenceSession('{scratch}/fast.onnx'); {array}",
+                f"import onnxruntime; session = onnxruntime.InferenceSession('fast.onnx'); {array}",
                 "session.run(None, {'image': image})",
             ),
-            "",
         )
 
 
-def in_python(set_up: str, statement: str) -> list[float]:
-    return list(
-        map(
-            float,
-            subprocess.check_output(
-                [sys.executable, "-c", _TIME, set_up, statement], stderr=subprocess.DEVNULL
-            ).split(),
+def tables() -> Iterator[Case]:
+    for folder, title in zip(TABLES.values(), ("640 x 480", "720p"), strict=True):
+        image, depth, camera = (folder / each for each in ("color/0.jpg", "depth/0.png", "camera.json"))
+        flat = f"model.ground('{image}')"
+        lifted = f"model.ground('{image}', depth='{depth}', camera=affordant.Camera.load('{camera}'))"
+        options, files = f"--depth {depth} --camera {camera}", [("image", image), ("depth", depth), ("camera", camera)]
+        plain = "the whole photo's records, in 2D", _FAST, f"{flat}.records()"
+        yield Case(
+            f"Objects, each one's records, {title}",
+            plain,
+            (_FAST, f"(result := {flat}).records(result.objects)"),
+            f"ground {image} --object all --model fast --json",
+            ("ground", [files[0], ("object", "all")]),
         )
+        yield Case(
+            f"Objects in 3D, {title}",
+            plain,
+            (_FAST, f"(result := {lifted}).records(result.objects)"),
+            f"ground {image} {options} --object all --model fast --json",
+            ("ground", [*files, ("object", "all")]),
+        )
+        yield Case(
+            f"Grasps for all objects, {title}",
+            plain,
+            (_FAST, f"[each['hold'].grasps() for each in {lifted}.objects]"),
+            f"grasp {image} {options} --object all --model fast --json",
+            ("grasp", [*files, ("object", "all")]),
+        )
+
+
+def recordings() -> Iterator[Case]:
+    for name, title in (("small.bag", "640 x 480"), ("large.bag", "1080p")):
+        yield Case(
+            f"Bag, 24 RGB-D frames of {title}",
+            ("reading the file", "", f"Path('{name}').read_bytes()"),
+            (_FAST, f"for each in model.stream('{name}'): each.records()"),
+            f"ground {name} --model fast --json",
+        )
+    for title in ("240p", "4K"):
+        yield Case(
+            f"Video, 60 frames of {title}",
+            _decoding(f"{title}.mp4"),
+            (_FAST, f"for each in model.stream('{title}.mp4'): each.records()"),
+            f"ground {title}.mp4 --model fast --json",
+        )
+
+
+def teaching(out: str) -> Iterator[Case]:
+    for count in (5, 50):
+        yield Case(
+            f"Teach, {count} photos",
+            ("grounding them", _FAST, f"[model.ground(each) for each in Path('{count}-examples').rglob('*.jpg')]"),
+            (_FAST, f"model.teach('{count}-examples')"),
+            f"teach {count}-examples --model fast --out {out} --overwrite",
+        )
+
+
+def clips(out: str) -> Iterator[Case]:
+    reading = "reading its frames", "", f"[Image.open(each).load() for each in Path('{RGBD_CLIP}').glob('[cd]*/*')]"
+    for clip, title, baseline in (
+        ("small.mp4", "6 s of 360p", _decoding("small.mp4")),
+        ("large.mp4", "6 s of 1080p", _decoding("large.mp4")),
+        (RGBD_CLIP, "37 RGB-D frames", reading),
+    ):
+        video = [("video", Path(clip)), ("action", "take")]
+        yield Case(
+            f"Teach from a clip, {title}",
+            baseline,
+            (_FAST, f"affordant.teach('{clip}', '{out}', model=model, action='take', overwrite=True)"),
+            f"teach {clip} --action take --model fast --out {out} --overwrite",
+            None if clip == RGBD_CLIP else ("teach/videos", video),
+        )
+        yield Case(f"Recognise, {title}", baseline, ("", f"affordant.recognize('{clip}')"), f"recognize {clip} --json")
+    clip = DATA / "rgbd/utd-mhad/clips/a01_s2_t1.tiff"
+    yield Case(
+        "Trained recogniser, a depth clip",
+        ("reading its frames", "from PIL.ImageSequence import all_frames", f"all_frames(Image.open('{clip}'))"),
+        ("model = affordant.load('recogniser')", f"model.recognize('{clip}')"),
+        f"recognize {clip} --model recogniser --json",
+        ("recognize", [("clip", clip)]),
     )
 
 
-def over_http(route: str, files: list[tuple[str, str]]) -> tuple[float, float]:
-    with server("--model", "fast", *(("--recogniser", "recogniser") if route == "recognize" else ())) as (
-        address,
-        process,
-    ):
-        client, upload = (
-            Client(address),
-            multipart([(field, (Path(name).name, Path(name).read_bytes())) for field, name in files]),
+def _decoding(video: str) -> tuple[str, str, str]:
+    return "decoding to RGB", "import av", f"for frame in av.open('{video}').decode(): frame.to_ndarray(format='rgb24')"
+
+
+@cache
+def in_python(set_up: str, statement: str) -> list[float]:
+    return list(map(float, subprocess.check_output([sys.executable, "-c", _TIME, set_up, statement]).split()))
+
+
+def over_http(route: str, fields: list[tuple[str, Path | str]]) -> tuple[float, float]:
+    upload = multipart([(field, (x.name, x.read_bytes()) if isinstance(x, Path) else (None, x)) for field, x in fields])
+    with server("--model", "fast", *("--recogniser", "recogniser") * (route == "recognize")) as (address, process):
+        client, times = Client(address), []
+        for _ in range(1 if route == "teach/videos" else 5):
+            started = time.perf_counter()
+            client.send(f"/v1/{route}", upload)
+            times.append(time.perf_counter() - started)
+        peak = Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        return float(np.median(times)), int(peak) / 1000
+
+
+def features(*words: str) -> None:
+    def row(case: Case) -> tuple[str, ...]:
+        measured = (
+            in_python(*case.python),
+            case.command and measure_command(*AFFORDANT, *case.command.split(), runs=1),
+            case.http and over_http(*case.http),
         )
-        (took,) = median_times(
-            {"": lambda: client.send(f"/v1/{route}", upload)}, 1, 7 if route == "ground" else 1
-        ).values()
-        return took / 1000, int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+        cells = (f"{1000 * each[0]:,.0f} ms, {each[1]:.0f} MB" if each else "" for each in measured)
+        return case.title, *cells, f"{case.baseline[0]}: {1000 * in_python(*case.baseline[1:])[0]:,.0f} ms"
+
+    inputs()
+    with TemporaryDirectory() as out:
+        cases = (*photos(), *tables(), *recordings(), *teaching(out), *clips(out))
+        chosen = (each for each in cases if any(word in each.title for word in words or [""]))
+        print_table(("`fast`", "Python", "command", "HTTP", "baseline"), map(row, chosen))
 
 
-def features() -> None:
-    INPUTS.mkdir(parents=True, exist_ok=True)
-    os.chdir(INPUTS)
-    make_inputs()
-    rows, words = [], [word for word in sys.argv[1:] if word != "features"]
-    with TemporaryDirectory() as scratch:
-        for case in (each for each in cases(scratch) if any(word in each.title for word in words or [""])):
-            measured = (
-                in_python(*case.python),
-                case.command and measure_command(*AFFORDANT, *case.command.split(), runs=1),
-                case.http and over_http(*case.http),
-                in_python(*case.baseline[1:]),
-            )
-            *cells, baseline = (f"{1000 * each[0]:,.0f} ms, {each[1]:.0f} MB" if each else "" for each in measured)
-            rows.append((case.title, *cells, f"{case.baseline[0]}: {baseline}"))
-    print_table(("`fast`", "Python", "command", "HTTP", "baseline"), rows)
+def scaling() -> None:
+    """Frames are in `video.py memory`."""
+    inputs()
+    model, folder = affordant.load("fast"), TABLES["large"]
+    image, depth = (np.asarray(Image.open(folder / each)) for each in ("color/0.jpg", "depth/0.png"))
+    camera, boxes = affordant.Camera.load(folder / "camera.json"), [each.box for each in model.ground(image).objects]
+
+    def records(count: int) -> object:
+        result = model.ground(image, objects=(boxes[:6] * 10)[:count])
+        return result.records(result.objects)
+
+    def grasps(count: int) -> object:
+        objects = model.ground(image, depth=depth, camera=camera).objects
+        return [each["hold"].grasps() for each in islice(cycle(objects), count)]
+
+    def heatmap(megapixels: float) -> object:
+        return model.ground(f"{megapixels}MP.jpg")["hold"].heatmap
+
+    rows = []
+    for title, job, sizes in (
+        ("Your own boxes, with each one's records", records, (6, 60)),
+        ("Objects to grasp", grasps, (1, 10)),
+        ("Megapixels of JPEG, with a full-size heatmap", heatmap, (0.3, 3)),
+        ("The same", heatmap, (3, 30)),
+    ):
+        few, many = median_times({size: partial(job, size) for size in sizes}, rounds=2, calls=3).values()
+        rows.append((title, "{} to {}".format(*sizes), f"{few:.0f} to {many:.0f} ms", f"{many / few:.1f}x"))
+    print_table(("ten times the", "from, to", "time", "growth"), rows)
 
 
-def folder() -> None:
+def folder(most: str = "10000") -> None:
     """The three stages are timed apart on a tenth of the photos, each on all cores as the command is."""
-    sources, model, rows = sorted((DATA / "handles" / "images").iterdir()), affordant.load("fast", threads=1), []
+    sources, model = sorted((DATA / "handles" / "images").iterdir()), affordant.load("fast", threads=1)
+    many, few, rows = int(most), int(most) // 10, []
     with TemporaryDirectory() as scratch:
         root = Path(scratch)
-        for count in (1000, 10_000):
+        for count in (few, many):
             (root / str(count)).mkdir()
-            for index, source in enumerate(islice(cycle(sources), count)):
+            for index, source in enumerate(islice(cycle(sources[:few]), count)):
                 (root / str(count) / f"{index}{source.suffix}").symlink_to(source)
-        stages, paths = np.zeros(3), list((root / "1000").iterdir())
-        for start in range(0, 1000, 250):
-            items = paths[start : start + 250]
-            steps = (
-                model.predictor.read,
-                model.ground,
-                lambda each: (each.records(), write_pictures(each, root / "apart", Path(each.photo.name).stem)),
-            )
+        steps = (
+            model.predictor.read,
+            lambda photo: (result := model.ground(photo), result.records())[0],
+            lambda result: write_pictures(result, root / "apart", Path(result.photo.name).stem),
+        )
+        stages, paths = np.zeros(3), list((root / str(few)).iterdir())
+        for start in range(0, few, 50):
+            items = paths[start : start + 50]
             for stage, step in enumerate(steps):
                 started = time.perf_counter()
                 items = list(in_order(step, items, usable_cores()))
                 stages[stage] += time.perf_counter() - started
-        rows.append(
-            (
-                "Decoding, inference and writing, apart: 10 x 1,000",
-                "{:.0f} + {:.0f} + {:.0f} = {:.0f} s".format(*10 * stages, 10 * stages.sum()),
-                "",
-            )
-        )
-        for title, count in (("1,000 photos", 1000), ("10,000 photos", 10_000), ("The same 10,000 again", 10_000)):
+        for title, count in (("photos", few), ("photos", many), ("photos again", many)):
             call = "ground", root / str(count), "--model", "fast", "--out", root / f"out{count}"
             seconds, megabytes = measure_command(*AFFORDANT, *call, runs=1)
-            rows.append((title, f"{seconds:.0f} s", f"{megabytes:.0f} MB"))
+            rows.append((f"{count:,} {title}", f"{seconds:.1f} s", f"{megabytes:.0f} MB"))
     print_table(("`ground --model fast --out`", "time", "peak memory"), rows)
+    print("Decoding {:.0%}, grounding {:.0%}, pictures {:.0%}".format(*stages / stages.sum()))
 
 
 if __name__ == "__main__":
-    for part in [each for each in (features, folder) if each.__name__ in sys.argv] or (features, folder):
-        part()
+    part, *arguments = sys.argv[1:] or ["features"]
+    {each.__name__: each for each in (features, scaling, folder, inputs)}[part](*arguments)

@@ -22,7 +22,7 @@ RUNS = (("int8", "onnxruntime", "int8"), ("float32", "onnxruntime", "float32"), 
 
 
 def moves(name: str, precision: str, compute: Compute) -> np.ndarray:
-    """As shares of each photo's longer side. The library is given the path, and the file the whole array."""
+    """Pairs x (the gap as a share of the longer side, whether the file's point hits, whether the library's does)."""
     model, backend, found = affordant.load(name, precision=precision), open_backend(compute), []
     with TemporaryDirectory() as scratch:
         export(model.predictor, path := Path(scratch, "model.onnx"))
@@ -30,7 +30,8 @@ def moves(name: str, precision: str, compute: Compute) -> np.ndarray:
     for example in read_dataset(DATA / "grounding").annotated("test"):
         photo = read_photo(example.photo).full()
         point = graph.run(image=np.asarray(photo))["points"][model.actions.index(example.action)]
-        found.append(np.hypot(*point - model.ground(example.photo)[example.action].point) / max(photo.size))
+        own, truth = model.ground(example.photo)[example.action].point, example.annotation.render(photo.size) > 0.5
+        found.append((np.hypot(*point - own) / max(photo.size), truth[point[1], point[0]], truth[own[::-1]]))
     return np.array(found)
 
 
@@ -38,7 +39,8 @@ if __name__ == "__main__":
     rows = []
     for name in sys.argv[1:] or ["accurate", "fast"]:
         for precision, runtime, arithmetic in RUNS:
-            found = moves(name, precision, Compute(precision=arithmetic, backend=runtime))
+            found, *hits = moves(name, precision, Compute(precision=arithmetic, backend=runtime)).T
             over = (f"{np.sum(found > share)} of {len(found)}" for share in (0.02, 0.05))
-            rows.append((f"`{name}`, {precision}", runtime, f"{np.median(found):.1%}", *over, f"{found.max():.1%}"))
-    print_table(("file", "run in", "median", "over 2%", "over 5%", "largest"), rows)
+            on_part = "{:.0f} / {:.0f}".format(*np.sum(hits, axis=1))
+            rows.append((f"`{name}`, {precision}", runtime, f"{np.median(found):.1%}", *over, on_part))
+    print_table(("file", "run in", "median", "over 2%", "over 5%", "on the part: file / library"), rows)

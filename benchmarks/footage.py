@@ -4,12 +4,12 @@ import struct
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from io import BytesIO
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -28,6 +28,13 @@ def pan(photo: Image.Image, offsets: Iterable, size=(1280, 720), noise=0.0, seed
         top, left = random.integers(200, size=2)
         window = pixels[y : y + size[1], x : x + size[0]] + grain[top : top + size[1], left : left + size[0]]
         yield window.clip(0, 255).astype(np.uint8)
+
+
+def enlarged(video: Path, size=(1280, 720), count: int | None = None) -> Iterator[np.ndarray]:
+    """A real video's first frames, cut to the shape of `size`."""
+    with av.open(str(video)) as container:
+        for frame in islice(container.decode(video=0), count):
+            yield np.asarray(ImageOps.fit(frame.to_image(), size))
 
 
 def write_video(path: Path, frames, times=None, codec="libx264", pixels="yuv420p", turn=None, **options) -> Path:

@@ -1,24 +1,26 @@
 """The speed of the two shipped models, through the public API and the command line.
 
-    python benchmarks/shipped_models.py [encoder] [speed] [commands]
+    python benchmarks/shipped_models.py [encoder] [speed] [commands] [folder]
 
 Run the timings on an idle machine.
 """
 
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
-from PIL import Image
+from PIL import Image, ImageOps
 
 import affordant
+from affordant.datasets import read_dataset, spread
 from affordant.grounding.vocabulary import unit
 from affordant.io.images import read_photo
 from affordant.io.sample import TABLE, coffee
-from affordant.runtime.backbones import repository_folder
 from affordant.runtime.backends import BACKENDS
 from affordant.runtime.compute import Compute
 from affordant.runtime.encoder import Encoder, EncoderSpec, patch_tokens
@@ -39,72 +41,66 @@ def encoder() -> None:
     print_table(("int8 DINOv2-S: time, cosine to float", *BACKENDS), rows)
 
 
+def points_and_a_heatmap(model: affordant.GroundingModel, photo: np.ndarray) -> object:
+    result = model.ground(photo)
+    return [each.point for each in result.values()], result["hold"].heatmap
+
+
+def objects_and_their_points(model: affordant.GroundingModel, photo: np.ndarray) -> object:
+    return [(each.name, each.box, [own.point for own in each.offered]) for each in model.ground(photo).objects]
+
+
+def in_turn(job: Callable, model: affordant.GroundingModel, photos: Sequence[np.ndarray]) -> Callable[[], object]:
+    turns = cycle(photos)
+    return lambda: job(model, next(turns))
+
+
 def speed() -> None:
-    import timm
-    import torch
-    import transformers
+    import peers
 
-    close_up, scene = np.asarray(Image.fromarray(coffee()).resize((640, 480))), np.asarray(Image.open(TABLE))
-    transformers.logging.set_verbosity_error()
-    models = {name: affordant.load(name) for name in MODELS}
-    vit = timm.create_model("vit_small_patch16_224").eval()
-    detr = transformers.DetrForObjectDetection.from_pretrained(repository_folder("detr")).eval()
-    small, large = torch.randn(1, 3, 224, 224), torch.randn(1, 3, 480, 640)
-
-    def points_and_a_heatmap(model: affordant.GroundingModel) -> object:
-        result = model.ground(close_up)
-        return [each.point for each in result.values()], result["hold"].heatmap
-
-    def objects_and_their_points(model: affordant.GroundingModel) -> object:
-        return [(each.name, each.box, [own.point for own in each.offered]) for each in model.ground(scene).objects]
-
-    rows = []
-    for title, job, peer, run_peer in (
-        ("A close-up", points_and_a_heatmap, "ViT-S/16", lambda: vit(small)),
-        ("The sample table", objects_and_their_points, "DETR-R50", lambda: detr(pixel_values=large)),
+    models, rows = {name: affordant.load(name) for name in MODELS}, []
+    tested = list(dict.fromkeys(each.photo for each in read_dataset(DATA / "grounding").annotated("test")))
+    close_ups = [np.asarray(ImageOps.contain(read_photo(each).full(), (640, 640))) for each in spread(tested, 21)]
+    tables = [np.asarray(Image.open(each)) for each in sorted(DATA.glob("tabletops/realsense-*/color/*.jpg"))]
+    for title, job, photos, peer in (
+        ("21 test close-ups", points_and_a_heatmap, close_ups, peers.VIT),
+        ("The sample cup", points_and_a_heatmap, [np.asarray(Image.fromarray(coffee()).resize((640, 480)))], peers.VIT),
+        ("11 real tables", objects_and_their_points, tables, peers.DETR),
+        ("The sample table", objects_and_their_points, [np.asarray(Image.open(TABLE))], peers.DETR),
     ):
-        jobs = {name: partial(job, model) for name, model in models.items()} | {peer: run_peer}
-        with torch.inference_mode():
-            runs = [median_times(jobs, rounds=1) for _ in range(5)]
-        for name in MODELS:
-            low, middle, high = np.percentile([run[peer] / run[name] for run in runs], (0, 50, 100))
-            own, other = (f"{np.median([run[each] for run in runs]):.1f} ms" for each in (name, peer))
-            rows.append((title, f"`{name}`", own, peer, other, f"{middle:.1f}x ({low:.1f} to {high:.1f})"))
-    print_table(("", "model", "time", "peer, eager PyTorch", "time", "speed-up"), rows)
-    print("Objects on the table:", {name: len(model.ground(scene).objects) for name, model in models.items()})
+        ours = {name: in_turn(job, model, photos) for name, model in models.items()}
+        theirs = {"eager": peers.eager(peer), "exported": peers.exported(peer)}
+        runs = [median_times(ours, 1, max(len(photos), 5)) | median_times(theirs, 1, 3) for _ in range(3)]
+        took = {name: np.median([run[name] for run in runs]) for name in runs[0]}
+        count = np.median([len(models["fast"].ground(each).objects) for each in photos])
+        ratios = (" / ".join(f"{took[how] / took[name]:.1f}x" for how in theirs) for name in MODELS)
+        cells = (f"{took[name]:.1f} ms: {ratio}" for name, ratio in zip(MODELS, ratios, strict=True))
+        rows.append((title, f"{count:.0f}", f"{peer}: {took['eager']:.0f} / {took['exported']:.0f} ms", *cells))
+    print_table(("", "objects", "peer: eager / exported", *(f"`{name}`" for name in MODELS)), rows)
 
 
 def commands() -> None:
     with TemporaryDirectory() as folder:
-        small, large = Path(folder, "small.jpg"), Path(folder, "large.jpg")
-        Image.fromarray(coffee()).resize((640, 480)).save(small, quality=90)
-        # Sensor noise gives the file a phone photo's size.
-        noise = np.random.default_rng(0).integers(0, 12, (6000, 8000, 1), dtype=np.uint8)
-        enlarged = np.asarray(Image.fromarray(coffee()).resize((8000, 6000))).clip(0, 243)
-        Image.fromarray(enlarged + noise).save(large, quality=90)
-        photos = DATA / "handles" / "images"
+        Image.fromarray(coffee()).resize((640, 480)).save(photo := Path(folder, "photo.jpg"), quality=90)
         calls = {
             '`python -c "import torch, timm"`': (sys.executable, "-c", "import torch, timm"),
-            "`affordant ground photo.jpg`, 640 x 480": (*AFFORDANT, "ground", small),
-            "with `--json`": (*AFFORDANT, "ground", small, "--json"),
-            f"with `--json`, 48 megapixels ({large.stat().st_size / 1e6:.0f} MB)": (
-                *AFFORDANT,
-                "ground",
-                large,
-                "--json",
-            ),
-            "with `--out`, 48 megapixels": (*AFFORDANT, "ground", large, "--out", folder),
-            "363 photos, `--model fast --json`": (*AFFORDANT, "ground", photos, "--model", "fast", "--json"),
+            "`affordant ground photo.jpg`": (*AFFORDANT, "ground", photo),
+            "with `--model fast`": (*AFFORDANT, "ground", photo, "--model", "fast"),
         }
-        # A second run with --out would only resume.
-        measured = {
-            name: measure_command(*call, runs=1 if {photos, "--out"} & set(call) else 5) for name, call in calls.items()
-        }
-    rows = [(name, f"{seconds:.2f} s", f"{megabytes:.0f} MB") for name, (seconds, megabytes) in measured.items()]
-    print_table(("whole command", "time", "peak memory"), rows)
+        runs = np.array([[measure_command(*call, runs=1) for call in calls.values()] for _ in range(5)])
+    seconds, megabytes = np.median(runs, axis=0).T
+    cells = ((f"{x:.2f} s", f"1/{seconds[0] / x:.1f}", f"{y:.0f} MB") for x, y in zip(seconds, megabytes, strict=True))
+    print_table(("whole command", "time", "share", "peak memory"), ((x, *y) for x, y in zip(calls, cells, strict=True)))
+
+
+def folder() -> None:
+    call = *AFFORDANT, "ground", DATA / "handles" / "images", "--json", "--model"
+    measured = {name: measure_command(*call, name, runs=1) for name in MODELS}
+    rows = [(f"`{name}`", f"{seconds:.1f} s", f"{megabytes:.0f} MB") for name, (seconds, megabytes) in measured.items()]
+    print_table(("DoorDetect's 363 photos, `--json`", "time", "peak memory"), rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (encoder, speed, commands)}
+    parts = {part.__name__: part for part in (encoder, speed, commands, folder)}
     for name in sys.argv[1:] or parts:
         parts[name]()

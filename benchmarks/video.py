@@ -7,38 +7,40 @@ import csv
 import sys
 import time
 from collections import defaultdict
-from functools import cache
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
-from footage import pan, write_video
-from PIL import Image, ImageOps
+from footage import enlarged, pan, write_video
+from PIL import Image
 
 import affordant
-from affordant.io.images import read_photo
-from affordant.io.video import read_video
+from affordant.files import atomic, cache_folder
 from affordant.structures.boxes import ious
 
 VIDEOS, SIZE = DATA / "demonstrations/video", (1280, 720)
 CLIPS = ("in-hand/cups", "table/pourtea", "overhead/t2-pouring", "head-camera/mug-0")
+# The tracker was developed on some of those, and on none of these.
+TIMED, FRAMES_TIMED = ("in-hand/coffee", "table/closedrawer", "room/dish", "head-camera/safe-1"), 120
 DIAGONAL, FRAMES, NOISE = np.hypot(*SIZE), 24, 5
 OFFSETS = np.array([(6 * index, 2 * index) for index in range(FRAMES)])  # a seventh of the width a second
 MODEL = affordant.load("fast")
 SCRATCH = TemporaryDirectory()
 
 
-def enlarged(clip: str, count: int = 120):
-    for frame in islice(read_video(VIDEOS / f"{clip}.mp4"), count):
-        yield np.asarray(ImageOps.fit(read_photo(frame.image).full(), SIZE))
-
-
-@cache
 def in_720p(*clips: str) -> Path:
-    path = Path(SCRATCH.name, "+".join(Path(each).name for each in clips) + ".mp4")
-    return write_video(path, chain.from_iterable(map(enlarged, clips)))
+    path = cache_folder() / "benchmark-inputs" / ("+".join(Path(each).name for each in clips) + ".mp4")
+    if not path.exists():
+        with atomic(path) as temporary:
+            write_video(temporary, chain.from_iterable(frames_of(clip, FRAMES_TIMED) for clip in clips))
+    return path
+
+
+def frames_of(clip: str, count: int) -> Iterator[np.ndarray]:
+    return enlarged(VIDEOS / f"{clip}.mp4", SIZE, count)
 
 
 def is_red(result, thing) -> bool:
@@ -81,7 +83,7 @@ def steadiness() -> None:
     """Of each object's *hold* point, where there is one in every frame."""
     jitters, drifts, size = ([], []), ([], []), tuple((SIZE + OFFSETS[-1]).tolist())
     for clip in CLIPS:
-        photo = Image.fromarray(next(enlarged(clip))).resize(size)
+        photo = Image.fromarray(next(frames_of(clip, 1))).resize(size)
         for offsets, found in ((0 * OFFSETS, jitters), (OFFSETS, drifts)):
             frames = list(pan(photo, offsets, noise=NOISE))
             for results, errors in zip((map(MODEL.ground, frames), MODEL.stream(frames)), found, strict=True):
@@ -110,26 +112,22 @@ def hold_paths(results, offsets) -> list[np.ndarray]:
 
 
 def speed() -> None:
-    import timm
-    import torch
+    import peers
 
-    vit, floats = timm.create_model("vit_small_patch16_224").eval(), torch.randn(1, 3, 224, 224)
-    count, looks = 120 * len(CLIPS), {}
+    count, looks = FRAMES_TIMED * len(TIMED), {}
 
     def follow(clip: str) -> None:
         stream = MODEL.stream(in_720p(clip))
         looks[clip] = sum(bool(each.records()) for each in stream), stream.looks
 
-    jobs = {"peer": lambda: [vit(floats) for _ in range(8)]} | {each: lambda each=each: follow(each) for each in CLIPS}
-    with torch.inference_mode():
-        times = median_times(jobs, 1, 2)
-    peer = 8000 / times.pop("peer")
-    rates = [("eager `vit_small_patch16_224`, no decoding", peer, 1)]
+    vits = {"in eager PyTorch": peers.eager(peers.VIT), "exported": peers.exported(peers.VIT)}
+    rates = [(f"{peers.VIT} {how}, no decoding", 1000 / took, 1) for how, took in median_times(vits, 2).items()]
+    times, peer = median_times({each: lambda each=each: follow(each) for each in TIMED}, 1, 1), rates[0][1]
     rates += [(f"`{clip}`", 1000 * frames / times[clip], ran / frames) for clip, (frames, ran) in looks.items()]
     share = sum(ran for _, ran in looks.values()) / count
     rates.append(("all four: `model.stream`, with records", 1000 * count / sum(times.values()), share))
     for option in (["--json"], ["--out", SCRATCH.name]):
-        seconds, _ = measure_command(*AFFORDANT, "ground", in_720p(*CLIPS), "--model", "fast", *option, runs=1)
+        seconds, _ = measure_command(*AFFORDANT, "ground", in_720p(*TIMED), "--model", "fast", *option, runs=1)
         rates.append((f"all four: `ground {option[0]}`, start-up included", count / seconds, share))
     print_table(
         ("720p H.264", "frames a second", "ratio", "the network ran on"),
@@ -144,7 +142,7 @@ def delay() -> None:
             time.sleep(max(0, started + index / 30 - time.perf_counter()))
             yield frame
 
-    rows, frames = [], list(enlarged(CLIPS[0], 150))
+    rows, frames = [], list(frames_of(CLIPS[0], 150))
     for name in ("fast", "accurate"):
         model = affordant.load(name)
         model.ground(frames[0])  # the first call at a size sets the encoder up
@@ -158,10 +156,10 @@ def memory() -> None:
     import av
 
     rows, long = [], f"{SCRATCH.name}/long.mp4"
-    for repeats in (1, 5):
+    for repeats in (1, 10):
         with av.open(long, "w") as video:
             for repeat in range(repeats):  # the same packets again, which is quicker than encoding
-                with av.open(str(in_720p(*CLIPS))) as source:
+                with av.open(str(in_720p(TIMED[0]))) as source:
                     short = source.streams.video[0]
                     stream = video.streams.video[0] if repeat else video.add_stream_from_template(short)
                     for packet in (each for each in source.demux() if each.size):
@@ -169,7 +167,7 @@ def memory() -> None:
                         packet.pts, packet.dts, packet.stream = packet.pts + later, packet.dts + later, stream
                         video.mux(packet)
         seconds, megabytes = measure_command(*AFFORDANT, "ground", long, "--model", "fast", "--json", runs=1)
-        rows.append((f"{120 * len(CLIPS) * repeats:,} frames", f"{seconds:.0f} s", f"{megabytes:.0f} MB"))
+        rows.append((f"{FRAMES_TIMED * repeats:,} frames", f"{seconds:.1f} s", f"{megabytes:.0f} MB"))
     print_table(("720p, `--json`", "time", "peak memory"), rows)
 
 
