@@ -16,7 +16,7 @@ from affordant.grounding.export.file import export
 from affordant.grounding.few_shot.targets import WHOLE, regrid
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.io import sample
-from affordant.runtime.backends import open_backend
+from affordant.runtime.backends import BACKENDS, open_backend
 from affordant.runtime.compute import Compute
 from affordant.runtime.folder import NETWORK_FILE
 from affordant.runtime.graphs import Graph, chain, from_bytes, op
@@ -189,19 +189,17 @@ def test_the_command_teaches_names_from_a_folder_of_boxes(cli, tmp_path):
     assert json.loads(cli(*call)[1])["object"]["box"] == pytest.approx(DRILL, abs=30)
 
 
-@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
-def test_every_taught_stage_is_exported(runtime, tmp_path):
-    if not has_modules(runtime):
-        pytest.skip(f"needs {runtime}")
+def test_every_taught_stage_is_exported(tmp_path):
     model = blind(affordant.load("fast", precision="float32")).teach(
         [Marked(TABLE, "uncap", points=[CAP]), Marked(TABLE, name="soup", boxes=[CAN])]
     )
     export(model.predictor, tmp_path / "m.onnx", objects=True)
     onnx.checker.check_model(tmp_path / "m.onnx")
-    backend = open_backend(Compute(1, "float32", backend=runtime))
-    found = backend.load(backend.compile((tmp_path / "m.onnx").read_bytes()), "test").run(image=TABLE)
-    assert found["points"][-1] == pytest.approx(model.ground(TABLE)["uncap"].point, abs=8)
-    assert found["object_names"].tolist() == [len(model.config.objects.names) - 1, -1]
+    for runtime in filter(has_modules, BACKENDS):
+        backend = open_backend(Compute(1, "float32", backend=runtime))
+        found = backend.load(backend.compile((tmp_path / "m.onnx").read_bytes()), "test").run(image=TABLE)
+        assert found["points"][-1] == pytest.approx(model.ground(TABLE)["uncap"].point, abs=8)
+        assert found["object_names"].tolist() == [len(model.config.objects.names) - 1, -1]
 
 
 def test_what_cannot_teach_a_name_is_refused(fast, objectless):
