@@ -1,6 +1,6 @@
 """The speed of the two shipped models, through the public API and the command line.
 
-    python benchmarks/shipped_models.py [encoder] [speed] [commands] [folder]
+    python benchmarks/shipped_models.py [encoder] [speed] [grasps] [commands] [folder]
 
 Run the timings on an idle machine.
 """
@@ -79,6 +79,23 @@ def speed() -> None:
     print_table(("", "objects", "peer: eager / exported", *(f"`{name}`" for name in MODELS)), rows)
 
 
+def grasps() -> None:
+    """Against the three networks that users join, which would still need a grasp planner."""
+    import peers
+
+    model, table = affordant.load("fast"), DATA / "tabletops" / "realsense-a"
+    photo, depth = (np.asarray(Image.open(table / each)) for each in ("color/0.jpg", "depth/0.png"))
+    ground = partial(model.ground, photo, depth=depth, camera=affordant.Camera.load(table / "camera.json"))
+    assert len(ground().objects) == peers.OBJECTS
+    ours = median_times({x: lambda x=x: [each["hold"].grasps() for each in ground().objects[:x]] for x in (1, 10)}, 2)
+    theirs = [
+        sum(median_times({name: run(name) for name in (peers.DETR, peers.SAM, peers.VIT_ON_EACH)}, 1, 2).values())
+        for run in (peers.eager, peers.exported)
+    ]
+    rows = [(count, f"{took:.0f} ms", *(f"{each / took:.0f}x" for each in theirs)) for count, took in ours.items()]
+    print_table(("objects grasped", "`fast`", *map("{}: {:,.0f} ms".format, ("eager", "exported"), theirs)), rows)
+
+
 def commands() -> None:
     with TemporaryDirectory() as folder:
         Image.fromarray(coffee()).resize((640, 480)).save(photo := Path(folder, "photo.jpg"), quality=90)
@@ -101,6 +118,6 @@ def folder() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (encoder, speed, commands, folder)}
+    parts = {part.__name__: part for part in (encoder, speed, grasps, commands, folder)}
     for name in sys.argv[1:] or parts:
         parts[name]()
