@@ -75,7 +75,10 @@ def test_each_of_these_is_the_one_box(tmp_path, document):
         voc("a.png", bndbox((30, 35, 90, 45)) + CVAT_ROTATION.format(45)),
         cvat('<box label="grip" xtl="30" ytl="35" xbr="90" ybr="45" rotation="45.00"/>'),
         cvat('<ellipse label="grip" cx="60" cy="40" rx="35" ry="5" rotation="45"/>'),
-        cvat('<polygon label="grip" points="42.00,15.00;85,58;78,65;35,22"/>'),
+        cvat(
+            '<polygon label="grip" points="42.00,15.00;85,58;78,65;35,22" group_id="1"/>'
+            '<box label="grip" xtl="35" ytl="15" xbr="85" ybr="65" group_id="1"/>'
+        ),
         voc("a.png", robndbox(math.pi / 4)),
         voc(
             "a.png",

@@ -33,21 +33,27 @@ def read_cvat(path: Path, root: Element, photos: PhotoIndex) -> AnnotatedPhotos:
             except InputError as error:
                 found.problems.append(str(error))
                 continue
-            instances, problems = [], []
-            for element in (each for each in image if each.tag != "tag"):  # a tag is of the whole photo
-                try:
-                    instances.append(_instance(canvas, element))
-                except InputError as error:
-                    problems.append(str(error))
+            instances, problems = _instances(canvas, image)
             found.add(AnnotatedPhoto(photo, tuple(instances), (), split_of(PurePath(subset)), tuple(problems)))
     return found
 
 
-def _instance(canvas: Canvas, element: Element) -> Instance:
-    if not (label := element.get("label", "").strip()):
-        raise InputError(f"{canvas.name}: a {element.tag} has no label")
-    shapes = _drawn(canvas, element)
-    return Instance(label, shapes, shapes.extent())
+def _instances(canvas: Canvas, image: Element) -> tuple[list[Instance], list[str]]:
+    """Shapes of one label and group are one instance. A box among its outlines only encloses them."""
+    groups: dict[tuple[str, object], list[Shapes]] = {}
+    instances, problems = [], []
+    for element in (each for each in image if each.tag != "tag"):  # a tag is of the whole photo
+        try:
+            if not (label := element.get("label", "").strip()):
+                raise InputError(f"{canvas.name}: a {element.tag} has no label")
+            shapes, group = _drawn(canvas, element), element.get("group_id", "0")
+            groups.setdefault((label, element if group == "0" else group), []).append(shapes)
+        except InputError as error:
+            problems.append(str(error))
+    for (label, _), parts in groups.items():
+        shapes = Shapes.union([each for each in parts if each.polygons or each.bitmaps] or parts)
+        instances.append(Instance(label, shapes, Shapes.union(parts).extent()))
+    return instances, problems
 
 
 def _drawn(canvas: Canvas, element: Element) -> Shapes:
