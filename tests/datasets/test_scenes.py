@@ -3,6 +3,7 @@ import lzma
 
 import numpy as np
 import pytest
+from annotation_files import labelme, rectangle, write
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -74,6 +75,12 @@ def test_what_is_not_learnt_from_is_named(tmp_path, caplog):
     write_labelme(tmp_path / "a.png", [("sprocket", (20, 20, 60, 60)), ("cup", (300, 300, 400, 400))])
     gather_scenes([tmp_path], {}, KINDS)
     assert "background: sprocket" in caplog.text and "outside the 100 x 80 photo" in caplog.text
+
+
+def test_boxes_drawn_on_a_photo_that_lay_on_its_side_are_not_learnt_from(tmp_path, caplog):
+    write(tmp_path, {"a.json": labelme("a.png", rectangle("cup"))})
+    Image.new("RGB", (80, 120)).save(tmp_path / "a.png")
+    assert gather_scenes([tmp_path], {}, KINDS) == [] and "EXIF rotation" in caplog.text
 
 
 def test_photos_without_annotations_keep_their_folders_split_and_depth_is_no_photo(tmp_path):

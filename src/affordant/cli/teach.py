@@ -38,7 +38,7 @@ def teach(
     """Add actions to a model, or improve them on your own objects, from a few marked photos or demonstrations.
 
     Args:
-        examples: Folders of photos with clicks, boxes or masks: LabelMe, COCO, YOLO or AGD20K's layout.
+        examples: Folders of photos with clicks, boxes or masks: LabelMe, COCO, CVAT, VOC, YOLO or AGD20K's layout.
             Or videos, RGB-D clips or bags of a hand that takes hold of the object.
         out: The new model's folder.
         model: The model to start from: accurate, fast, or a model folder. It is not changed.

@@ -70,6 +70,8 @@ def gather_scenes(
         split = max((found.split or known.split for _, found in copies), key=_SPLITS.index)
         try:
             size = read_photo(copies[0][1].photo, min_side=1).size
+            for each in instances:
+                each.shapes.check_fits(size)
             objects = _objects(instances, known.objects, size, kinds)
             for each in instances:
                 if _is_part(each.label, kinds):
