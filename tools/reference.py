@@ -62,11 +62,12 @@ def _describe(item: griffe.Object, level: str, owner: str = "") -> Iterator[str]
     if item.is_function:
         yield f"<!-- not run: a signature -->\n```python\n{_signature(item)}\n```"
     explained = {}
-    for section in item.docstring.parsed if item.docstring else ():
+    owners = [*(item.mro() if item.is_class else ()), item]  # a base class explains the attributes that it adds
+    for each, section in ((each, section) for each in owners if each.docstring for section in each.docstring.parsed):
         if section.kind == "text":
-            yield section.value
+            yield from [section.value] * (each is item)
         else:
-            explained |= {getattr(each, "name", ""): each.description for each in section.value}
+            explained |= {getattr(entry, "name", ""): entry.description for entry in section.value}
     members = [each for name, each in item.all_members.items() if not name.startswith("_")] if item.is_class else []
     rows = [_row(each, explained) for each in members if each.is_attribute and _is_for_users(each, explained)]
     if rows := rows or [f"| `{name}` | {_cell(text)} |" for name, text in explained.items()]:

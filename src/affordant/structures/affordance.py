@@ -31,9 +31,9 @@ _JUST_UNDER_ONE = np.nextafter(np.float32(1), np.float32(0))
 class Affordance(HasContact):
     """One action in one photo. `point` and `heatmap` are the best guess even when it is not `present`."""
 
-    action: str
-    score: float
-    present: bool
+    action: str  # as the model spells it
+    score: float  # from 0 to 1: how likely it is that the object, or the photo's likeliest one, offers the action
+    present: bool  # whether the action is offered at all
     grid: Floats = field(repr=False)  # the network's own map of `window.box`, with a peak of 1
     window: Window = field(repr=False)
     zero_shot: bool = False  # a guess from words, for an action that the model never learnt

@@ -101,14 +101,17 @@ class HasContact:
 
     @property
     def normal(self) -> Vector | None:
+        """The surface's, at unit length and towards the camera."""
         return self.contact.normal
 
     @property
     def axis(self) -> Vector | None:
+        """A unit vector along the part, at right angles to the normal."""
         return self.contact.axis
 
     @property
     def width(self) -> float | None:
+        """Metres across the part."""
         return self.contact.width
 
     @property

@@ -18,6 +18,7 @@ class Frame:
     """What `model.stream` takes, where a bare image is not enough.
 
     Attributes:
+        image: As for `ground`, and likewise `depth` and `camera`.
         time: Seconds from the start.
         stamp: A ROS message's stamp, in nanoseconds. `frame_id` is its frame.
         depth_reason: Why it has no depth, where its source should give some. Results pass it on as `reason`.

@@ -48,6 +48,7 @@ class Grasp:
 
     @property
     def position(self) -> tuple[float, float, float]:
+        """Of the point between the fingertips, in metres."""
         x, y, z = self.pose[:3, 3].tolist()
         return x, y, z
 

@@ -23,8 +23,8 @@ _FRONTS = {"door", "cabinet door", "drawer", "refrigerator", "oven", "microwave"
 class Region(HasContact):
     """One separate place for an action. `score` is the action's score times the heatmap's value here."""
 
-    point: Point
-    box: Box
+    point: Point  # (x, y)
+    box: Box  # (left, top, right, bottom)
     score: float
     heat: Floats = field(repr=False)  # the map of `window.box`, zero outside this region
     window: Window = field(repr=False)
