@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
 from affordant.datasets import TestSet, read_instances
@@ -15,6 +14,7 @@ from affordant.errors import UsageError, require_extra
 from affordant.evaluation import boxes, photos
 from affordant.evaluation.published import published_record
 from affordant.evaluation.saved import SavedMaps
+from affordant.files import scratch_folder
 from affordant.grounding.metrics import ScoringProtocol
 from affordant.grounding.predictor import Predictor
 from affordant.io.depth import Unit
@@ -164,11 +164,11 @@ def _on_clips(
     from affordant.evaluation import clips
     from affordant.recognition.datasets import read_clips
 
-    with TemporaryDirectory() as work:
+    with scratch_folder() as work:
         data = {
             separation: read_clips(
                 dataset,
-                Path(work, separation),
+                work / separation,
                 separation=separation,
                 camera=camera,
                 depth_unit=unit,

@@ -4,11 +4,10 @@ import shutil
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache, cached_property
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from tempfile import mkdtemp
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import yaml
@@ -20,7 +19,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from zstandard import ZstdDecompressor, ZstdError
 
 from affordant.errors import InputError
-from affordant.files import children, read_text
+from affordant.files import children, read_text, scratch_folder
 from affordant.io.frames import ROS2_SUFFIXES
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -108,8 +107,8 @@ class Storage:
         is_compressed, has_log = part.suffix.lower() == ".zstd", log.is_file() and log.stat().st_size > 0
         if not (is_compressed or has_log):
             return part
-        folder = Path(mkdtemp(prefix="affordant-bag-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        folder = (stack := ExitStack()).enter_context(scratch_folder())
+        weakref.finalize(self, stack.close)
         copy = folder / (part.stem if is_compressed else part.name)
         try:
             if is_compressed:
