@@ -63,11 +63,12 @@ def _describe(item: griffe.Object, level: str, owner: str = "") -> Iterator[str]
         yield f"<!-- not run: a signature -->\n```python\n{_signature(item)}\n```"
     explained = {}
     owners = [*(item.mro() if item.is_class else ()), item]  # a base class explains the attributes that it adds
-    for each, section in ((each, section) for each in owners if each.docstring for section in each.docstring.parsed):
-        if section.kind == "text":
-            yield from [section.value] * (each is item)
-        else:
-            explained |= {getattr(entry, "name", ""): entry.description for entry in section.value}
+    for owner in owners:
+        for section in owner.docstring.parsed if owner.docstring else ():
+            if section.kind == "text":
+                yield from [section.value] * (owner is item)
+            else:
+                explained |= {getattr(entry, "name", ""): entry.description for entry in section.value}
     members = [each for name, each in item.all_members.items() if not name.startswith("_")] if item.is_class else []
     rows = [_row(each, explained) for each in members if each.is_attribute and _is_for_users(each, explained)]
     if rows := rows or [f"| `{name}` | {_cell(text)} |" for name, text in explained.items()]:

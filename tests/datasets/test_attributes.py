@@ -32,7 +32,7 @@ def test_a_slip_in_an_attribute_is_refused(members, table):
         members(table)
 
 
-def test_rows_for_no_photo_or_for_several_are_named(members, warnings_logged):
+def test_rows_for_no_photo_or_for_several_are_named(members, caplog):
     table = "image,wet\nD:\\old\\day2\\a.png,1\nday1/b.png,1\ntypo.png,1\nc.png,1\na.png,1"
     assert members(table) == {"wet": ["day2/a"]}
-    assert [message.split(": ")[-1] for message in warnings_logged] == ["a.png", "day1/b.png, typo.png"]
+    assert [message.split(": ")[-1] for message in caplog.messages] == ["a.png", "day1/b.png, typo.png"]

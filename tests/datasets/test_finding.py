@@ -133,11 +133,11 @@ def test_vocs_image_sets(tmp_path):
     assert [split for _, split in splits(root)] == ["train", "val", "test"]
 
 
-def test_teaching_says_what_a_split_keeps_back(tmp_path, warnings_logged):
+def test_teaching_says_what_a_split_keeps_back(tmp_path, caplog):
     for folder, label in {"mugs": "grip", "test_tube": "uncap", "test": "pour"}.items():
         write(tmp_path / folder, photos("test.png") | {"test.json": labelme("test.png", rectangle(label))})
     assert [each.action for each in read_examples(tmp_path)[0]] == ["grip", "uncap"]
     photo = tmp_path / "test/test.png"
-    assert warnings_logged == [
+    assert caplog.messages == [
         f"{tmp_path}: left out of teaching as the test split: {photo}. No other photo shows pour."
     ]

@@ -60,7 +60,7 @@ def test_the_file_keeps_the_models_labels_by_content_and_none_of_the_datasets(tm
     assert boxes_of(again.objects[0])["contain"] == (25, 25, 45, 30)
 
 
-def test_labels_made_for_earlier_annotations_are_dropped(tmp_path, warnings_logged):
+def test_labels_made_for_earlier_annotations_are_dropped(tmp_path, caplog):
     write_labelme(photo := tmp_path / "train" / "a.png", [("cup", (20, 20, 60, 60))])
     (scene,) = gather_scenes([tmp_path], {}, KINDS)
     scene.objects[0].parts, scene.steps = [Part("opening", Area((25, 25, 45, 30)))], ["outlined"]
@@ -68,21 +68,19 @@ def test_labels_made_for_earlier_annotations_are_dropped(tmp_path, warnings_logg
     write_labelme(photo, [("bottle", (70, 10, 90, 70)), ("cup", (20, 20, 60, 60))])
     (again,) = gather_scenes([tmp_path], read_labels(path), KINDS)
     assert [(each.name, each.parts) for each in again.objects] == [("bottle", []), ("cup", [])]
-    assert not again.steps and "out of date" in " ".join(warnings_logged)
+    assert not again.steps and "out of date" in caplog.text
 
 
-def test_what_is_not_learnt_from_is_named(tmp_path, warnings_logged):
+def test_what_is_not_learnt_from_is_named(tmp_path, caplog):
     write_labelme(tmp_path / "a.png", [("sprocket", (20, 20, 60, 60)), ("cup", (300, 300, 400, 400))])
     gather_scenes([tmp_path], {}, KINDS)
-    assert "background: sprocket" in " ".join(warnings_logged) and "outside the 100 x 80 photo" in " ".join(
-        warnings_logged
-    )
+    assert "background: sprocket" in caplog.text and "outside the 100 x 80 photo" in caplog.text
 
 
-def test_boxes_drawn_on_a_photo_that_lay_on_its_side_are_not_learnt_from(tmp_path, warnings_logged):
+def test_boxes_drawn_on_a_photo_that_lay_on_its_side_are_not_learnt_from(tmp_path, caplog):
     write(tmp_path, {"a.json": labelme("a.png", rectangle("cup"))})
     Image.new("RGB", (80, 120)).save(tmp_path / "a.png")
-    assert gather_scenes([tmp_path], {}, KINDS) == [] and "EXIF rotation" in " ".join(warnings_logged)
+    assert gather_scenes([tmp_path], {}, KINDS) == [] and "EXIF rotation" in caplog.text
 
 
 def test_photos_without_annotations_keep_their_folders_split_and_depth_is_no_photo(tmp_path):

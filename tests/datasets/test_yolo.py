@@ -134,12 +134,12 @@ def test_the_yaml_files_lists_set_the_splits(tmp_path, lists):
     assert read_instances(root).problems == []
 
 
-def test_lists_outrank_folder_names_and_what_they_lack_is_said(tmp_path, warnings_logged):
+def test_lists_outrank_folder_names_and_what_they_lack_is_said(tmp_path, caplog):
     files = labelled("images/test/a.png", "images/train/b.png") | photos("images/test/empty.png")
     root = write(tmp_path, files | {"data.yaml": NAMES + "train: images/test\nval: valid/images"})
     assert splits(root) == [("images/test/a.png", "train"), ("images/test/empty.png", "train")]
-    assert "found no photos at `val: valid/images`" in warnings_logged[0]
-    assert "b.png" in warnings_logged[1]
+    assert "found no photos at `val: valid/images`" in caplog.messages[0]
+    assert "b.png" in caplog.messages[1]
 
 
 def test_roboflows_paths_stay_inside_the_dataset(tmp_path):

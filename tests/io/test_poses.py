@@ -80,8 +80,7 @@ def test_a_program_gives_a_matrix_or_a_position_and_a_quaternion(given):
 
 
 @pytest.mark.parametrize("text", ["0.5,-0.25,1,0.1,0.7,-0.5,0.5", json.dumps({"position": AT, "quaternion": TURN})])
-def test_an_order_that_is_not_stated_is_said(text, caplog, monkeypatch):
-    monkeypatch.setattr("logging.Logger.callHandlers", lambda _, record: caplog.handler.emit(record))
+def test_an_order_that_is_not_stated_is_said(text, caplog):
     np.testing.assert_allclose(read_pose(text).matrix, POSE, atol=1e-9)
     assert "read as x, y, z, w" in caplog.text
 

@@ -3,7 +3,6 @@
 Exit 0: all done. Exit 1: some inputs failed, each named, and the rest were done. Exit 2: a wrong call.
 """
 
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from affordant import __version__
-from affordant.cli.console import MessageHandler, say
+from affordant.cli.console import say, showing_messages
 from affordant.cli.dataset import dataset
 from affordant.cli.evaluate import evaluate
 from affordant.cli.export import export
@@ -55,11 +54,9 @@ for command in (
 
 
 def run(arguments: Sequence[str]) -> int:
-    library_log = logging.getLogger("affordant")
-    library_log.setLevel(logging.INFO)
-    library_log.handlers, library_log.propagate = [MessageHandler()], False
     try:
-        return app(arguments, exit_on_error=False) or 0
+        with showing_messages():
+            return app(arguments, exit_on_error=False) or 0
     except CycloptsError:  # already shown
         return 2
     except AffordantError as error:

@@ -91,7 +91,21 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
             progress.stop()
 
 
-class MessageHandler(logging.Handler):
+@contextmanager
+def showing_messages() -> Iterator[None]:
+    """The library's log goes to stderr, and not to the handlers that other libraries add to the root."""
+    log = logging.getLogger("affordant")
+    level, handlers, propagate = log.level, log.handlers, log.propagate
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_MessageHandler()], False
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+        log.handlers, log.propagate = handlers, propagate
+
+
+class _MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say("error: " * (record.levelno >= logging.ERROR) + record.getMessage())
 
