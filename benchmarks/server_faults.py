@@ -150,14 +150,15 @@ def full_disk(disk: Path) -> None:
             "a video": partial(post, client, "page/playable", video=VIDEO),
             "a large upload": partial(client.post, "page/kind", files={"file": large.read_bytes() * 2}),
         }
-        writes["a mark"]().raise_for_status(), save(client).raise_for_status()
+        for name in ("a mark", "a model", "a large upload"):  # Python picks its temporary folder at its first use
+            writes[name]().raise_for_status()
         before = contents(disk)
         with filled(disk, 0):
             answers = {name: write() for name, write in writes.items()}
             post(client, "ground", image=TABLES[0], model="mine").raise_for_status()
         assert contents(disk) == before
         for name, answer in answers.items():
-            assert (answer.status_code, "No space left" in answer.text) == (409, True), (name, answer.text)
+            assert (answer.status_code, "No space left" in answer.text) == (409, True), (name, answer.text[:200])
             writes[name]().raise_for_status()
     print_table(("on a full disk", "409"), [(name, answer.json()["detail"]) for name, answer in answers.items()])
 
