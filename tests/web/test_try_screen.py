@@ -32,7 +32,6 @@ def arrows(across, down):
 LABELS_DRAWN = """const [scene, width] = arguments, texts = [], context = new OffscreenCanvas(1, 1).getContext("2d");
     context.fillText = (text) => texts.push(text);
     const {drawScene} = await import(new URL("static/try/drawing.js", location));
-    for (const {places} of scene.objects) places[0].heat = context.canvas;
     drawScene(scene, scene.objects, null, context, width / 640, [width, 0.75 * width]);
     return texts"""
 
@@ -42,6 +41,7 @@ def check_labels_give_way(page):
         x, y = 20 + 120 * (number % 5), 20 + 90 * (number // 5)
         box, record = [x, y, x + 60, y + 50], {"action": "hold", "point": [x, y], "regions": [{"point": [x, y]}]}
         place = {"record": record, "rank": 0, "colour": "red", "covers": box, "opacity": 1}
+        place["heat"] = {"size": [1, 1], "levels": "AA=="}
         return {"id": number, "name": "cup", "title": f"cup {number}", "box": box, "outline": [], "places": [place]}
 
     def drawn(count, width):

@@ -1,10 +1,13 @@
 """The routes that ground a photo, and describe the model."""
 
+from base64 import b64encode
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Form, Response, UploadFile
+from PIL import Image
 
 from affordant import __version__
 from affordant.errors import UsageError
@@ -12,7 +15,7 @@ from affordant.grounding.objects.candidates import MAX_OBJECTS
 from affordant.structures.arrays import fit_within
 from affordant.structures.window import parse_box
 from affordant.web import fields, schemas
-from affordant.web.service import Service, as_base64_png, as_json
+from affordant.web.service import Service, as_json
 from affordant.web.workspace.models import Models
 
 
@@ -55,7 +58,7 @@ def routes(service: Service, models: Models) -> APIRouter:
             records = [dict(record) for record in result.records()]
             for record, each in zip(records, result.recorded(), strict=True):
                 if heatmaps and each.present:
-                    record["heatmap"] = as_base64_png(each.picture(fit_within(result.size, heatmap_side)))
+                    record["heatmap"] = _as_base64_png(each.picture(fit_within(result.size, heatmap_side)))
             return as_json(records, frame.notes | {"Objects-Missing": missing})
 
         return await service.run(work)
@@ -72,6 +75,11 @@ def routes(service: Service, models: Models) -> APIRouter:
         )
 
     return router
+
+
+def _as_base64_png(image: Image.Image) -> str:
+    image.save(buffer := BytesIO(), "PNG", compress_level=1)
+    return b64encode(buffer.getvalue()).decode()
 
 
 def _boxes(text: str) -> list[tuple[float, float, float, float]]:

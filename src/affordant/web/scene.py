@@ -1,11 +1,11 @@
 """A result as the page draws it. Coordinates are pixels of the upright photo."""
 
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageColor
 
 from affordant.drawing.gripper import Hand
 from affordant.grounding.lifting import AlignedDepth
@@ -17,11 +17,9 @@ from affordant.structures.grounding import Grounding
 from affordant.structures.layers import FIRST_ACTIONS, action_colours, heat_opacity, main_actions
 from affordant.structures.mask import Mask
 from affordant.structures.object import Object
-from affordant.web.service import as_base64_png
 
 _OUTLINE_SIDE = 256
 _MAIN_ACTIONS = 3
-_OPACITY = np.clip(np.linspace(0, 1, 256) * 1.6 - 0.1, 0, 1)  # for each level of heat
 
 
 def describe(result: Grounding, chosen: Sequence[Object] | None, missing: str | None) -> dict[str, Any]:
@@ -46,13 +44,9 @@ def describe(result: Grounding, chosen: Sequence[Object] | None, missing: str | 
     }
 
 
-def tinted(heat: Floats, colour: str) -> str:
-    """A PNG in base64, which is clear where the heat is 0 and of this colour where it is 1."""
-    picture = Image.fromarray(as_grey(heat))
-    picture.putpalette(
-        np.c_[np.tile(ImageColor.getrgb(colour), (256, 1)), 255 * _OPACITY].astype("u1").tobytes(), "RGBA"
-    )
-    return as_base64_png(picture)
+def as_levels(heat: Floats) -> dict[str, Any]:
+    """A byte for each cell, row by row, in base64. As PNG files, a frame's maps took as long as finding them."""
+    return {"size": heat.shape[::-1], "levels": b64encode(as_grey(heat).tobytes()).decode()}
 
 
 def _object(thing: Object, taught: Sequence[str], colours: Mapping[str, str]) -> dict[str, Any]:
@@ -69,12 +63,11 @@ def _object(thing: Object, taught: Sequence[str], colours: Mapping[str, str]) ->
 
 def _place(affordance: Affordance, colours: Mapping[str, str], rank: int | None, opacity: float) -> dict[str, Any]:
     """`rank` counts the object's main actions, each at a place of its own, from 0."""
-    colour = colours[affordance.action]
     return {
         "record": affordance.record(),
         "rank": rank,
-        "colour": colour,
-        "heat": tinted(affordance.grid, colour),
+        "colour": colours[affordance.action],
+        "heat": as_levels(affordance.grid),
         "covers": affordance.window.box,
         "opacity": opacity,
     }

@@ -85,7 +85,7 @@ class Teaching(BaseModel):
 
 
 class Found(BaseModel):
-    heat: str | None = None
+    heat: dict[str, Any] | None = None
     score: float | None = None
     present: bool | None = None
     problem: str | None = None

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from base64 import b64encode
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -56,12 +55,6 @@ def as_json(document: Any, notes: Mapping[str, str | None] | None = None) -> Res
 def as_headers(notes: Mapping[str, str | None]) -> dict[str, str]:
     """Those that have a text, which may hold a user's words."""
     return {name: text.encode("unicode_escape").decode().strip() for name, text in notes.items() if text}
-
-
-def as_base64_png(image: Image.Image) -> str:
-    buffer = BytesIO()
-    image.save(buffer, "PNG", compress_level=1)
-    return b64encode(buffer.getvalue()).decode()
 
 
 def preview(photo: Photo) -> Response:

@@ -1,6 +1,8 @@
 """The routes of the Teach screen. A change answers with its edits, which the tab that made it keeps for undoing."""
 
 import asyncio
+import gzip
+import json
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict
@@ -12,28 +14,28 @@ from affordant.io.images import read_photo
 from affordant.parallel import Result
 from affordant.web import schemas
 from affordant.web.clips import Clips, Scratch
-from affordant.web.scene import tinted
+from affordant.web.scene import as_levels
 from affordant.web.service import PREVIEW_SIDE, Service, as_json, preview
 from affordant.web.workspace.examples import Example, Examples, spelt
 from affordant.web.workspace.index import IndexFile
-from affordant.web.workspace.lessons import Lessons
+from affordant.web.workspace.live_teacher import LiveTeacher
 from affordant.web.workspace.marks import Edit
 from affordant.web.workspace.models import Models
 
-_HEAT_COLOUR = "#F0E442"
+_ZIPPED_JSON = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
 
 
 def routes(service: Service, models: Models, examples: Examples, index: IndexFile, clips: Clips) -> APIRouter:
     router = APIRouter(prefix="/v1/teach", tags=["page"], responses=schemas.PROBLEMS)
-    turn, latest = asyncio.Lock(), list[Lessons]()
+    turn, latest = asyncio.Lock(), list[LiveTeacher]()
 
-    async def with_lessons(model: str | None, work: Callable[[Lessons], Result]) -> Result:
+    async def with_teacher(model: str | None, work: Callable[[LiveTeacher], Result]) -> Result:
         """One at a time, and waiting outside the pool, so that a robot's requests still get a thread."""
 
         def run() -> Result:
             base = models.base_of(model)
             if not latest or latest[0].base.bundle.digest != base.bundle.digest:
-                latest[:] = [Lessons(base)]
+                latest[:] = [LiveTeacher(base)]
             return work(latest[0])
 
         async with turn:
@@ -49,16 +51,17 @@ def routes(service: Service, models: Models, examples: Examples, index: IndexFil
     async def heatmaps(action: str, model: str | None = None) -> Response:
         """By photo: what all of the action's marks together give it."""
 
-        def work(lessons: Lessons) -> Response:
-            answers, problems = lessons.preview(examples.all(), spelt(action))
-            threshold = lessons.base.config.calibration.threshold
+        def work(teacher: LiveTeacher) -> Response:
+            answers, problems = teacher.preview(examples.all(), spelt(action))
+            threshold = teacher.base.config.calibration.threshold
             found = {
-                photo: {"heat": tinted(grid, _HEAT_COLOUR), "score": score, "present": score > threshold}
+                photo: {"heat": as_levels(grid), "score": score, "present": score > threshold}
                 for photo, (grid, score) in answers.items()
             }
-            return as_json(found | {photo: {"problem": cause} for photo, cause in problems.items()})
+            body = json.dumps(found | {photo: {"problem": cause} for photo, cause in problems.items()}).encode()
+            return Response(gzip.compress(body, 1), headers=_ZIPPED_JSON)  # it is 50 kB a photo, and mostly zeros
 
-        return await with_lessons(model, work)
+        return await with_teacher(model, work)
 
     @router.post("/photos")
     async def add_photo(image: UploadFile) -> schemas.Added:
@@ -106,18 +109,18 @@ def routes(service: Service, models: Models, examples: Examples, index: IndexFil
 
     @router.post("/save", response_model=schemas.Saved)
     async def save(wanted: schemas.Save) -> Response:
-        def work(lessons: Lessons) -> Response:
-            taught, left_out = lessons.teach(examples.all())
+        def work(teacher: LiveTeacher) -> Response:
+            taught, left_out = teacher.teach(examples.all())
             assert taught.config.teaching
             reports = taught.config.teaching.actions
             if not wanted.overwrite:
                 models.check_free(wanted.name, {each.action for each in reports})
-            folder = str(models.save(wanted.name, taught, lessons.base, wanted.overwrite).absolute())
+            folder = str(models.save(wanted.name, taught, teacher.base, wanted.overwrite).absolute())
             command = shlex.join(["affordant", "ground", "photo.jpg", "--model", folder])
             saved = {"name": wanted.name, "folder": folder, "command": command}
             return as_json(saved | {"taught": list(map(asdict, reports)), "left_out": left_out})
 
-        return await with_lessons(wanted.model, work)
+        return await with_teacher(wanted.model, work)
 
     return router
 

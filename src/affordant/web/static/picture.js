@@ -52,16 +52,21 @@ export class Picture {
   }
 }
 
-export const heatImage = (base64) => loaded(`data:image/png;base64,${base64}`);
-
-// `response` is the server's upright JPEG.
-export async function photoImage(response) {
-  const address = URL.createObjectURL(await response.blob());
-  return loaded(address).finally(() => URL.revokeObjectURL(address));
+// The server's {size, levels} as an image, which is clear where the heat is low and of this colour where it is high.
+export function heatImage(heat, colour) {
+  if (heat.image) return heat.image;
+  const pixels = new ImageData(...heat.size), levels = atob(heat.levels);
+  for (let cell = 0; cell < levels.length; cell++) pixels.data[4 * cell + 3] = 1.6 * levels.charCodeAt(cell) - 25;
+  const context = (heat.image = new OffscreenCanvas(...heat.size)).getContext("2d");
+  context.putImageData(pixels, 0, 0);
+  Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: colour }).fillRect(0, 0, ...heat.size);
+  return heat.image;
 }
 
-function loaded(src) {
+// `response` is the server's upright JPEG. An <img> stays compressed until it is seen, and a page may have a hundred.
+export async function photoImage(response) {
+  const src = URL.createObjectURL(await response.blob());
   return new Promise((resolve, reject) => {
     const image = make("img", { onload: () => resolve(image), onerror: () => reject(new Error("A picture can't be shown.")), src });
-  });
+  }).finally(() => URL.revokeObjectURL(src));
 }

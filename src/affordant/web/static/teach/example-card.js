@@ -14,6 +14,7 @@ import { edit } from "./history.js";
 import * as workspace from "./workspace.js";
 
 const RADIUS = 7; // of a click's mark, in CSS pixels
+const HEAT_COLOUR = "#f0e442";
 const KINDS = { point: "click", rectangle: "box", circle: "contact" };
 const loadInTurn = newQueue();
 
@@ -47,8 +48,8 @@ export class ExampleCard extends Card {
     this.#update();
   }
 
-  async showFound(found) {
-    this.#found = found?.heat ? { ...found, heat: await heatImage(found.heat) } : found;
+  showFound(found) {
+    this.#found = found;
     this.#update();
   }
 
@@ -74,7 +75,7 @@ export class ExampleCard extends Card {
   #draw(context, scale, extent) {
     if (this.#found?.heat) {
       context.globalAlpha = this.#found.present ? 0.85 : 0.3;
-      context.drawImage(this.#found.heat, 0, 0, ...extent);
+      context.drawImage(heatImage(this.#found.heat, HEAT_COLOUR), 0, 0, ...extent);
       context.globalAlpha = 1;
     }
     for (const [number, mark] of this.#marks.entries()) {

@@ -57,7 +57,7 @@ const showHeat = coalesced(async () => {
   withdraw("heat");
   const found = action && cards.size ? await workspace.heatmaps(action).catch(complain("heat")) : null;
   if (action !== workspace.action) return;
-  await Promise.all([...cards].map(([id, card]) => card.showFound(found?.[id])));
+  for (const [id, card] of cards) card.showFound(found?.[id]);
   if (listing === workspace.listing) for (const card of cards.values()) card.showWork();
 });
 

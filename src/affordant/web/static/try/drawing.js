@@ -1,5 +1,6 @@
 // Draws a scene: each object's outline and name, and its actions' heat, points, labels and grasps.
 
+import { heatImage } from "../picture.js";
 import { circle, path, rectangle, stroke } from "../shapes.js";
 import { spoken } from "../words.js";
 import { drawLabels, roomForLabels } from "./labels.js";
@@ -20,9 +21,9 @@ export function drawScene(scene, shown, action, context, scale, extent) {
   const isWanted = ({ record, rank }) => (action ? record.action === action : rank !== null && rank < Math.max(1, labelledEach));
   const places = shown.flatMap((object) => object.places.filter(isWanted));
 
-  for (const { heat, covers: [left, top, right, bottom], opacity } of places.toReversed()) {
+  for (const { heat, colour, covers: [left, top, right, bottom], opacity } of places.toReversed()) {
     context.globalAlpha = shown.length > 1 && !action ? opacity ** 2 + 0.1 : opacity; // or a whole scene turns one colour
-    context.drawImage(heat, left * scale, top * scale, (right - left) * scale, (bottom - top) * scale);
+    context.drawImage(heatImage(heat, colour), left * scale, top * scale, (right - left) * scale, (bottom - top) * scale);
   }
   for (const object of scene.objects) {
     const isShown = shown.includes(object), { outline, box } = object;

@@ -38,6 +38,7 @@ export function drawLabels(context, labels, dots, things, extent) {
 function place(anchors, sides, extent, taken, things) {
   let best = { cost: Infinity };
   for (const gap of GAPS) {
+    if (best.cost <= gap / sides[1]) break;
     for (const anchor of anchors) {
       for (const direction of DIRECTIONS) {
         const corner = sides.map((side, axis) => clamp(anchor[axis] + direction[axis] * (gap + side / 2) - side / 2, 0, extent[axis] - side));

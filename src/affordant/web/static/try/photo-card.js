@@ -6,7 +6,7 @@ import * as model from "../model.js";
 import { photoImage } from "../picture.js";
 import { call, form, json } from "../server.js";
 import { DepthFields } from "./depth-fields.js";
-import { prepared, SceneView } from "./scene-view.js";
+import { SceneView } from "./scene-view.js";
 
 export class PhotoCard extends Card {
   #question = {};
@@ -43,7 +43,7 @@ export class PhotoCard extends Card {
     this.file ??= await withinLimit(this.given);
     this.image ??= await photoImage(await call("preview", form({ image: this.file })));
     const fields = { image: this.file, model: model.chosen?.name, ...this.#question };
-    const ground = async (depth) => prepared(await json("page/scene", form({ ...fields, ...depth })));
+    const ground = (depth) => json("page/scene", form({ ...fields, ...depth }));
     if (!this.depth.isComplete) return { scene: await ground() };
     try {
       return { scene: await ground(await this.depth.fields()) };

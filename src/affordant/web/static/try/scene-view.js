@@ -1,19 +1,16 @@
 // A scene, and the ways to ask about one of its objects: by pointing, by name, or by its chip.
 
 import { download, fromTemplate, onPress, setText, showChips } from "../dom.js";
-import { heatImage, Picture } from "../picture.js";
+import { Picture } from "../picture.js";
 import { onPointing } from "../pointing.js";
 import { percent, spoken } from "../words.js";
 import { drawScene, objectAt } from "./drawing.js";
 import { facts, recordsOf } from "./facts.js";
 
-// The server's answer, with its heat as images, and a title that tells each object from others of its name.
-export async function prepared(scene) {
-  const byName = Map.groupBy(scene.objects.toSorted((one, other) => one.id - other.id), ({ name }) => name ?? "object");
+// Gives each object a `title` that tells it from others of its name.
+function addTitles({ objects }) {
+  const byName = Map.groupBy(objects.toSorted((one, other) => one.id - other.id), ({ name }) => name ?? "object");
   for (const [name, own] of byName) own.forEach((object, index) => (object.title = own.length > 1 ? `${name} ${index + 1}` : name));
-  const places = scene.objects.flatMap((object) => object.places);
-  await Promise.all(places.map(async (place) => (place.heat = await heatImage(place.heat))));
-  return scene;
 }
 
 export class SceneView {
@@ -52,6 +49,7 @@ export class SceneView {
   show(scene, image, file) {
     this.element.hidden = !scene;
     if (!scene) return;
+    addTitles(scene);
     [this.#scene, this.file, this.isStale] = [scene, file, false];
     this.#part(".find").hidden = !scene.knows_objects;
     this.picture.show(image, scene.size);

@@ -8,7 +8,7 @@ import { notify } from "../notices.js";
 import { call, form, json } from "../server.js";
 import { coalesced, newKey } from "../tasks.js";
 import { startWebcam, still, stopWebcam } from "../webcam.js";
-import { prepared, SceneView } from "./scene-view.js";
+import { SceneView } from "./scene-view.js";
 
 const FRAME_SIDE = 960;
 const LEAST_PERIOD = 33; // milliseconds from frame to frame
@@ -105,7 +105,7 @@ export class VideoCard extends Card {
       const fields = { image: frame.file, stream: stream.key, model: model.chosen?.name, ...stream.question };
       // A pixel means nothing at another time, should the server have to start afresh. A name still does.
       Object.assign(stream, { first: null, isStarted: true, question: { object: stream.question.object } });
-      const scene = await prepared(await json("page/frame", form(fields)));
+      const scene = await json("page/frame", form(fields));
       if (stream !== this.#stream) return;
       this.#frame = video.seeking ? null : frame;
       this.view.show(scene, frame.image, new File([frame.file], this.#frameName()));

@@ -25,16 +25,23 @@ class _Seen:
     examples: dict[str, tuple[Shapes, SupportExample]] = field(default_factory=dict)  # by action
 
 
-class Lessons:
+class LiveTeacher:
     """For one model to start from. One thread at a time."""
 
     def __init__(self, base: Predictor) -> None:
         self.base, self._teacher = base, Teacher(base)
         self._seen: dict[tuple[Path, object], _Seen] = {}
         self._last_support: tuple[set[object], SupportSet] | None = None  # with its action and photos
+        self._last_preview: tuple[object, Preview] | None = None  # with all that it was made from
 
     def preview(self, photos: Sequence[Example], action: str) -> Preview:
         """What the action's marks together give each photo. Nothing, until one shows the part."""
+        shown = action, [(_key(each), each.shapes.get(action)) for each in photos]
+        if not (self._last_preview and self._last_preview[0] == shown):  # each open tab asks after each change
+            self._last_preview = shown, self._preview(photos, action)
+        return self._last_preview[1]
+
+    def _preview(self, photos: Sequence[Example], action: str) -> Preview:
         usable, examples, problems = self._look(photos, [action])
         label = self._teacher.spell(action)
         # A click mostly changes one photo, so the last sums are built on.
