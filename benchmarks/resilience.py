@@ -9,6 +9,7 @@ on file sizes stands in for the full disk. --memory compares each command's peak
 import argparse
 import json
 import lzma
+import operator
 import os
 import re
 import resource
@@ -126,8 +127,8 @@ class Ended:
     cpu: float
 
 
-def run(call: list, out: Path, *, stop=None, after: float = 0, last_write: int = 0, stdout=None, limit=None) -> Ended:
-    """Sends the signal `stop` after so many seconds of CPU time, which a busy machine doesn't stretch."""
+def run(call: list, out: Path, *, stop=None, is_due=None, last_write: int = 0, stdout=None, limit=None) -> Ended:
+    """Sends the signal `stop` once `is_due(seconds of CPU time)`, which a busy machine doesn't stretch."""
 
     def set_up() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
@@ -141,7 +142,7 @@ def run(call: list, out: Path, *, stop=None, after: float = 0, last_write: int =
         with psutil.Popen(words, stdout=results, stderr=log, env=env, preexec_fn=set_up, process_group=0) as process:
             while process.poll() is None:
                 cpu = sum(process.cpu_times()[:2])
-                if stop and cpu >= after:
+                if stop and is_due(cpu):
                     os.killpg(process.pid, stop)  # as a terminal does
                     break
                 time.sleep(0.02)
@@ -182,7 +183,7 @@ def survive(call: list, root: Path, stops: int, disk: Path | None = None) -> int
                 ended = run(call, out, last_write=random.integers(writes) + 1)
             else:
                 stop = signal.SIGINT if kind == "Ctrl-C" else signal.SIGKILL
-                ended = run(call, out, stop=stop, after=whole.cpu * random.uniform(0.3, 1))
+                ended = run(call, out, stop=stop, is_due=partial(operator.le, whole.cpu * random.uniform(0.3, 1)))
             if ended.code in (130, -signal.SIGINT, -signal.SIGKILL):
                 break
             assert ended.code == 0 or "already holds a model" in ended.err, ended.err
