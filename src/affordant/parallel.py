@@ -1,11 +1,18 @@
 """Spreading work over threads and processes."""
 
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from affordant.errors import AffordantError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -95,25 +102,30 @@ def in_processes(
     if workers < 2:
         yield from map(work, items)
         return
-    from concurrent.futures import ProcessPoolExecutor  # slow to import, and few commands need it
-    from multiprocessing import get_context
+    import multiprocessing  # slow to import, and few commands need it
+    from concurrent.futures import ProcessPoolExecutor
 
-    # A forked copy of a process with OpenCV's or ONNX Runtime's threads can deadlock.
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (set_up,))
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    context = multiprocessing.get_context("spawn")  # a fork of OpenCV's or ONNX Runtime's threads can deadlock
+    lifeline, held = context.Pipe(duplex=False)
+    with ProcessPoolExecutor(workers, context, _start_worker, (lifeline, set_up)) as pool, held:
+        try:
+            pending = deque(pool.submit(work, item) for item in items)
+            while pending:
+                yield pending.popleft().result()
+        except BrokenExecutor as error:
+            raise AffordantError("a worker process has died; if memory ran out, use fewer workers") from error
+        pool.shutdown()
 
 
-def _start_worker(set_up: Callable[[], None] | None) -> None:
-    from multiprocessing import parent_process
+def _start_worker(lifeline: "Connection[None, None]", set_up: Callable[[], None] | None) -> None:
+    """It ends at once when its parent stops or is killed, and doesn't go on with the work in hand."""
 
     def leave_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
 
-    threading.Thread(target=leave_with_parent, daemon=True).start()  # a killed parent would leave it waiting
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends Ctrl-C to the workers too
+    threading.Thread(target=leave_with_parent, daemon=True).start()
     if set_up:
         set_up()
