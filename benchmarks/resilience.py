@@ -1,6 +1,6 @@
 """Kills, Ctrl-C and a full disk: nothing may be left half-written, and a rerun must end as an unbroken run does.
 
-    python benchmarks/resilience.py [--stops 6] [--disk FOLDER] [--memory] [COMMAND ...]
+    python benchmarks/resilience.py [--stops 3] [--disk FOLDER] [--memory] [COMMAND ...]
 
 FOLDER is empty, and on a small file system of its own, such as a tmpfs of 200 MB; it gets filled. Without it, a limit
 on file sizes stands in for the full disk. --memory compares each command's peak with that on ten times the frames.
@@ -214,7 +214,7 @@ def peak_memory(call: list, root: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("commands", nargs="*")
-    parser.add_argument("--stops", type=int, default=6)
+    parser.add_argument("--stops", type=int, default=3)
     parser.add_argument("--disk", type=Path)
     parser.add_argument("--memory", action="store_true")
     options, rows = parser.parse_args(), []

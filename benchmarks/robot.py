@@ -52,7 +52,7 @@ def door() -> None:
 
 def times() -> None:
     """The knife on the sample table, from files."""
-    depth, camera_file = sample.TABLE.with_name("table_depth.png"), sample.TABLE.with_name("camera.json")
+    depth, camera_file = sample.TABLE_DEPTH, sample.TABLE_CAMERA
     model, camera = affordant.load("fast"), affordant.Camera.load(camera_file)
     files = {"image": sample.TABLE, "depth": depth, "camera": camera_file}
     upload = multipart({**{name: path.read_bytes() for name, path in files.items()}, "object": (None, "knife")})

@@ -24,7 +24,7 @@ from common import DATA, print_table
 from resilience import contents, filled
 from serving import server
 
-CLIENTS, ROUNDS = 32, 3
+CLIENTS, ROUNDS = 32, 4
 TABLES = sorted(DATA.glob("tabletops/realsense-*/color/*"))
 FRAMES = sorted(DATA.glob("rgbd/realsense-clip/color/*"), key=lambda path: int(path.stem))[:4]
 VIDEO = DATA / "demonstrations/video/table/task5-1.mp4"

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from affordant.structures.mask import Mask
 from affordant.structures.records import PhotoRecord
-from affordant.workflows.batch.ledger import pack_mask, unpack_mask
+from affordant.workflows.batch.entry import pack_mask, unpack_mask
 from affordant.workflows.batch.parquet import arrow_type
 
 arrow = pytest.importorskip("pyarrow")

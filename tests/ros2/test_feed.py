@@ -15,8 +15,8 @@ from affordant.ros2.feed import Feed
 from affordant.ros2.parameters import Parameters
 from affordant.ros2.worker import Worker
 
-CAMERA = Camera.load(sample.TABLE.with_name("camera.json"))
-COLOUR, DEPTH = (np.asarray(Image.open(sample.TABLE.with_name(name))) for name in ("table.jpg", "table_depth.png"))
+CAMERA = Camera.load(sample.TABLE_CAMERA)
+COLOUR, DEPTH = sample.table(), np.asarray(Image.open(sample.TABLE_DEPTH))
 TOPICS = Topics("/color/image", "/depth/image")
 
 

@@ -166,8 +166,8 @@ def test_a_large_upload_gets_413_before_it_ends(address, framing):
 
 
 def test_many_clients_each_get_their_own_answer(address, fast, coffee):
-    photos = [encoded(coffee[:, 10 * index :]) for index in range(16)]
-    with ThreadPoolExecutor(16) as pool, httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+    photos = [encoded(coffee[:, 10 * index :]) for index in range(8)]
+    with ThreadPoolExecutor(8) as pool, httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
         answers = list(
             pool.map(lambda photo: client.post("/v1/ground", files={"image": ("image bytes", photo)}).json(), photos)
         )

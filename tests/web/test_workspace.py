@@ -131,7 +131,8 @@ def test_a_save_that_fails_half_way_leaves_a_model_that_still_forgets(tab, faili
     def fail(*arguments):
         raise OutputError("No space left on device")
 
-    tab.post("relabel", {"action": "roll", "to": "tap"})
+    tab.post("relabel", {"action": "roll", "to": None})
+    tab.mark(0, "tap", (5, 5))
     tab.save("mine")
     tab.post("relabel", {"action": "tap", "to": "spin"})
     with monkeypatch.context() as patch:

@@ -17,10 +17,10 @@ from affordant.structures.pose import PoseSource
 from affordant.structures.records import Record
 from affordant.structures.window import parse_box
 from affordant.workflows.arguments import CameraSource, Names, PathLike, Paths
+from affordant.workflows.batch.entry import Entry
 from affordant.workflows.batch.ground_job import GroundJob
 from affordant.workflows.batch.inputs import Inputs, output_folder, refuse_wrong_calls
 from affordant.workflows.batch.job import Done
-from affordant.workflows.batch.ledger import Entry
 from affordant.workflows.batch.photos import UnitLog
 from affordant.workflows.batch.recordings import run_recordings
 from affordant.workflows.batch.resuming import ground_photos

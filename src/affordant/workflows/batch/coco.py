@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from affordant.structures.mask import Bitmap
-from affordant.workflows.batch.ledger import Entry, unpack_mask
+from affordant.workflows.batch.entry import Entry, unpack_mask
 
 UNNAMED = "object"
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from affordant.files import stamp
 from affordant.structures.grounding import Grounding
+from affordant.workflows.batch.entry import Entry, pack_mask
 from affordant.workflows.batch.job import Job, Task
-from affordant.workflows.batch.ledger import Entry, pack_mask
 from affordant.workflows.batch.outputs import write_pictures
 
 

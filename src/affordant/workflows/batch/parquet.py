@@ -10,7 +10,7 @@ from typing import Any, NotRequired, Union, get_args, get_origin, get_type_hints
 from typing_extensions import is_typeddict
 
 from affordant.structures.records import ObjectRecord, PhotoRecord, Record, RegionRecord
-from affordant.workflows.batch.ledger import Entry
+from affordant.workflows.batch.entry import Entry
 
 _ROWS_IN_GROUP = 4096
 _SCALARS = {bool: "bool", int: "int32", float: "float64", str: "string"}

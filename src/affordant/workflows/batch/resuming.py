@@ -6,10 +6,11 @@ from functools import partial
 
 from affordant.files import sweep
 from affordant.workflows.batch import tables
+from affordant.workflows.batch.entry import Entry
 from affordant.workflows.batch.ground_job import GroundJob
 from affordant.workflows.batch.inputs import Inputs
 from affordant.workflows.batch.job import Done, Task
-from affordant.workflows.batch.ledger import Entry, Ledger
+from affordant.workflows.batch.ledger import Ledger
 from affordant.workflows.batch.photos import run_photos
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from affordant.errors import has_modules
 from affordant.files import atomic, sha256
 from affordant.workflows.batch.coco import write_objects, write_regions
+from affordant.workflows.batch.entry import Entry
 from affordant.workflows.batch.ground_job import GroundJob
-from affordant.workflows.batch.ledger import Entry, Ledger, Origin
+from affordant.workflows.batch.ledger import Ledger, Origin
 from affordant.workflows.batch.parquet import write_parquet
 
 log = logging.getLogger(__name__)
