@@ -210,6 +210,7 @@ def test_an_object_is_followed_through_a_video_and_the_webcam_is_live(page, star
     wait(lambda: abs(handle_x() - first) < 15, handle_x)
     page.press("Play")
     wait(lambda: abs(handle_x() - first - 7 * 6) < 15, handle_x)
+    assert json.loads(page.download("Save JSON"))[0]["frame_size"] == [640, 480]
 
     page.press("Webcam")
     frames = "return performance.getEntriesByType('resource').filter((x) => x.name.endsWith('frame')).length"

@@ -25,7 +25,7 @@ def serve(
 
     Args:
         model: accurate, fast, or a model folder.
-        recogniser: A recognition model's folder, for /v1/recognize.
+        recogniser: A recognition model's folder, for /v1/recognize. By default it uses the shipped model.
         host: Any address but loopback needs a token, which is printed. AFFORDANT_TOKEN sets it.
         port: 0 picks a free one.
         workspace: Where the page keeps its photos, marks and models.

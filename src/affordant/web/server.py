@@ -33,7 +33,7 @@ def serve(
     """Serve the page and the HTTP API, until Ctrl-C.
 
     Args:
-        recogniser: A recognition model's folder, for /v1/recognize.
+        recogniser: A recognition model's folder, for /v1/recognize. By default it uses the shipped model.
         port: 0 picks a free one.
         workspace: Where the page keeps its photos, marks and models.
         token: What calls must send. By default AFFORDANT_TOKEN; else none on loopback, and a new one elsewhere.

@@ -33,8 +33,8 @@ function described(name, { places }, action) {
 }
 
 // As `affordant ground --object all --json` prints them, for the actions that are offered, each with its best grasp.
-export function recordsOf(image, scene, shown) {
+export function recordsOf(source, scene, shown) {
   return shown.flatMap(({ id, name, box, score, places }) =>
-    places.map(({ record, grasp }) => ({ image, object: scene.knows_objects ? { id, name, box, score } : undefined, ...record, grasp: grasp?.record })),
+    places.map(({ record, grasp }) => ({ ...source, object: scene.knows_objects ? { id, name, box, score } : undefined, ...record, grasp: grasp?.record })),
   );
 }

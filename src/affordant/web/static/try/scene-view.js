@@ -33,7 +33,10 @@ export class SceneView {
       ask({ object: field.value.trim() });
     };
     onPress(this.#part(".save-picture"), async () => download(await this.picture.toBlob(), `${stem}-affordant.png`));
-    onPress(this.#part(".save-json"), () => download(new Blob([JSON.stringify(recordsOf(name, this.#scene, this.#shown()), null, 1)]), `${stem}.json`));
+    onPress(this.#part(".save-json"), () => {
+      const source = { image: name, frame_size: isLive ? this.#scene.size : undefined }; // a video's frames may have been shrunk
+      download(new Blob([JSON.stringify(recordsOf(source, this.#scene, this.#shown()), null, 1)]), `${stem}.json`);
+    });
     onPress(this.#part(".to-teach"), () => dispatchEvent(new CustomEvent("teach-with", { detail: this.file })));
   }
 
