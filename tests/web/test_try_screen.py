@@ -30,22 +30,26 @@ def arrows(across, down):
 
 
 LABELS_DRAWN = """const [scene, width] = arguments, texts = [], context = new OffscreenCanvas(1, 1).getContext("2d");
-    context.fillText = (text) => texts.push(text);
-    const {drawScene} = await import(new URL("static/try/drawing.js", location));
-    drawScene(scene, scene.objects, null, context, width / 640, [width, 0.75 * width]);
-    return texts"""
+    Object.assign(context, {fillText: (text) => texts.push(text), fill() {}});
+    return import(new URL("static/try/drawing.js", location.href)).then(({drawScene}) => {
+        drawScene(scene, scene.objects, null, context, width / 640, [width, 0.75 * width]);
+        return [texts, [...context.getImageData(0, 0, 1, 1).data]];
+    })"""
 
 
 def check_labels_give_way(page):
     def thing(number):
-        x, y = 20 + 120 * (number % 5), 20 + 90 * (number // 5)
+        x, y = 80 + 110 * (number % 5), 80 + 80 * (number // 5)
         box, record = [x, y, x + 60, y + 50], {"action": "hold", "point": [x, y], "regions": [{"point": [x, y]}]}
-        place = {"record": record, "rank": 0, "colour": "red", "covers": box, "opacity": 1}
-        place["heat"] = {"size": [1, 1], "levels": "AA=="}
+        place = {"record": record, "rank": 0, "colour": "red", "covers": [0, 0, 640, 480], "opacity": 1}
+        place["heat"] = {"size": [1, 1], "levels": "/w=="}
         return {"id": number, "name": "cup", "title": f"cup {number}", "box": box, "outline": [], "places": [place]}
 
     def drawn(count, width):
-        return page.run(LABELS_DRAWN, {"knows_objects": True, "objects": list(map(thing, range(count)))}, width)
+        scene = {"knows_objects": True, "objects": list(map(thing, range(count)))}
+        texts, heat = page.run(LABELS_DRAWN, scene, width)
+        assert heat == [255, 0, 0, 255]
+        return texts
 
     assert drawn(25, 320) == [f"cup {number}" for number in range(10)]
     assert [len(drawn(count, width)) for count, width in ((3, 320), (25, 800), (25, 1000))] == [6, 25, 50]
