@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 _DRAWS = 1000
 LEAST_GROUPS = 6  # with fewer, even differences that all go one way come by chance more than one time in twenty
 _HALVES = 4000
+_AT_ONCE = 100  # draws or halves
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,18 @@ def estimate_means(
     Groups get Dirichlet weights (the Bayesian bootstrap), so no draw can lose a class that has few rows.
     """
     table = np.asarray(values, float).reshape(len(groups), -1)
-    group_ids = _number(groups)
-    members = np.eye(len(set(classes)))[_number(classes)] if classes else np.ones((len(table), 1))
+    group_ids, class_ids = _number(groups), _number(classes or [0] * len(groups))
+    sums = np.zeros((group_ids.max() + 1, class_ids.max() + 1, table.shape[1] + 1))  # the last column counts rows
+    np.add.at(sums, (group_ids, class_ids), np.column_stack([table, np.ones(len(table))]))
 
-    def mean(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return ((members.T @ (table * weights[:, None])) / (weights @ members)[:, None]).mean(axis=0)
+    def means(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Draws x groups -> draws x columns."""
+        totals = np.tensordot(weights, sums, 1)
+        return (totals[..., :-1] / totals[..., -1:]).mean(axis=1)
 
     random = np.random.default_rng(0)
-    draws = [mean(random.exponential(size=group_ids.max() + 1)[group_ids]) for _ in range(_DRAWS)]
-    columns = np.stack([mean(np.ones(len(table))), *np.percentile(draws, [2.5, 97.5], axis=0)], axis=1)
+    draws = np.vstack([means(random.exponential(size=(_AT_ONCE, len(sums)))) for _ in range(_DRAWS // _AT_ONCE)])
+    columns = np.vstack([means(np.ones((1, len(sums)))), np.percentile(draws, [2.5, 97.5], axis=0)]).T
     return [Estimate(*column) for column in columns.tolist()]
 
 
@@ -59,7 +63,8 @@ def estimate_difference(
     mean, random = float(np.divide(*sums.sum(axis=0))), np.random.default_rng(0)
     if len(sums) < LEAST_GROUPS:
         return Estimate(mean, -np.inf, np.inf)
-    total, weight = np.vstack([(random.random((100, len(sums))) < 0.5) @ sums for _ in range(_HALVES // 100)]).T
+    halves = (random.random((_AT_ONCE, len(sums))) < 0.5 for _ in range(_HALVES // _AT_ONCE))
+    total, weight = np.vstack([each @ sums for each in halves]).T
     means = np.sort(total[weight > 0] / weight[weight > 0])
     beyond = max(_HALVES // 40 - (_HALVES - len(means)), 0)  # an empty half counts against both bounds
     return Estimate(mean, float(means[beyond]), float(means[-1 - beyond]))
