@@ -58,7 +58,7 @@ class AppearanceCNN(_SingleStream):
 
 
 class AffordanceCNN(_SingleStream):
-    presets: ClassVar = presets(AffordanceSettings())
+    presets: ClassVar = presets(AffordanceSettings(), laptop_size=160)  # at 112, the flow's fingers blur together
     learns = ("affordance",)
 
     def __init__(self, settings: AffordanceSettings, data: RecognitionData) -> None:

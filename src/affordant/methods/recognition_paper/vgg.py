@@ -60,9 +60,9 @@ class PaperSettings(RecognitionSettings):
 AnySettings = TypeVar("AnySettings", bound=PaperSettings)
 
 
-def presets(paper: AnySettings) -> dict[str, AnySettings]:
+def presets(paper: AnySettings, laptop_size: int = 112) -> dict[str, AnySettings]:
     paper = replace(paper, whole_picture=True)
-    laptop = replace(paper, separation="geometry", size=112, frames=10, width=32, hidden=128, dropout=0.2)
+    laptop = replace(paper, separation="geometry", size=laptop_size, frames=10, width=32, hidden=128, dropout=0.2)
     laptop = replace(laptop, epochs=20, batch_size=16, learning_rate=1e-3, weight_decay=0.05)
     return {"laptop": replace(laptop, optimiser="adamw", schedule="cosine", micro_batch=0), "paper": paper}
 
