@@ -1,6 +1,5 @@
 """The grounding paper's data and trainings. A run is named by its settings and its data's content."""
 
-import inspect
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,10 +15,11 @@ from affordant.datasets.check import sort_out_unusable
 from affordant.datasets.examples import check_folder
 from affordant.datasets.impossible import read_impossible
 from affordant.errors import DatasetError
-from affordant.files import file_safe, find_child, sha256, write_json
+from affordant.files import file_safe, find_child, write_json
 from affordant.grounding.metrics import Scores
 from affordant.methods import FOR_PHOTOS
 from affordant.methods.base.grounding import GroundingMethod, GroundingSettings
+from affordant.methods.outside import source_digest
 from affordant.progress import Track
 from affordant.runtime.folder import CONFIG_FILE
 from affordant.training.loop import start
@@ -127,8 +127,8 @@ class Runs:
 
     def _folder(self, method: str, settings: GroundingSettings, source: Source, *more: str) -> Path:
         kind = FOR_PHOTOS.find(method)
-        # An outside method's file may be edited between two calls.
-        code = version("affordant") if method in FOR_PHOTOS else sha256(Path(inspect.getfile(kind)))
+        # An outside method's files may be edited between two calls.
+        code = version("affordant") if method in FOR_PHOTOS else source_digest(kind)
         digest = photo_fingerprint(" ".join([method, code, source.usable(kind)[1], *more]), settings, [], {})
         return self._request.folder / f"{file_safe(method.rpartition(':')[2])}-{digest[:12]}"
 
