@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -58,30 +59,51 @@ def toy_dataset(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def raw_clips(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """A folder that `fill` writes once for all of xdist's workers. Tests must leave it as it is."""
+    import fcntl
+
+    own = tmp_path_factory.getbasetemp()
+    root = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def made(name, fill):
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (done := root / f"{name}.done").exists():
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def raw_clips(made_once):
     """Simulated SOR3D: subjects 0, 4 and 8 train, 2 validates and 1 tests."""
     pytest.importorskip("embreex")
     from tabletop.recordings import Recording
 
-    root = tmp_path_factory.mktemp("sor3d")
-    for subject in (0, 4, 8, 2, 1):
-        for pair in (("ball", "lift"), ("ball", "push"), ("hammer", "lift"), ("hammer", "hammer")):
-            Recording(subject, *pair, seed=3).write(root, 1)
-    return root
+    def record(root):
+        for subject in (0, 4, 8, 2, 1):
+            for pair in (("ball", "lift"), ("ball", "push"), ("hammer", "lift"), ("hammer", "hammer")):
+                Recording(subject, *pair, seed=3).write(root, 1)
+
+    return made_once("raw-sor3d", record)
 
 
 @pytest.fixture(scope="session")
-def prepared_clips(raw_clips, tmp_path_factory):
+def prepared_clips(raw_clips, made_once):
     from affordant.io.clips import find_clips
     from affordant.recognition.prepare import prepare
 
-    out = tmp_path_factory.mktemp("prepared")
-    assert prepare(find_clips(raw_clips), out).errors == []
-    return out
+    def fill(out):
+        assert prepare(find_clips(raw_clips), out).errors == []
+
+    return made_once("prepared-clips", fill)
 
 
 @pytest.fixture
-def networks(monkeypatch, quick_collections):
+def networks(monkeypatch, quick_collections, quick_exports):
     """Collects each network that gets trained on clips."""
     from affordant.workflows.training import clips
 
@@ -115,6 +137,16 @@ def two_clips(tmp_path_factory):
     DARK.write(root, 0)
     LIGHT.write(root, 1)
     return root
+
+
+@pytest.fixture(scope="session")
+def quick_exports():
+    """For each export, PyTorch would parse the source of all 500 operators that it can translate."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ONNXRegistry, "from_torchlib", staticmethod(cache(ONNXRegistry.from_torchlib)))
+        yield
 
 
 @pytest.fixture

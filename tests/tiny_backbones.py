@@ -10,7 +10,7 @@ def tiny(name):
     if name == "vgg16":
         return SimpleNamespace(features=vgg.make_layers([each if each == "M" else 8 for each in vgg.cfgs["D"]]))
     if name == "resnet50":
-        return timm.create_model(name, layers=(1, 1, 1, 1), channels=(2, 2, 2, 4), zero_init_last=False)
+        return timm.create_model("resnet18", layers=(1, 1, 1, 1), channels=(8, 8, 8, 16), zero_init_last=False)
     return timm.create_model("vit_small_patch16_224", depth=2, embed_dim=24)
 
 

@@ -23,11 +23,11 @@ from affordant.methods import FOR_PHOTOS
 from affordant.methods.base.grounding import GroundingData
 from affordant.progress import silent
 from affordant.training.settings import choose_settings
-from affordant.workflows.reproduction.grounding import COMPARED, OURS
+from affordant.workflows.reproduction.grounding import COMPARED
 from affordant.workflows.training.photo_job import Job
 from affordant.workflows.training.photos import train
 
-pytestmark = pytest.mark.usefixtures("quick_collections")
+pytestmark = pytest.mark.usefixtures("quick_collections", "quick_exports")
 SMALL = {"size": 112, "epochs": 2, "batch_size": 4}
 QUICK = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
 
@@ -51,7 +51,7 @@ def test_the_compared_methods_take_a_laptop_step(method, toy_dataset, monkeypatc
     Job.of(method, settings, read_dataset(toy_dataset).examples, {}).rehearse("cpu", export=False)
 
 
-@pytest.mark.parametrize("method", [OURS, "egogaze", *(name for name in FOR_PHOTOS if name not in COMPARED)])
+@pytest.mark.parametrize("method", ["egogaze", *(name for name in FOR_PHOTOS if name not in COMPARED)])
 def test_every_method_trains_exports_and_grounds(method, toy_dataset, tmp_path, cache, monkeypatch):
     dataset = read_dataset(toy_dataset)
     network = train_and_keep_network(monkeypatch, [dataset], tmp_path, method, overrides=SMALL, cache=cache)
@@ -182,14 +182,16 @@ def test_cft_without_aim_is_refused():
         choose_settings(FOR_PHOTOS.find("cross-view-ag-plus").presets, None, {"aim": "false"})
 
 
-def test_the_report_compares_models_and_keeps_labels_as_text(tmp_path, cache, cli):
+def test_the_report_compares_models_and_keeps_labels_as_text(tmp_path, cache, cli, monkeypatch):
     root = write_toy_dataset(tmp_path / "data")
     label = "=<b>$x^$"
     for folder in list(root.glob("Seen/*/*/hold")):
         folder.rename(folder.with_name(label))
     (root / "attributes.csv").write_text("Image;BC;hand on object\ncup_testset_0.jpg;1;yes\nsofa_testset_1;0;x\n")
     model = tmp_path / "model"
-    train([read_dataset(root)], model, "cross-view-ag-plus", overrides=SMALL, cache=cache)
+    dataset = read_dataset(root)
+    network = train_and_keep_network(monkeypatch, [dataset], model, "cross-view-ag-plus", overrides=SMALL, cache=cache)
+    assert mismatch(affordant.load(model), network, dataset.annotated("test")[0].photo) < 1e-3
     code, _, _ = cli("evaluate", root, "--model", model, "--model", "centre-gaussian", "--report", tmp_path / "r.html")
     page, table = (tmp_path / "r.html").read_text(), (tmp_path / "r.csv").read_text()
     assert code == 0

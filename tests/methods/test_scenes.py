@@ -29,6 +29,7 @@ from affordant.training.rasters import FIRST_OBJECT, Raster
 from affordant.training.targets import FULL
 from affordant.training.views import make_views
 
+pytestmark = pytest.mark.usefixtures("quick_collections", "quick_exports")
 RED, BLUE = (220, 30, 30), (30, 30, 220)
 SMALL = {"looks": (48,), "taps": (1, 2), "width": 32, "decoder_width": 32, "fine_width": 8, "grid": 4}
 SMALL |= {"survey_side": 7, "survey_epochs": 20}

@@ -16,6 +16,8 @@ from affordant.errors import DatasetError, InputError, UsageError
 from affordant.recognition.datasets import read_clips
 from affordant.workflows.training.clips import train
 
+pytestmark = pytest.mark.usefixtures("quick_collections", "quick_exports")
+
 
 @pytest.fixture(scope="module")
 def model(prepared_clips, tmp_path_factory):

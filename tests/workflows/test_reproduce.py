@@ -28,7 +28,7 @@ SETS = [word for name, value in SMALL.items() for word in ("--set", f"{name}={va
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch, quick_collections):
+def here(tmp_path, monkeypatch, quick_collections, quick_exports):
     """Like AGD20K, it has no validation split and no training masks. Seen and Unseen share their runs here."""
     use_tiny_backbones(monkeypatch)
     monkeypatch.chdir(tmp_path)

@@ -21,6 +21,7 @@ from affordant.recognition.datasets import LabelledClip, read_clips
 from affordant.training.settings import choose_settings
 from affordant.workflows.training import clips as training
 
+pytestmark = pytest.mark.usefixtures("quick_collections", "quick_exports")
 SMALL = {"size": 32, "frames": 3, "epochs": 2, "width": 8, "hidden": 16}
 LABELS = {"object": tuple("abcdefghijklmn"), "affordance": tuple("abcdefghijklm")}
 PAPER_METHODS = [name for name in FOR_CLIPS if name != "sensorimotor"]
