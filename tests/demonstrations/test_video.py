@@ -12,6 +12,7 @@ pytest.importorskip("rosbags")
 import puppets
 from puppets import BOX, TIN, film, frames, path, taking
 
+import affordant
 from affordant.demonstrations import find_demonstrations, write_examples
 from affordant.errors import InputError
 from affordant.interaction.footage import Still
@@ -51,6 +52,29 @@ def test_two_hands_take_two_things_in_turn_and_the_directions_are_stored(observe
     np.testing.assert_allclose([each[1] for each in circles], [(-1, 0), (0, -1)], atol=0.2)
     result = UntrainedRecogniser(observer).recognize(clip).record()
     assert [each["start_frame"] for each in result["interactions"]] == pytest.approx([9, 16], abs=1)
+
+
+def test_a_thing_that_is_nudged_and_then_snatched_is_found(observer, tmp_path):
+    hand = path((0, 260, 300), (5, 190, 118), (7, 197, 124), (11, 197, 124), (13, 400, 60), (16, 400, 60))
+    box = path((0, *BOX), (5, *BOX), (7, 157, 116), (11, 157, 116), (13, 360, 52), (16, 360, 52))
+    (found,) = find_demonstrations(film(tmp_path / "a.mp4", frames([hand], [box])), observer=observer)
+    assert np.abs(np.subtract(found.point, (172, 118))).max() < 14
+
+
+def test_a_thing_that_is_handed_over_makes_one_interaction(observer, tmp_path):
+    box = path((0, *BOX), (9, *BOX), (14, 230, 110), (22, 230, 110), (28, 230, 200), (30, 230, 200))
+    giver = path(
+        (0, 250, 350), (7, 190, 118), (9, 190, 118), (14, 270, 118), (18, 270, 118), (22, 400, 30), (30, 400, 30)
+    )
+    taker = path((0, 440, 230), (15, 440, 230), (20, 270, 128), (22, 270, 128), (28, 270, 218), (30, 270, 218))
+    result = UntrainedRecogniser(observer).recognize(film(tmp_path / "a.mp4", frames([giver, taker], [box])))
+    assert [(each.start_frame, each.end_frame) for each in result.interactions] == [pytest.approx((9, 28), abs=1)]
+
+
+def test_real_clips_are_named_by_looks_and_motion(shared):
+    clips = [shared / "demonstrations/video" / name for name in ("table/task93-0.mp4", "overhead/t4-uncover.mp4")]
+    named = [(each.object, each.affordance) for each in affordant.recognize(clips).results]
+    assert named == [("tap", "turn"), ("box", "open")]
 
 
 def test_a_cut_does_not_join_two_scenes(observer, tmp_path):

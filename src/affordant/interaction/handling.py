@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,7 +23,17 @@ _LEFT_BEHIND = 0.6
 _EMPTY_HANDED = 2.5
 _MOVING = 1.2  # pixels a view
 _UNSEEN = 4  # views without the hand
+_BESIDE = 0.75  # hand sizes between the grips of two hands that work on one thing
+_MOMENTS = 8
 _LONGEST = 600  # views, after which a new interaction may begin
+
+
+class Moment(NamedTuple):
+    """One view of a thing that is being handled."""
+
+    view: View
+    from_grasp: Array  # the still scene's homography
+    grip: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,8 @@ class Movement:
     turn: Array  # degrees clockwise in the picture, from 0
     trail: Array  # the frame's number, where the held place is in its pixels, and the turn
     direction_3d: Array | None  # a unit vector in the grasp's camera frame
+    moments: Sequence[Moment] = ()  # a few, evenly spread
+    helped: int = 0  # views in which the other hand's fingers are at it too
 
     @property
     def direction(self) -> Array:
@@ -48,6 +61,7 @@ class Handling:
     Attributes:
         outline: N x 2 pixels of the latest view: points of the thing, where they were last seen. `origin` is the same
             for where it was taken.
+        lost_in: The frame from which its first points are lost. Later ones may be the hand's own, or another thing's.
     """
 
     def __init__(self, onset: Onset) -> None:
@@ -60,28 +74,44 @@ class Handling:
         self._slip: Array = np.zeros(2)  # of the hand, away from the thing
         self._shift_3d, self._bare, self._unseen = np.zeros(3), 0.0, 0
         self._trail = [np.append(self.grasp.frame, onset.hand.grip)]
+        self.lost_in: int | None = None
+        self._from_grasp, self._is_helped, self._gap = np.eye(3), [False], np.inf
+        self._moments: dict[int, Moment] = {}
         for before, view in pairwise(onset.since):
             self.follow(before, view)
         self._counted, self.end_frame, self.end_time = len(self._steps), view.frame, view.time
-        self.is_over, self._slip, self._bare = False, np.zeros(2), 0.0
+        self.go_on(self.holder)
+
+    def go_on(self, holder: HandTrack) -> None:
+        self.holder, self._grip = holder, holder.grip
+        self.is_over, self._slip, self._bare, self._unseen = False, np.zeros(2), 0.0, 0
+
+    def is_within(self, hand: HandTrack) -> bool:
+        """Whether this hand's fingers are where the thing was last held."""
+        return bool(length(hand.grip - self._trail[-1][1:]) < _BESIDE * self.hand.size)
 
     def movement(self) -> Movement:
         sums, distance = np.cumsum(self._steps[: self._counted], axis=0), np.linalg.norm(self._shift_3d)
         trail = np.column_stack([self._trail[: self._counted], sums[:, 2]])
-        return Movement(
-            sums[:, :2] / self.hand.size, sums[:, 2], trail, self._shift_3d / distance if distance else None
-        )
+        direction_3d = self._shift_3d / distance if distance else None
+        moments = [each for index, each in self._moments.items() if index < self._counted]
+        helped = sum(self._is_helped[: self._counted])
+        return Movement(sums[:, :2] / self.hand.size, sums[:, 2], trail, direction_3d, moments, helped)
 
     def follow(self, before: View, view: View) -> None:
         assert view.motion is not None
         self._grip, self.outline = warp(self._grip[None], view.motion)[0], warp(self.outline, view.motion)
         self.origin = warp(self.origin, view.motion)
         hand, size = self._holder_in(view.hands), self.holder.size
+        # A hand seems to jump as it meets another or parts from it, since hands that touch are found as one.
+        is_steady = (
+            hand and hand.id == self.holder.id and (len(view.hands) == len(before.hands) or not self._is_helped[-1])
+        )
+        stride = hand.steps[0] if hand and is_steady and len(hand.steps) else np.zeros(2)
         self._unseen, self.holder = (0, hand) if hand else (self._unseen + 1, self.holder)
-        stride = hand.steps[0] if hand and len(hand.steps) else np.zeros(2)
         own = np.isin(view.points.ids, self.ids)
         if own.sum() < LEAST_POINTS:  # blur, or the hand, has hidden its points: any that now go with the hand are its
-            own = self._going(view, stride) if hand else own
+            own, self.lost_in = self._going(view, stride) if hand else own, self.lost_in or view.frame
         if own.sum() >= LEAST_POINTS:
             step, turn, own = self._fit(view, own)
             self.ids, self.outline, self._bare = view.points.ids[own], view.points.at[own], 0.0
@@ -104,8 +134,22 @@ class Handling:
         self._steps.append(np.append(step, turn))
         self._trail.append(np.append(view.frame, warp(self._trail[-1][None, 1:], view.motion)[0] + step))
         self._grip = hand.grip if hand else self._grip + step
+        self._note(view)
         is_let_go = length(self._slip) > _LEFT_BEHIND * size or self._bare > _EMPTY_HANDED * size
         self.is_over = bool(is_let_go or self._unseen > _UNSEEN or len(self._steps) > _LONGEST)
+
+    def _note(self, view: View) -> None:
+        self._from_grasp = view.motion @ self._from_grasp  # type: ignore[operator]
+        index = len(self._steps) - 1
+        self._moments[index] = Moment(view, self._from_grasp, self._grip)
+        gap = 2 ** (index // _MOMENTS).bit_length()
+        self._moments = {kept: each for kept, each in self._moments.items() if kept % gap == 0}
+        gaps = [
+            float(length(each.grip - self._grip)) / self.hand.size for each in view.hands if each is not self.holder
+        ]
+        # A hand that was near, and is no longer found, has joined this one.
+        self._gap = min(gaps, default=0.0 if self._gap < 2 * _BESIDE else np.inf)
+        self._is_helped.append(self._gap < _BESIDE)
 
     def _holder_in(self, hands: Sequence[HandTrack]) -> HandTrack | None:
         """The same hand; or if its track broke, as when two hands meet, whichever is at the grip."""

@@ -16,7 +16,7 @@ from affordant.interaction.hands import HandFinder, open_fast
 from affordant.interaction.onsets import Onset, Rest, find_onset, is_still_there, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.removals import find_removal
-from affordant.interaction.things import Thing, find_thing
+from affordant.interaction.things import Thing, find_thing, has_moving_parts
 from affordant.interaction.views import View, between, look_at
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.structures.camera import Array
@@ -26,6 +26,7 @@ _MANY = 8  # points
 _FITS = 0.4, 0.55
 _AT_PLACE = 0.2  # hand sizes
 _EDGE = 0.12  # hand sizes: a place this near the picture's edge may really be outside
+_PARTLY = 0.15  # of a thing's points
 _PLACES = 40  # at which things were taken or put down
 
 
@@ -104,13 +105,14 @@ class _Shot:
         for each in self.open:
             each.follow(self.views[-1], view)
         self.views.append(view)
+        self._hand_over(view)
         over = [each for each in self.open if each.is_over]
         self._handled += [points for each in over for points in (each.origin, each.outline) if len(points)]
         freed = self._free_from | {each.holder.id: view.frame for each in over}
         self._free_from = {hand.id: freed.get(hand.id, -1) for hand in view.hands}
         ended = self.end(over)
         for hand in view.hands:
-            self._watch(hand)
+            ended += self._watch(hand)
         return ended
 
     def end(self, handlings: Iterable[Handling]) -> list[Interaction]:
@@ -119,34 +121,60 @@ class _Shot:
             for each in list(handlings)
         ]
 
-    def _watch(self, hand: HandTrack) -> None:
-        holding, views = [each for each in self.open if each.holder.id == hand.id], list(self.views)
-        if any(each.rest for each in holding):
-            return
-        onset = find_onset(views, hand)
-        if not (onset and onset.rest):
-            removal = find_removal(views, hand)
-            onset = removal if removal and removal.since[0].frame > self._free_from[hand.id] else onset
+    def _hand_over(self, view: View) -> None:
+        """A thing that one hand leaves in the other is still in use, as is one whose hands were mixed up."""
+        for handling in [each for each in self.open if each.is_over]:
+            busy = {each.holder.id for each in self.open}
+            if taker := next((each for each in view.hands if each.id not in busy and handling.is_within(each)), None):
+                handling.go_on(taker)
+
+    def _watch(self, hand: HandTrack) -> list[Interaction]:
+        """Opens an interaction if this hand has begun one. Returns the one that it has then left behind, if any."""
+        holding = [each for each in self.open if each.holder.id == hand.id]
+        taken = [each for each in holding if each.rest]  # the others are guesses, that it came with a thing in it
+        if any(each.lost_in is None for each in taken):
+            return []
+        onset = self._onset(hand, after=max((each.lost_in or 0 for each in taken), default=-1))
         if not onset or not (onset.rest or (not holding and len(onset.ids) >= _MANY and _came_holding(onset.hand))):
-            return
+            return []
         grasp = onset.since[0]
         points = grasp.points.at[np.isin(grasp.points.ids, onset.ids)]
         rest = onset.rest or Rest(grasp, np.eye(3), points, points[:0], points)
         thing = find_thing(self._predictor, rest, onset.hand)
-        # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
-        # What another hand carries moves and hides things too, so beside one the object must be plainer still.
-        is_alone = not any(each.rest for each in self.open)
-        if thing.fit < _FITS[not is_alone] and not (is_alone and onset.rest and len(points) >= _MANY):
-            return
-        if not len(points) and length(rest.moved - thing.place).min() > _AT_PLACE * onset.hand.size:
-            return  # something has gone, but not from under the fingers
-        self.end(holding)  # guesses, which this replaces
+        if not self._is_proven(onset, rest, thing):
+            return []
+        is_first = not onset.rest or self._is_first(onset, rest, thing)
+        if taken and not is_first:
+            return []
+        ended = self.end(taken)
+        self.end(each for each in holding if each not in taken)
         margin = min(*thing.place, *(grasp.grey.shape[::-1] - thing.place))
-        is_uncovered = bool(onset.rest and margin > _EDGE * onset.hand.size)
-        is_first, handling = not onset.rest or self._is_first(onset, rest, thing), Handling(onset)
+        is_uncovered, handling = bool(onset.rest and margin > _EDGE * onset.hand.size), Handling(onset)
         ending = handling.end_frame, handling.end_time, handling.movement()
         self.open[handling] = Interaction(grasp, onset.hand, *ending, rest, thing, is_uncovered, is_first)
         self._before_last = rest.view if onset.rest else self._before_last
+        return ended
+
+    def _onset(self, hand: HandTrack, after: int) -> Onset | None:
+        """By the points that move with the hand, or else by what is gone. Its grasp is later than frame `after`."""
+        views = list(self.views)
+        onset = find_onset(views, hand)
+        if not (onset and onset.rest):
+            removal = find_removal(views, hand)
+            onset = removal if removal and removal.since[0].frame > self._free_from[hand.id] else onset
+        return onset if onset and onset.since[0].frame > after else None
+
+    def _is_proven(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
+        # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
+        # What another hand carries moves and hides things too, so beside one the object must be plainer still.
+        is_alone = not any(each.rest for each in self.open)
+        if thing.fit < _FITS[not is_alone] and not (is_alone and onset.rest and len(onset.ids) >= _MANY):
+            return False
+        if len(onset.ids):
+            return True
+        is_under_fingers = length(rest.moved - thing.place).min() <= _AT_PLACE * onset.hand.size
+        # If a part of a bowl or a table looks different, something was put there.
+        return is_under_fingers and (thing.staying <= _PARTLY or has_moving_parts(thing, self._predictor.config))
 
     def _is_first(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
         """Not if it is where a thing was taken or put down, or if it was elsewhere before the last thing was taken."""

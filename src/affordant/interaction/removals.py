@@ -16,7 +16,7 @@ from affordant.structures.camera import Array
 
 _AWAY, _AT_GRIP, _AROUND = 0.6, 0.8, 2.2  # hand sizes
 _LATEST = 15  # views since the pause
-_LEAST_GONE = 9
+_LEAST_GONE = 7
 _GONE, _STAYED = 0.35, 0.6  # correlations
 _EDGE = 5  # grey levels a pixel
 
@@ -27,8 +27,9 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
         return None
     grasp, now = views[-1 - back], views[-1]
     then = next(each for each in grasp.hands if each.id == hand.id)
-    if (clear := next(uncovered(views[: len(views) - back], then), None)) is None:
+    if not (choices := list(uncovered(views[: len(views) - back], then))):
         return None
+    clear, arrival = choices[0], choices[-1]
     before, to_clear = views[clear], np.linalg.inv(between(views[clear : len(views) - back]))
     grip = warp(then.grip[None], to_clear)[0]
     points = _edges(before, grip, then.size)
@@ -36,8 +37,8 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
     if is_at_grip.sum() < _LEAST_GONE:
         return None
     likeness, is_seen = is_still_there(points, before, now, between(views[clear:]))
-    earlier, was_seen = is_still_there(points, before, grasp, np.linalg.inv(to_clear))
-    had_gone, has_stayed = was_seen & (earlier < _STAYED), is_seen & (likeness > _STAYED)  # by the pause, and by now
+    earlier, was_seen = is_still_there(points, before, views[arrival], between(views[clear : arrival + 1]))
+    had_gone, has_stayed = was_seen & (earlier < _STAYED), is_seen & (likeness > _STAYED)  # as it came; now
     is_gone = is_seen & (likeness < _GONE) & ~had_gone
     gone, too_soon, stayed = (int((each & is_at_grip).sum()) for each in (is_gone, had_gone, has_stayed))
     is_local = has_stayed[~is_at_grip].sum() >= 0.7 * is_gone[~is_at_grip].sum()  # or else the picture is blurred

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from affordant.datasets.kinds import read_kinds
 from affordant.grounding.predictor import Predictor
 from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.onsets import Rest, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.io.images import read_photo
+from affordant.runtime.folder import ModelConfig
 from affordant.structures.arrays import Box, Floats, Pixels
 from affordant.structures.boxes import in_pixels
 from affordant.structures.camera import Array
@@ -21,6 +24,7 @@ from affordant.structures.window import Window
 TOUCHED_TO = ("hold", "open", "turn", "press", "drag", "carry")  # the actions whose place is where the hand goes
 _SIDES = (3.0, 6.0)  # of the windows that are looked at, in hand sizes
 _LEAST_FIT = 0.12
+_JOINTED = {"open", "turn", "press", "drag"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ def _candidates(
     assert predictor.config.objects
     photo, scale, size = read_photo(rest.view.photo()), np.tile(rest.view.scale, 2), fingers.shape[::-1]
     middle = (grip + rest.moved.mean(axis=0)) / 2
-    for box in dict.fromkeys(_square(middle, side * hand_size, size) for side in _SIDES):
+    for box in dict.fromkeys(square(middle, side * hand_size, size) for side in _SIDES):
         left, top, right, bottom = np.minimum(np.rint(box * scale), photo.size * 2).astype(int).tolist()
         maps, logits, found = predictor.decode(
             predictor.embed(photo, (left, top, right, bottom), predictor.config.objects.looks[-1:])
@@ -103,13 +107,25 @@ def _candidates(
             )
 
 
+def has_moving_parts(thing: Thing, config: ModelConfig) -> bool:
+    """Whether a hand could move a part of it and leave the rest, as it can't of a bowl or a table."""
+    assert config.objects
+    return bool(thing.names @ _are_jointed(tuple(config.objects.names)) > 0.5)
+
+
+@cache
+def _are_jointed(names: tuple[str, ...]) -> list[bool]:
+    kinds = map(read_kinds().find, names)
+    return [True, *(not kind or not _JOINTED.isdisjoint(kind.actions) for kind in kinds)]
+
+
 def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bitmap:
     """Height x width: the model's outline of an object about where one is expected; empty if there is none."""
     assert predictor.config.objects
     if not (box := bounds(expected)):
         return expected
     photo, corners = read_photo(picture), np.reshape(box, (2, 2))
-    window = Window(photo.size, _square(corners.mean(axis=0), max(2.5 * np.ptp(corners, axis=0).max(), 96), photo.size))
+    window = Window(photo.size, square(corners.mean(axis=0), max(2.5 * np.ptp(corners, axis=0).max(), 96), photo.size))
     found = predictor.decode(predictor.embed(photo, window.box, predictor.config.objects.looks[:1])).candidates
     assert found
     covered = zip(in_pixels(found.windows, window.box), found.masks, strict=True)
@@ -118,7 +134,7 @@ def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bit
     return masks[int(np.argmax(overlaps))] if max(overlaps) > 0.35 else np.zeros_like(expected)
 
 
-def _square(middle: Array, side: float, size: tuple[int, ...]) -> Box:
+def square(middle: Array, side: float, size: tuple[int, ...]) -> Box:
     extent = np.minimum(side, size)
     corner = np.clip(middle - extent / 2, 0, size - extent)
     left, top, right, bottom = np.hstack([corner, corner + extent]).astype(int).tolist()

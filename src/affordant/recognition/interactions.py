@@ -1,7 +1,7 @@
 """Names an interaction's object and action with no training, from its looks and its motion together.
 
-The shipped model says what the thing looks like and which part is touched, the table of kinds what can be done with
-each kind, and the motion which of those was done. As in the sensorimotor paper, each label then supports the other.
+The looks say which kind the thing is, the table of kinds what can be done with each kind, and the motion and the
+touched part which of those was done. As in the sensorimotor paper, each label then supports the other.
 """
 
 from collections.abc import Mapping
@@ -10,21 +10,21 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from affordant.datasets.kinds import UNNAMED, Kind, read_kinds
-from affordant.interaction.handling import Movement
 from affordant.interaction.observer import Interaction
-from affordant.interaction.onsets import length
+from affordant.interaction.things import Thing
+from affordant.recognition.cues import Cues, find_cues
+from affordant.recognition.looks import known_kinds
 from affordant.runtime.folder import ModelConfig
 from affordant.structures.camera import Array
 
 SURE = 0.5
 _LISTED = 5  # of the most likely names
 _DOUBTFUL, _UNLISTED = 0.25, 0.01  # how far an action counts if the table doubts it for a kind, or lacks it
-_STROKES = ("stir", "brush_with", "cut_with", "hit", "write", "tighten", "scoop")
-_TILT = 32  # degrees
-_STROKE = 0.2  # hand sizes
+_DOUBTS = {"hold": 0.15, "pour": 0.5}  # the table doubts that fixtures are held, but only where open vessels pour
+_STROKES = ("stir", "brush_with", "cut_with", "hit", "write", "tighten")
+_DETECTOR_WEIGHT = 0.75  # of its logits, beside SigLIP's
+_DETECTOR_DOUBT = 0.01  # the least that it is taken to give a kind
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,17 @@ class NamedInteraction:
         return dict(vars(self))
 
 
-def name_interaction(interaction: Interaction, config: ModelConfig) -> NamedInteraction:
-    assert config.objects
-    thing, movement, grasp, names = interaction.thing, interaction.movement, interaction.grasp, [*config.objects.names]
-    touched = dict(zip(config.labels, thing.offers * thing.parts, strict=True))
-    fits = _fits(
-        tilted=expit((np.abs(movement.turn).max() - _TILT) / 6),
-        repeated=expit(2 * (_reversals(movement) - 3.5)),
-        hinged=expit((thing.staying - 0.4) / 0.1),
-        on_opener=touched["open"],
-        on_knob=touched["turn"],
-        on_button=touched["press"] * (length(movement.path).max() < 0.5),
-    )
-    joint = thing.names[:, None] * _possible(tuple(names)) * list(fits.values())
+def name_interaction(interaction: Interaction, config: ModelConfig, looks: Array | None = None) -> NamedInteraction:
+    """`looks` are logits for the `known_kinds`. Without them, the detector alone says what the thing looks like."""
+    thing, movement, grasp = interaction.thing, interaction.movement, interaction.grasp
+    names, kinds = [kind.name for kind in known_kinds()], _detected(thing, config)
+    if looks is not None:
+        kinds = np.exp(looks - looks.max()) * (kinds + _DETECTOR_DOUBT) ** _DETECTOR_WEIGHT
+    fits = _fits(find_cues(interaction, dict(zip(config.labels, thing.offers * thing.parts, strict=True))))
+    joint = kinds[:, None] * _possible() * list(fits.values())
     joint /= joint.sum()
     objects, actions = joint.sum(axis=1), joint.sum(axis=0)
-    name = [None, *names][objects.argmax()]
+    name = names[objects.argmax()] or None
     return NamedInteraction(
         grasp.frame,
         interaction.end_frame,
@@ -80,7 +75,7 @@ def name_interaction(interaction: Interaction, config: ModelConfig) -> NamedInte
         object=name,
         action=list(fits)[actions.argmax()],
         uncertain=bool(name is None or min(objects.max(), actions.max()) <= SURE),
-        object_probabilities=_most_likely(dict(zip(names, objects[1:].tolist(), strict=True))),
+        object_probabilities=_most_likely(dict(zip(names[1:], objects[1:].tolist(), strict=True))),
         action_probabilities=_most_likely(dict(zip(fits, actions.tolist(), strict=True))),
         point=(interaction.hand.grip * grasp.scale).astype(int).tolist(),
         direction=movement.direction.round(3).tolist(),
@@ -88,48 +83,36 @@ def name_interaction(interaction: Interaction, config: ModelConfig) -> NamedInte
     )
 
 
-def _fits(
-    tilted: float = 0,
-    repeated: float = 0,
-    hinged: float = 0,
-    on_opener: float = 0,
-    on_knob: float = 0,
-    on_button: float = 0,
-) -> dict[str, float]:
-    """How well each action of a hand fits these cues, each from 0 to 1. `hinged`: only a part of the thing moves."""
+def _detected(thing: Thing, config: ModelConfig) -> Array:
+    """The detector's probability of each of the known kinds. Those that it lacks share that of no known kind."""
+    assert config.objects
+    said = dict(zip(("", *config.objects.names), thing.names.tolist(), strict=True))
+    return np.array([said.get(kind.name, 0.1 * said[""]) for kind in known_kinds()])
+
+
+def _fits(cues: Cues) -> dict[str, float]:
+    """How well each action of a hand fits the cues."""
     return {
-        "hold": 1 - 0.7 * hinged,
-        "pour": 0.1 + 8 * tilted,
-        "open": (0.4 + 3 * hinged) * (1 + 3 * on_opener),
-        "turn": (0.2 + hinged + tilted) * (1 + 3 * on_knob),
-        "press": 0.05 + 0.3 * on_button,
-        "drag": 0.8 * (1 - tilted),
+        "hold": 1 - 0.85 * cues.hinged,
+        "pour": (0.15 + 3 * cues.tilted) * (1 + 3 * cues.lingers),
+        "open": (0.4 + 3 * (cues.hinged + cues.helped)) * (1 + 3 * cues.on_opener),
+        "turn": (0.3 + 2 * (cues.hinged + cues.tilted + cues.helped)) * (1 + 3 * cues.on_knob),
+        "press": 0.05 + 0.3 * cues.on_button,
+        "drag": 0.8 * (1 - cues.tilted),
         "carry": 0.3,
-        **dict.fromkeys(_STROKES, 0.3 + 5 * repeated),
+        "scoop": 0.6 + 5 * cues.repeated * cues.far + 2 * cues.tilted,
+        **dict.fromkeys(_STROKES, 0.5 + 4 * cues.repeated),
     }
 
 
-def _reversals(movement: Movement) -> int:
-    """How often it turns back, along the line on which it does so most."""
-    most = 0
-    for angle in np.linspace(0, np.pi, 4, endpoint=False):
-        count, sign, furthest = -1, 0.0, 0.0
-        for at in movement.path @ (np.cos(angle), np.sin(angle)):
-            if (at - furthest) * sign > 0:
-                furthest = at
-            elif abs(at - furthest) > _STROKE:
-                count, sign, furthest = count + 1, np.sign(at - furthest), at
-        most = max(most, count)
-    return most
-
-
 @cache
-def _possible(names: tuple[str, ...]) -> Array:
-    """(1 + names) x actions, scaled so that a plain move favours no kind. An unknown thing may also open."""
-    table, unknown, plain = read_kinds(), Kind("", (), {**UNNAMED.actions, "open": ()}), _fits()
-    rows = []
-    for kind in (unknown, *(table.find(name) or unknown for name in names)):
-        listed = {action: 1 if parts else _DOUBTFUL for action, parts in kind.actions.items()}
+def _possible() -> Array:
+    """Known kinds x actions, scaled so that a plain move favours no kind."""
+    plain, rows = _fits(Cues()), []
+    for kind in known_kinds():
+        listed = {action: 1 if parts else _DOUBTS.get(action, _DOUBTFUL) for action, parts in kind.actions.items()}
+        if kind.actions.get("open") and kind.actions["open"] == kind.actions.get("turn"):  # one deed, by either name
+            listed[max("open", "turn", key=list(listed).index)] = _DOUBTFUL
         row = np.array([listed.get(action, _UNLISTED) for action in plain])
         rows.append(row / max(row @ list(plain.values()), _DOUBTFUL))
     return np.array(rows)

@@ -10,6 +10,7 @@ from affordant.interaction.measured import measured_interaction
 from affordant.interaction.observer import Observer, Seen
 from affordant.io.clips import Clip, only_clip
 from affordant.recognition.interactions import NamedInteraction, name_interaction
+from affordant.recognition.looks import Onlooker
 from affordant.recognition.runtime import Recognition
 from affordant.structures.camera import Camera
 
@@ -34,7 +35,7 @@ class Interactions(Recognition):
 
 class UntrainedRecogniser:
     def __init__(self, observer: Observer) -> None:
-        self._observer = observer
+        self._observer, self._look = observer, Onlooker(observer.predictor.compute)
 
     def recognize(
         self, clip: str | os.PathLike[str] | Clip, *, camera: Camera | None = None, depth_unit: float | None = None
@@ -42,11 +43,11 @@ class UntrainedRecogniser:
         footage, seen = Footage(clip if isinstance(clip, Clip) else only_clip(Path(clip)), camera, depth_unit), Seen()
         config = self._observer.predictor.config
         found = [
-            (name_interaction(each, config), each.is_first and each.is_uncovered)
+            (name_interaction(each, config, self._look(each)), each.is_first and each.is_uncovered)
             for each in self._observer.interactions(footage, seen)
         ]
         if not found and (measured := measured_interaction(footage, self._observer)):
-            found = [(name_interaction(measured, config), True)]
+            found = [(name_interaction(measured, config, self._look(measured)), True)]
         if not found:
             raise seen.nothing_used(footage.name)
         return summarise(footage.name, found, footage.damage)
@@ -55,9 +56,10 @@ class UntrainedRecogniser:
 def summarise(name: str, found: list[tuple[NamedInteraction, bool]], damage: str | None = None) -> Interactions:
     """Each comes with whether it takes its thing from its first rest. The main one does most: the other hand helps."""
 
-    def weight(pair: tuple[NamedInteraction, bool]) -> tuple[bool, bool, int]:
+    def weight(pair: tuple[NamedInteraction, bool]) -> float:
         each, is_first = pair
-        return is_first, each.action != "hold", each.end_frame - each.start_frame
+        doing = max(chance for action, chance in each.action_probabilities.items() if action != "hold")
+        return (0.15 + doing) * (each.end_frame - each.start_frame) ** 0.5 * (1 if is_first else 0.5)
 
     main, in_order = max(found, key=weight)[0], sorted((each for each, _ in found), key=lambda each: each.start_frame)
     probabilities = {"object": main.object_probabilities, "affordance": main.action_probabilities}

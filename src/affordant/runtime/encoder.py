@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from affordant.errors import ModelError, UsageError
 from affordant.runtime.backbones import BACKBONES
-from affordant.runtime.backends import open_backend
-from affordant.runtime.cache import cached
+from affordant.runtime.cache import open_graph
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute, Precision
 from affordant.runtime.preprocessing import PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
 from affordant.structures.arrays import Floats, Pixels
@@ -59,16 +58,15 @@ class Encoder:
     def __init__(self, spec: EncoderSpec, compute: Compute = DEFAULT_COMPUTE, tuned: bytes | None = None) -> None:
         if spec.tuned != (tuned and hashlib.sha256(tuned).hexdigest()):
             raise ModelError("the model's encoder weights are damaged, or are another model's")
-        backend, precision = open_backend(compute), compute.arithmetic
-        key = hashlib.sha256(ascii((spec, precision, backend.identity)).encode())
-        for path in (*map(Path(__file__).with_name, _BUILT_BY), RANGES_FOLDER / f"{spec.backbone}.safetensors"):
-            key.update(path.read_bytes())
-        self.name = f"{spec.backbone}-{key.hexdigest()[:24]}"  # differs wherever the features could
-
-        def build() -> bytes:
-            return backend.compile(build_graph(spec, precision, tuned, portable=not backend.has_contrib_operators))
-
-        self._graph = backend.load(cached(f"encoders/{self.name}", build), self.name)
+        sources = *map(Path(__file__).with_name, _BUILT_BY), RANGES_FOLDER / f"{spec.backbone}.safetensors"
+        # The name differs wherever the features could.
+        self.name, self._graph = open_graph(
+            spec.backbone,
+            spec,
+            sources,
+            compute,
+            lambda portable: build_graph(spec, compute.arithmetic, tuned, portable),
+        )
 
     def __call__(self, image: Pixels) -> NDArray[np.int8]:
         """Height x width x 3 -> tokens x channels; see `vit_graph`."""
