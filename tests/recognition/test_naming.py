@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 pytest.importorskip("cv2")
-from affordant.interaction.handling import Movement
+from affordant.interaction.movement import Movement
 from affordant.interaction.things import Thing
 from affordant.recognition.interactions import name_interaction
 from affordant.recognition.looks import VECTORS_FILE, known_kinds

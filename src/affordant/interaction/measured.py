@@ -7,7 +7,7 @@ import numpy as np
 from affordant.errors import InputError
 from affordant.interaction.footage import Footage
 from affordant.interaction.hand_tracker import HAND_METRES, HandTrack
-from affordant.interaction.handling import Movement
+from affordant.interaction.movement import Movement
 from affordant.interaction.observer import Interaction, Observer
 from affordant.interaction.onsets import Rest, length
 from affordant.interaction.things import find_thing

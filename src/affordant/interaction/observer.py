@@ -11,8 +11,9 @@ from affordant.errors import InputError
 from affordant.grounding.predictor import Predictor
 from affordant.interaction.footage import Footage
 from affordant.interaction.hand_tracker import HandTrack
-from affordant.interaction.handling import Handling, Movement
+from affordant.interaction.handling import Handling
 from affordant.interaction.hands import HandFinder, open_fast
+from affordant.interaction.movement import Movement
 from affordant.interaction.onsets import Onset, Rest, find_onset, is_still_there, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.removals import find_removal
@@ -117,7 +118,12 @@ class _Shot:
 
     def end(self, handlings: Iterable[Handling]) -> list[Interaction]:
         return [
-            replace(self.open.pop(each), end_frame=each.end_frame, end_time=each.end_time, movement=each.movement())
+            replace(
+                self.open.pop(each),
+                end_frame=each.log.end_frame,
+                end_time=each.log.end_time,
+                movement=each.log.movement(),
+            )
             for each in list(handlings)
         ]
 
@@ -126,7 +132,7 @@ class _Shot:
         for handling in [each for each in self.open if each.is_over]:
             busy = {each.holder.id for each in self.open}
             if taker := next((each for each in view.hands if each.id not in busy and handling.is_within(each)), None):
-                handling.go_on(taker)
+                handling.give_to(taker)
 
     def _watch(self, hand: HandTrack) -> list[Interaction]:
         """Opens an interaction if this hand has begun one. Returns the one that it has then left behind, if any."""
@@ -150,7 +156,7 @@ class _Shot:
         self.end(each for each in holding if each not in taken)
         margin = min(*thing.place, *(grasp.grey.shape[::-1] - thing.place))
         is_uncovered, handling = bool(onset.rest and margin > _EDGE * onset.hand.size), Handling(onset)
-        ending = handling.end_frame, handling.end_time, handling.movement()
+        ending = handling.log.end_frame, handling.log.end_time, handling.log.movement()
         self.open[handling] = Interaction(grasp, onset.hand, *ending, rest, thing, is_uncovered, is_first)
         self._before_last = rest.view if onset.rest else self._before_last
         return ended

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from affordant.interaction.handling import Movement
+from affordant.interaction.movement import Movement
 from affordant.interaction.observer import Interaction
 from affordant.interaction.onsets import is_still_there, length
 from affordant.structures.camera import Array
