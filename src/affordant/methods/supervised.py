@@ -14,9 +14,9 @@ from torch.nn import functional
 from affordant.datasets import Example
 from affordant.errors import require_extra
 from affordant.files import write_bytes
-from affordant.grounding.vocabulary import read_parts
 from affordant.methods.base.grounding import GroundingData, GroundingMethod, GroundingSettings
 from affordant.methods.base.maps import LEAST_LOGIT, PLATEAU, dice, divergence, mixer, unfold, where_known
+from affordant.methods.pseudo_labels.settings import PseudoLabelSettings
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime.compute import ONE_THREAD
 from affordant.runtime.encoder import WIDTHS, Encoder, EncoderSpec, check_sides
@@ -34,7 +34,7 @@ _USUAL_SCENES = 100  # that the mean token is measured on
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(GroundingSettings):
+class Settings(PseudoLabelSettings, GroundingSettings):
     backbone: str = "dinov2-small"
     taps: tuple[int, ...] = (6, 8, 10, 12)
     scenes_per_photo: Positive = 12.0  # augmented scenes to encode, for each marked photo
@@ -46,7 +46,6 @@ class Settings(GroundingSettings):
     balance: Share = 0.5  # 0: every mask counts the same; 1: every action does
     strangers: Share = 0.08  # the share of samples whose features are scrambled into an unknown thing
     mine: bool = False  # also learn from masks mined for the unmarked photos, as `watch` does
-    part_table: str = "built-in"  # for mining: a CSV of part names, or none
     temperature: Positive = 1.1
     learning_rate: Positive = 2e-3
 
@@ -158,11 +157,9 @@ class Supervised(GroundingMethod):
         if self.reads_annotations and not self.settings.mine:
             return []
         require_extra("train", "Mining masks", "transformers", "sentencepiece")
-        from affordant.methods.pseudo_labels import make_pseudo_labels
+        from affordant.methods.pseudo_labels.labeller import make_pseudo_labels
 
-        chosen = self.settings.part_table
-        table = {} if chosen == "none" else read_parts() if chosen == "built-in" else read_parts(Path(chosen))
-        return make_pseudo_labels(data, table, size=392 if self.settings.size > 200 else self.settings.size)
+        return make_pseudo_labels(data, self.settings, size=392 if self.settings.size > 200 else self.settings.size)
 
     def _guide(self, image: Tensor) -> Tensor:
         """The photo at twice the map's resolution."""

@@ -1,8 +1,7 @@
 """Finds where each action happens in photos without annotations, from their action and object names alone.
 
 1. DINOv2-B's patches are translated into SigLIP's space, where words can score them.
-2. Words say which patches are the object, and which of those are the action's part. Photos of people add what the
-   object looks like where they touch it.
+2. Words say which patches are the object. Words and people's contacts then vote on which of those are the part.
 3. For each object and action, a linear discriminant is fitted to those rough maps over all the object's photos. Its
    maps keep what the photos agree on, and end where DINOv2's parts do.
 """
@@ -11,19 +10,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
-from scipy.ndimage import uniform_filter
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from affordant.datasets import Example, by_photo, spread
-from affordant.grounding.vocabulary import SURROUNDINGS, PartTable, fit_translator, spoken, unit
+from affordant.grounding.vocabulary import SURROUNDINGS, fit_translator, spoken, unit
 from affordant.io.annotations.shapes import MaskArray
 from affordant.io.images import read_square
 from affordant.methods.base.grounding import GroundingData
+from affordant.methods.pseudo_labels.contacts import carry, views_in_clips, views_in_photos
+from affordant.methods.pseudo_labels.settings import PseudoLabelSettings
 from affordant.parallel import in_order, usable_cores
 from affordant.runtime import siglip
 from affordant.runtime.compute import ONE_THREAD
@@ -33,26 +34,18 @@ from affordant.training.features import FeatureCache
 
 _TRANSLATOR_PHOTOS = 1000
 _OBJECT_PHOTOS = 60  # to fit one object's discriminants
-_PEOPLE_PHOTOS = 40  # for each action and object
-_CONTACT_WEIGHT = 0.3
+_PART_NAME_VOTES, _PHOTO_VOTES, _CLIP_VOTES = 3, 2, 1  # against one for the action's own words
+_LEAST_ON_OBJECT = 0.1
 _RIDGE = 1 / 64
 _MAP_SIDE = 112
 _PART_PROMPTS = ("the {part} of a {name}", "a close-up photo of the {part} of a {name}", "{name} {part}")
 
 
-def make_pseudo_labels(data: GroundingData, table: PartTable, size: int) -> list[Example]:
+def make_pseudo_labels(data: GroundingData, settings: PseudoLabelSettings, size: int) -> list[Example]:
     """Examples with pseudo-labels, for the egocentric photos that have no annotation."""
     annotated = {each.photo_key for each in data.examples if each.annotation}
     photos = by_photo(each for each in data.examples if each.view == "egocentric")
-    watched: dict[tuple[str, str], list[Example]] = defaultdict(list)
-    for each in data.examples:
-        if each.view == "exocentric" and each.action in data.actions:
-            watched[each.action, each.object].append(each)
-    watched = {key: spread(examples, _PEOPLE_PHOTOS) for key, examples in watched.items()}
-    labeller = _Labeller(
-        data, size, [group[0] for group in photos], [e for examples in watched.values() for e in examples]
-    )
-    contacts = {key: labeller.contact(examples) for key, examples in watched.items()}
+    table, labeller = settings.parts(), _Labeller(data, settings, size, [group[0] for group in photos])
 
     by_object = defaultdict(list)
     for group in photos:
@@ -63,13 +56,9 @@ def make_pseudo_labels(data: GroundingData, table: PartTable, size: int) -> list
         # A knife that is filed under cut_with alone can still be held.
         filed = {each.action for group in groups for each in group}
         actions = sorted(filed.union(*parts.values()) & set(data.actions))
-        touched = [
-            contacts.get((action, name), sum(found for key, found in contacts.items() if key[0] == action))
-            for action in actions
-        ]
         if not actions or all(each.photo_key in annotated for each in own):
             continue
-        weights = labeller.discriminants(spread(own, _OBJECT_PHOTOS), actions, parts, touched)
+        weights = labeller.discriminants(spread(own, _OBJECT_PHOTOS), actions, parts)
         for group in (group for group in groups if group[0].photo_key not in annotated):
             responses = (labeller.patches(group[0]) @ weights).T
             # Photos with no object name are of many things, so each keeps to its own actions.
@@ -83,14 +72,19 @@ def make_pseudo_labels(data: GroundingData, table: PartTable, size: int) -> list
 
 
 class _Labeller:
-    def __init__(self, data: GroundingData, size: int, objects: Sequence[Example], people: Sequence[Example]) -> None:
+    def __init__(
+        self, data: GroundingData, settings: PseudoLabelSettings, size: int, objects: Sequence[Example]
+    ) -> None:
         encoder, model = Encoder(EncoderSpec.of("dinov2-base", (12,)), ONE_THREAD), siglip.Siglip()
         dino = FeatureCache(data.features, encoder.name, encoder)
         dense = FeatureCache(data.features, "siglip", lambda pixels: model.patches(pixels).astype(np.float16))
-        everything = [*objects, *people]
-        paths = in_order(lambda each: dino.path(read_square(each.photo, size)), everything, usable_cores())
-        tracked = data.track(paths, "Encoding with DINOv2-B", len(everything))
-        self._paths = dict(zip((each.photo_key for each in everything), list(tracked), strict=True))
+        self._contacts = [
+            (_CLIP_VOTES, views_in_clips(data, Path(settings.clips), dino) if settings.clips else {}),
+            (_PHOTO_VOTES, views_in_photos(data, settings, dino)),
+        ]
+        paths = in_order(lambda each: dino.path(read_square(each.photo, size)), objects, usable_cores())
+        tracked = data.track(paths, "Encoding with DINOv2-B", len(objects))
+        self._paths = dict(zip((each.photo_key for each in objects), list(tracked), strict=True))
         chosen = spread(objects, _TRANSLATOR_PHOTOS)
         # One library after the other: PyTorch's and NumPy's idle threads spin, and would halve each other's speed.
         targets = [
@@ -111,40 +105,41 @@ class _Labeller:
     def _named(self, example: Example) -> Floats:
         return self._words(f"a {spoken(example.object) or 'thing'}")[0]
 
-    def contact(self, people: Sequence[Example]) -> Floats:
-        """The object's mean patch where it is next to a hand or a person."""
-        total = np.float32(0)
-        for example in people:
-            patches = self.patches(example)
-            choices = np.vstack([self._named(example), self._words(*SURROUNDINGS)])
-            chances = softmax(150 * self._meanings(patches) @ choices.T, axis=1)
-            thing, person = chances[:, 0], chances[:, -1] + chances[:, -2] / 2
-            near = uniform_filter(person.reshape(round(len(person) ** 0.5), -1), 5, mode="constant").ravel()
-            total = total + (thing * (thing > thing.max() / 2) * near) @ patches
-        return unit(np.asarray(total))
+    def _on_object(self, example: Example, patches: Floats) -> Floats:
+        meanings = self._meanings(patches)
+        lead = meanings @ self._named(example) - (meanings @ self._words(*SURROUNDINGS).T).max(axis=1)
+        share: Floats = expit(12 * ((lead - lead.min()) / (np.ptp(lead) + 1e-9) - 0.65))
+        return share
 
-    def discriminants(
-        self,
-        photos: Sequence[Example],
-        actions: Sequence[str],
-        parts: dict[str, set[str]],
-        touched: Sequence[Floats | int],
-    ) -> Floats:
+    def _voters(
+        self, example: Example, patches: Floats, action: str, parts: dict[str, set[str]]
+    ) -> list[tuple[int, Floats]]:
+        """Each one's weight, and its score for each patch."""
+        is_named = any(action in actions for actions in parts.values())
+        words = self._meanings(patches) @ self._direction(example, action, parts)
+        touched = [(votes, carry(views[action], patches)) for votes, views in self._contacts if action in views]
+        return [(_PART_NAME_VOTES if is_named else 1, words), *touched]
+
+    def discriminants(self, photos: Sequence[Example], actions: Sequence[str], parts: dict[str, set[str]]) -> Floats:
         """Channels x actions, for one object."""
-        directions = np.stack([self._direction(photos[0], action, parts) for action in actions], axis=1)
         moments: NDArray[Any] = np.zeros((1, 1), np.float32)
-        mean = on_part = moments
+        mean, own, shares = moments, [], []
         for example in photos:
             patches = self.patches(example)
-            meanings = self._meanings(patches)
-            lead = meanings @ self._named(example) - (meanings @ self._words(*SURROUNDINGS).T).max(axis=1)
-            on_object = expit(12 * ((lead - lead.min()) / (np.ptp(lead) + 1e-9) - 0.65))
-            contact = patches @ np.stack([np.broadcast_to(each, patches.shape[1]) for each in touched], axis=1)
-            votes = _standardise(meanings @ directions, on_object) + _CONTACT_WEIGHT * _standardise(contact, on_object)
-            rough = (expit(3 * _standardise(votes, on_object) - 2) * on_object[:, None]) ** 3
             moments = moments + patches.T @ patches / len(patches) / len(photos)
             mean = mean + patches.mean(axis=0) / len(photos)
-            on_part = on_part + (rough / rough.sum(axis=0)).T @ patches / len(photos)
+            share = self._on_object(example, patches)
+            kept = share >= min(_LEAST_ON_OBJECT, share.max())
+            own.append(patches[kept])
+            shares.append(share[kept])
+        # All photos at once, so that each view is read once.
+        patches, ends = np.concatenate(own), np.cumsum([len(each) for each in own])
+        on_part = np.zeros((len(actions), patches.shape[1]), np.float32)
+        for row, action in zip(on_part, actions, strict=True):
+            weights, scores = zip(*self._voters(photos[0], patches, action, parts), strict=True)
+            for each, share, votes in zip(own, shares, np.split(np.stack(scores, axis=1), ends[:-1]), strict=True):
+                rough = (expit(3 * _standardise(_standardise(votes, share) @ weights, share) - 2) * share) ** 3
+                row += rough / rough.sum() @ each / len(photos)
         covariance = moments - mean.T @ mean + _RIDGE * np.eye(len(moments))
         return linalg.solve(covariance, (on_part - mean).T, assume_a="pos").astype(np.float32)
 
