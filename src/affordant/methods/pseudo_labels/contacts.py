@@ -62,7 +62,7 @@ def carry(views: Sequence[View], patches: Floats) -> Floats:
     total = np.zeros(len(patches), np.float32)
     for view in views:
         total += view.nearness.ravel()[(patches @ unit(patch_tokens(np.load(view.tokens))).T).argmax(axis=1)]
-    return total / len(views)
+    return total / np.float32(len(views))
 
 
 def views_in_photos(data: GroundingData, settings: PseudoLabelSettings, features: FeatureCache) -> Views:
@@ -107,7 +107,7 @@ def views_in_clips(data: GroundingData, folder: Path, features: FeatureCache) ->
     for action, clip in clips:
         if action not in data.actions:
             raise DatasetError(f"{clip.depth}: is in no action's folder. The actions are: {', '.join(data.actions)}")
-    observer, views = Observer(), defaultdict(list)
+    observer, views = Observer(), defaultdict[str, list[View]](list)
     for action, clip in data.track(clips, "Finding contacts in clips", len(clips)):
         try:
             contacts = find_demonstrations(clip, observer=observer)
@@ -123,7 +123,7 @@ def round_hands(photo: Photo, maps: Floats) -> Iterator[Crop]:
     scale = np.tile(np.divide(maps.shape[1::-1], photo.size), 2)
     for hand in find_hands(maps, photo.size)[:_HANDS_PER_PHOTO]:
         box = _square(hand.grip, _HANDS_ACROSS * hand.size, photo.size)
-        left, top, right, bottom = (box * scale + (0, 0, 0.999, 0.999)).astype(int)
+        left, top, right, bottom = (scale * box + (0, 0, 0.999, 0.999)).astype(int)
         yield Crop(_pixels(photo, box), gaussian_filter(_by_patch(maps[top:bottom, left:right, 1]), _REACH))
 
 
