@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
 
@@ -19,24 +20,30 @@ _LEAST_AREA = 0.001  # square metres
 def up_to_wrists(labels: Pixels, depth: Floats, focal: float) -> Bitmap:
     """Of a frame's HAND pixels, the hands themselves: the one that is nearest to the object, and any other on it."""
     hands = np.zeros(labels.shape, bool)
-    pixels = np.flatnonzero((labels > 0) & (depth > 0))
-    rows, columns = np.divmod(pixels, labels.shape[1])
-    rays = np.column_stack([(columns - labels.shape[1] / 2) / focal, (rows - len(labels) / 2) / focal, 1 + 0 * rows])
-    points, kinds = (rays * depth.flat[pixels][:, None]).astype(np.float32), labels.flat[pixels]
-    if not (thing := points[kinds == OBJECT]).size:
+    left, top, width, height = cv2.boundingRect((labels == HAND).view(np.uint8))
+    if not width or not (thing := np.flatnonzero((labels == OBJECT) & (depth > 0))).size:
         return hands
+
+    def lifted(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
+        rays = (columns - labels.shape[1] / 2) / focal, (rows - len(labels) / 2) / focal, np.ones(len(rows))
+        return np.asarray(np.array(rays, np.float32) * depth[rows, columns]).T
+
+    window = np.s_[top : top + height, left : left + width]
+    is_limb = (labels[window] == HAND) & (depth[window] > 0)
     # What a hand holds may hide the roots of its fingers.
-    limbs = cv2.connectedComponents(cv2.dilate((labels == HAND).view(np.uint8), np.ones((7, 7), np.uint8)))[1]
-    limb, areas = limbs.flat[pixels] * (kinds == HAND), (points[:, 2] / focal) ** 2
+    limb = cv2.connectedComponents(cv2.dilate(is_limb.view(np.uint8), np.ones((7, 7), np.uint8)))[1][is_limb]
+    rows, columns = np.divmod(np.flatnonzero(is_limb), width) + np.array([[top], [left]])
+    points, surface = lifted(rows, columns), lifted(*np.divmod(thing[:: len(thing) // 30 + 1], labels.shape[1]))
+    areas = (points[:, 2] / focal) ** 2
     found = []
-    for number in np.flatnonzero(np.bincount(limb, areas * (limb > 0)) > _LEAST_AREA):
+    for number in np.flatnonzero(np.bincount(limb, areas) > _LEAST_AREA):
         own = np.flatnonzero(limb == number)
         some = points[own[:: len(own) // 200 + 1]]
-        gaps = cdist(some, thing[:: len(thing) // 30 + 1]).min(axis=1)
+        gaps = cdist(some, surface).min(axis=1)
         found.append((gaps.min(), own, some[gaps.argmin()]))
     for gap, own, nearest in found:
         if gap <= max(_HOLDING, min(each[0] for each in found)):
-            hands.flat[pixels[own]] = _hand_of(points[own], areas[own], nearest)
+            hands[rows[own], columns[own]] = _hand_of(points[own], areas[own], nearest)
     return hands
 
 
