@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from affordant.interaction.footage import Footage
 from affordant.interaction.front_end import FrontEnd, evenly
-from affordant.interaction.hand_tracker import find_hands
+from affordant.interaction.hand_tracker import INSIDE, find_hands
 from affordant.interaction.observer import Observer
 from affordant.interaction.separation import OBJECT
 from affordant.interaction.stage import cut_labels
@@ -50,7 +50,7 @@ def lift_can(observer: Observer) -> list[tuple[str, str]]:
         np.stack([cut_labels(each, front_end.box) for each in truth[evenly(len(truth))]]),
     )
     pairs = {
-        "the hand model's hand": (np.array(hands) > 0.5, truth == 255),
+        "the hand model's hand": (np.array(hands) > INSIDE, truth == 255),
         "`prepare`'s `hands`": (streams.hands, cropped == 255),
         "`prepare`'s object": (streams.labels == OBJECT, cropped == 6),
     }

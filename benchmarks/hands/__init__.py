@@ -1,1 +1,3 @@
-"""How the hand model is made: `landmarks` and `outlines` write labels/hands.jsonl.xz, and `train` learns from it."""
+"""How the hand model is made: `landmarks` and `outlines` write labels/hands.jsonl.xz, `train` learns from it, and
+`validate` scores the result.
+"""

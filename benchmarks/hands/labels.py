@@ -44,7 +44,7 @@ class Hand(msgspec.Struct, omit_defaults=True):
         """Height x width: the fingers' side of the wrist. Bent fingers may reach back past it."""
         rows, columns = np.ogrid[: shape[0], : shape[1]]
         (x, y), (across, down) = self.points[0], self.forward
-        beyond = ((columns - x) * across + (rows - y) * down > -0.03 * self.size).view(np.uint8)
+        beyond = ((columns - x) * across + (rows - y) * down > -0.08 * self.size).view(np.uint8)
         for joint in self.points[[3, 4, 7, 8, 11, 12, 16, 20]]:
             cv2.circle(beyond, joint.astype(int).tolist(), round(0.14 * self.size), 1, cv2.FILLED)
         return beyond > 0

@@ -13,17 +13,21 @@ import cv2
 import mediapipe
 import numpy as np
 
-from hands.pictures import clips_to_develop_on, frames_of, photos_of_people
+from hands.pictures import clips_to_develop_on, frames_of, photos_of_people, photos_of_things
 
 FRAMES_A_CLIP = 14
 HANDS = mediapipe.solutions.hands.Hands(static_image_mode=True, min_detection_confidence=0.4)
-POSE = mediapipe.solutions.pose.Pose(static_image_mode=True, enable_segmentation=True)
+WHOLE_BODY = mediapipe.solutions.holistic.Holistic(static_image_mode=True, enable_segmentation=True)
+
+
+def in_pixels(found: object, picture: np.ndarray, left: int = 0, top: int = 0) -> list[list[int]]:
+    height, width = picture.shape[:2]
+    return [[round(at.x * width) + left, round(at.y * height) + top] for at in found.landmark]
 
 
 def joints(picture: np.ndarray, left: int = 0, top: int = 0) -> list[list[list[int]]]:
-    height, width = picture.shape[:2]
     found = HANDS.process(np.ascontiguousarray(picture)).multi_hand_landmarks or []
-    return [[[round(at.x * width) + left, round(at.y * height) + top] for at in hand.landmark] for hand in found]
+    return [in_pixels(hand, picture, left, top) for hand in found]
 
 
 def joints_from_nearer(picture: np.ndarray) -> list[list[list[int]]]:
@@ -36,15 +40,17 @@ def joints_from_nearer(picture: np.ndarray) -> list[list[list[int]]]:
 
 
 def person(picture: np.ndarray) -> dict:
-    found = POSE.process(picture)
+    """The pose leads to hands that are too small to be found alone."""
+    hands, found = joints(picture), WHOLE_BODY.process(picture)
     if found.segmentation_mask is None:
-        return {}
+        return {"hands": hands}
+    for each in filter(None, (found.left_hand_landmarks, found.right_hand_landmarks)):
+        new = np.array(in_pixels(each, picture))
+        if all(np.abs(new.mean(axis=0) - np.mean(old, axis=0)).max() > np.ptp(old, axis=0).max() / 2 for old in hands):
+            hands.append(new.tolist())
     outlines = cv2.findContours((found.segmentation_mask > 0.8).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    knuckles = [found.pose_landmarks.landmark[index] for index in (19, 20)]
-    return {
-        "body": [each[:, 0].tolist() for each in outlines[0]],
-        "knuckles": [[round(at.x * picture.shape[1]), round(at.y * picture.shape[0])] for at in knuckles],
-    }
+    knuckles = in_pixels(found.pose_landmarks, picture)[19:21]
+    return {"hands": hands, "body": [each[:, 0].tolist() for each in outlines[0]], "knuckles": knuckles}
 
 
 def main(out: Path) -> None:
@@ -54,9 +60,9 @@ def main(out: Path) -> None:
         for number in np.unique(np.linspace(0, len(frames) - 1, FRAMES_A_CLIP).round().astype(int)).tolist():
             hands = joints(frames[number]) or joints_from_nearer(frames[number])
             rows.append({"picture": name, "frame": number, "hands": hands})
-    for name in photos_of_people():
-        if hands := joints(photo := frames_of(name)[0]):
-            rows.append({"picture": name, "frame": 0, "hands": hands} | person(photo))
+    photos = [{"picture": name, "frame": 0} | person(frames_of(name)[0]) for name in photos_of_people()]
+    photos += [{"picture": name, "frame": 0, "hands": joints(frames_of(name)[0])} for name in photos_of_things()]
+    rows += [each for each in photos if each["hands"]]
     out.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 

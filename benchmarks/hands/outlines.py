@@ -22,7 +22,7 @@ from hands.labels import Hand, Picture
 from hands.pictures import frames_of
 
 SIDE, TILE, ACROSS = 1024, 341, 3
-SMALLEST = 80  # pixels across a hand in a photo
+SMALLEST = 50  # pixels across a hand in a photo
 
 
 def close_up(hand: Hand) -> np.ndarray:

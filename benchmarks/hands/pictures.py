@@ -1,8 +1,10 @@
 """The pictures that hands are learnt from. Of the clips, only the half to develop on is used."""
 
 import csv
-from functools import lru_cache
+import json
+from functools import cache, lru_cache
 from pathlib import Path
+from zlib import crc32
 
 import av
 import cv2
@@ -18,8 +20,36 @@ def clips_to_develop_on() -> list[str]:
 
 
 def photos_of_people() -> list[str]:
-    found = sorted([*DATA.glob("grounding/Seen/trainset/exocentric/*/*/*"), *DATA.glob("people/*/*")])
+    return _named_once(sorted([*DATA.glob("grounding/Seen/trainset/exocentric/*/*/*"), *DATA.glob("people/*/*")]))
+
+
+def photos_of_things() -> list[str]:
+    """Some are held in a hand that fills the picture."""
+    patterns = ("things/*/*", "grounding/Seen/trainset/egocentric/*/*/*")
+    found = sorted(path for each in patterns for path in DATA.glob(each) if not path.name.startswith("caltech"))
+    found = [path for path in found if path.parent.name != "nothing_to_use"]  # paws pass for hands
+    tools = json.loads((DATA / "objects/tools/train.json").read_text())
+    (hand,) = (each["id"] for each in tools["categories"] if each["name"].lower() == "hand")
+    held = {each["image_id"] for each in tools["annotations"] if each["category_id"] == hand}
+    return _named_once(found) + [f"objects/tools/{each['file_name']}" for each in tools["images"] if each["id"] in held]
+
+
+def _named_once(found: list[Path]) -> list[str]:
+    """One photo may be filed under several actions."""
     return [path.relative_to(DATA).as_posix() for path in {path.name: path for path in found}.values()]
+
+
+@cache
+def gloves() -> list[tuple[str, int, int]]:
+    """A model-labelled point on each of some real gloves."""
+    with (LABELS / "gloves.csv").open() as file:
+        return [(row["picture"], int(row["x"]), int(row["y"])) for row in csv.DictReader(file)]
+
+
+def is_held_out(name: str) -> bool:
+    """A tenth of the photos, and those with gloves, are for validation."""
+    is_tenth = not name.startswith(("demonstrations", "objects")) and crc32(Path(name).name.encode()) % 10 == 0
+    return is_tenth or any(name == each[0] for each in gloves())
 
 
 @lru_cache(1)

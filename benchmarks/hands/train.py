@@ -11,21 +11,25 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affordant.interaction.hands import CELLS, FAINT, detail, open_fast
+from affordant.interaction.hands import CELLS, head_inputs, open_fast
 from affordant.runtime.compute import ONE_THREAD
-from affordant.runtime.preprocessing import PATCH, TOKEN_STEP, WHOLE_PHOTO_TOKENS
+from affordant.runtime.preprocessing import PATCH, TOKEN_STEP
 from affordant.training.export import export_onnx
 from affordant.training.loop import Trainable, fit, start
 from affordant.training.settings import LoopSettings
-from hands.samples import PRESUMED, SIDE, film, sheets
+from hands.samples import film, sheets
+from hands.sheets import PRESUMED, SIDE
 
 GRID = SIDE // PATCH
-WIDTH, FINE = 96, 16
-SETTINGS = LoopSettings(epochs=5, batch_size=16, learning_rate=3e-3)
+FAINT = 0.3  # a probability that is too high to be passed over
+WIDTH, FINE = 128, 16
+SETTINGS = LoopSettings(epochs=6, batch_size=24, learning_rate=3e-3)
 RECORD = np.dtype(
     [
         ("patches", "i1", (GRID, GRID, 1536)),
@@ -88,20 +92,27 @@ def encode(path: Path) -> None:
     encoder, random = open_fast(ONE_THREAD)[1], np.random.default_rng(0)
     with (draft := path.with_suffix(".part")).open("wb") as file:
         for sheet in sheets(random):
-            pixels = film(sheet, random)
-            truth = (
-                255 * cv2.resize(sheet[..., n : n + 3], (GRID * CELLS,) * 2, interpolation=cv2.INTER_AREA)
-                for n in (3, 6)
+            inputs = head_inputs(encoder, film(sheet, random))
+            parts = (
+                cv2.resize(sheet[..., n : n + 3], (GRID * CELLS,) * 2, interpolation=cv2.INTER_AREA) for n in (3, 6)
             )
-            patches = encoder(pixels)[WHOLE_PHOTO_TOKENS:].reshape(GRID, GRID, -1)
-            file.write(
-                np.array((patches, detail(pixels), np.dstack(list(truth)).round().clip(0, 255)), RECORD).tobytes()
-            )
+            truth = (255 * np.dstack(list(parts))).round().clip(0, 255)
+            file.write(np.array((inputs["patches"], inputs["detail"], truth), RECORD).tobytes())
     draft.rename(path)
+
+
+def halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With its kernels stored as float16. A runtime casts them back once, as it loads."""
+    for tensor in (each for each in model.graph.initializer if len(each.dims) == 4):
+        name = tensor.name
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}.half"))
+        model.graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    return model
 
 
 def main(work: Path, out: Path) -> None:
     logging.basicConfig(level=logging.INFO)
+    cv2.setNumThreads(1)
     work.mkdir(parents=True, exist_ok=True)
     if not (cache := work / "samples.bin").exists():
         encode(cache)
@@ -123,7 +134,7 @@ def main(work: Path, out: Path) -> None:
     }
     shapes = [{1: rows, 2: columns}, {1: CELLS * rows, 2: CELLS * columns}]
     graph = export_onnx(head.to(memory_format=torch.contiguous_format), inputs, ["logits"], dynamic_shapes=shapes)
-    out.write_bytes(graph.SerializeToString())
+    out.write_bytes(halved(graph).SerializeToString())
 
 
 if __name__ == "__main__":

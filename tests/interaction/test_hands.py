@@ -10,8 +10,10 @@ pytest.importorskip("rosbags")
 from puppets import film
 from tabletop.recordings import Recording
 
+from affordant.interaction.hand_tracker import find_hands
 from affordant.interaction.observer import Observer
 from affordant.interaction.separation import HAND, OBJECT
+from affordant.io.images import read_photo
 from affordant.recognition.prepare import read_streams
 
 
@@ -19,8 +21,21 @@ def test_it_was_trained_on_the_encoder_that_ships(fast):
     assert fast.config.encoder.tuned.startswith("c5b512c48df8"), "train it again: benchmarks/hands/train.py"
 
 
-def test_a_photo_with_nobody_in_it_has_no_hand(coffee):
-    assert Observer().find_hands(coffee)[..., 1].max() < 0.5
+@pytest.fixture(scope="module")
+def finder():
+    return Observer().find_hands
+
+
+def test_a_photo_with_nobody_in_it_has_no_hand(finder, coffee):
+    assert finder(coffee)[..., 1].max() < 0.5
+
+
+@pytest.mark.parametrize(("dimmed", "margin"), [(1, 0), (5, 0), (1, 400)], ids=["plain", "dark", "far"])
+def test_a_real_glove_is_found(finder, shared, dimmed, margin):
+    photo = np.asarray(read_photo(shared / "people/washing_dishes/washing_dishes_042.webp").decoded) // dimmed
+    photo = np.pad(photo, ((0, margin // 2), (0, margin), (0, 0)), "edge")
+    (hand,) = find_hands(finder(photo), photo.shape[1::-1])
+    assert hand.centre == pytest.approx((203, 213), abs=15)
 
 
 def test_a_video_is_prepared_and_recognised(tmp_path, cli):

@@ -16,8 +16,10 @@ from affordant.structures.mask import Bitmap
 
 HAND_METRES = 0.15  # about the size of a hand that holds something
 _SURE = 0.75  # a hand has a cell with this probability
+INSIDE = 0.35  # and these are its cells; at a half, outlines are a tenth too small
 _LEAST_CELLS = 6
-_LENGTH = 1.5  # of a hand, over the root of its area
+_LENGTH = 1.5  # of a hand, over the root of its likelier area
+_RIM = 2.5  # cells: a hand's edge may be background
 _JUMP = 2.5  # hand sizes between two pictures
 
 
@@ -41,7 +43,7 @@ def find_hands(maps: Floats, size: Size) -> list[Hand]:
     """For a picture of this size. Hands that touch are one."""
     scale = np.divide(size, maps.shape[1::-1])
     hands = []
-    for cells in _pieces(maps[..., 1] > 0.5):
+    for cells in _pieces(maps[..., 1] > INSIDE):
         (left, top, width, height), area = cv2.boundingRect(cells.view(np.uint8)), int(cells.sum())
         if area < _LEAST_CELLS or maps[cells, 1].max() < _SURE:
             continue
@@ -50,7 +52,7 @@ def find_hands(maps: Floats, size: Size) -> list[Hand]:
         moments = cv2.moments(tips.astype(np.float32) ** 2)
         grip = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
         box = np.array([left, top, left + width, top + height]) * np.tile(scale, 2)
-        length = _LENGTH * float(area * scale.prod()) ** 0.5
+        length = _LENGTH * float((maps[cells, 1] > 0.5).sum() * scale.prod()) ** 0.5
         hands.append(
             Hand(
                 cells,
@@ -98,8 +100,8 @@ class HandTracker:
 
 def _step(old: Hand, new: Hand, before: Pixels, grey: Pixels, motion: Array) -> Array:
     """By the flow on the fingers' half of the hand. Where that fails, by the outline, which wavers more."""
-    inner = cv2.erode(old.cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    cells = np.argwhere(inner if inner.sum() >= _LEAST_CELLS else old.cells)[:, ::-1]
+    inset = cv2.distanceTransform(old.cells.view(np.uint8), cv2.DIST_L2, 3)
+    cells = np.argwhere(inset > min(_RIM, inset.max() / 2))[:, ::-1]
     starts = (cells + 0.5) * np.divide(grey.shape, old.cells.shape)[::-1]
     nearest = np.argsort(np.linalg.norm(starts - old.grip, axis=1))[: len(starts) // 2 + 1]
     starts = starts[nearest[:: len(nearest) // 16 + 1]]

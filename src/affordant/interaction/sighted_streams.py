@@ -9,6 +9,7 @@ import numpy as np
 from affordant.errors import InputError
 from affordant.interaction.footage import Footage, Still
 from affordant.interaction.front_end import USUAL_FOCAL, FrontEnd, Separation, Streams, evenly, millimetres
+from affordant.interaction.hand_tracker import INSIDE
 from affordant.interaction.observer import Interaction, Observer, Seen
 from affordant.interaction.separation import HAND, OBJECT
 from affordant.interaction.stage import SIDE, cut, cut_labels, square_around
@@ -82,7 +83,7 @@ def _by_sight(footage: Footage, otherwise: Streams | None = None) -> Streams:
 def _label(observer: Observer, still: Still, used: Interaction | None) -> tuple[Pixels, Bitmap]:
     """Height x width: HAND on people and OBJECT on the thing that is used; and the hands alone."""
     size = still.colour.shape[1], still.colour.shape[0]
-    found = cv2.resize(observer.find_hands(still.colour), size) > 0.5
+    found = cv2.resize(observer.find_hands(still.colour), size) > (0.5, INSIDE, 1)
     person = found[..., 0] | found[..., 1]
     thing = used is not None and outline_near(observer.predictor, still.colour, _expected(used, still.frame) & ~person)
     return np.where(person, HAND, OBJECT * thing).astype(np.uint8), found[..., 1]
