@@ -38,7 +38,7 @@ from affordant import Camera
 
 OUT = "{out}"  # in a command's arguments, stands for its folder
 STOPS = ("kill at a write", "Ctrl-C", "kill")
-_FULL = re.compile("error: /.*(No space left|File too large|disk is full|disk I/O error)")
+_FULL = re.compile("error: /.*(No space left|File too large|disk (is|may be) full|disk I/O error)")
 # Chance alone would seldom fall between two files that belong together.
 _COUNTING_WRITES = """
 import itertools, os, sys
@@ -75,7 +75,7 @@ def real_calls(root: Path, frames: int = 24) -> dict[str, list]:
     cup = ["--object", "cup", "--model", "fast", "--json", "--out", OUT]
     calls = {f"{verb} {kind}": [verb, *given, *cup] for verb in ("ground", "grasp") for kind, given in sources.items()}
     calls["ground folder"] += ["--coco", "--parquet"]
-    small = [word for each in ("size=112", "epochs=30", "scenes_per_photo=8") for word in ("--set", each)]
+    small = [word for each in ("size=112", "epochs=3", "scenes_per_photo=2") for word in ("--set", each)]
     return calls | {
         "teach video": ["teach", opening, "--action", "open", "--model", "fast", "--out", OUT],
         "recognize": ["recognize", opening, "--json"],

@@ -55,7 +55,8 @@ def writing(path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(f"{path}: can't be written: {error.strerror or error}") from error
+        cause = error.strerror or f"{error}; the disk may be full"  # NumPy's short write has no errno
+        raise OutputError(f"{path}: can't be written: {cause}") from error
 
 
 @contextmanager
