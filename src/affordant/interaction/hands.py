@@ -60,11 +60,11 @@ class HandFinder:
 
         All of it is looked at coarsely, and then the small or doubtful hands from nearer.
         """
-        size = np.array(picture.shape[1::-1])
-        cells = np.rint(size * (_MAP_CELLS / size.prod()) ** 0.5).astype(int)
+        height, width = picture.shape[:2]
+        cells = np.rint(np.multiply((width, height), (_MAP_CELLS / (width * height)) ** 0.5)).astype(int)
         logits = self._look(picture, _PATCHES, cells)
         for window in _closer_windows(expit(logits[..., 1])):
-            left, top, right, bottom = in_pixels(fractions_of(window, (0, 0, *cells)), (0, 0, *size))[0]
+            left, top, right, bottom = in_pixels(fractions_of(window, (0, 0, *cells)), (0, 0, width, height))[0]
             own = logits[window[1] : window[3], window[0] : window[2]]
             closer = self._look(picture[top:bottom, left:right], _CLOSER_PATCHES, own.shape[1::-1])
             own += _trust(window, cells)[..., None] * (closer - own)
