@@ -5,6 +5,7 @@ python benchmarks/peers.py    # exports them ahead of a timed run; they are cach
 
 from collections.abc import Callable
 from functools import cache, partial
+from zlib import crc32
 
 import timm
 import torch
@@ -59,11 +60,13 @@ def exported(name: str) -> Callable[[], object]:
     """In the encoder's back end. OpenVINO computes it in bfloat16 on CPUs that have that."""
     backend, inputs = open_backend(DEFAULT_COMPUTE), _inputs(name)
 
-    def graph() -> bytes:
-        return export_onnx(_network(name), inputs, ["answer"]).SerializeToString()
+    file = f"benchmark-inputs/peers/{name.replace('/', '-')}"
 
-    stored = cached(f"benchmark-inputs/peers/{name.replace('/', '-')}", graph)
-    run = backend.load(backend.compile(bytes(stored)), name).run
+    def compiled() -> bytes:
+        graph = cached(file, lambda: export_onnx(_network(name), inputs, ["answer"]).SerializeToString())
+        return backend.compile(bytes(graph))
+
+    run = backend.load(cached(f"{file}-{crc32(backend.identity.encode())}", compiled), name).run
     return partial(run, **{key: value.numpy() for key, value in inputs.items()})
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from common import DATA, print_table
 from safetensors.numpy import save
+from scenes import PROTOCOL
 from scipy.special import softmax
 
 import affordant
@@ -77,7 +78,7 @@ def score() -> None:
             truth = example.annotation.render(result.size)
             maps = result[example.action].heatmap, result[part_of(example)].heatmap, centre_gaussian()
             for found, heatmap in zip(scores.values(), maps, strict=True):
-                found.append(score_map(heatmap, truth))
+                found.append(score_map(heatmap, truth, PROTOCOL))
         for name, found in scores.items():
             estimates = estimate_means(found, [each.photo_key for each in examples], None)
             rows.append((f"{title} ({len(examples)})", name, *(f"{each:.2f}" for each in estimates)))

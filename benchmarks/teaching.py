@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 from common import AFFORDANT, DATA, measure_command, median_times, print_table
-from scenes import CUPS_HELD_BY_THE_BODY, LABELS
+from scenes import CUPS_HELD_BY_THE_BODY, LABELS, PROTOCOL
 from scipy.ndimage import distance_transform_edt
 from scipy.special import expit
 
@@ -92,7 +92,7 @@ def shown(name: str, photo: Path, annotation) -> SupportExample:
 
 @cache
 def truth(example: Example) -> np.ndarray:
-    return to_scoring_size(example.annotation.render(size_of(example.photo))).astype(np.float32)
+    return to_scoring_size(example.annotation.render(size_of(example.photo)), PROTOCOL).astype(np.float32)
 
 
 @cache
@@ -149,7 +149,9 @@ def accuracy() -> None:
                     answers = teacher_of(name).stages.preview(
                         "new", support, [encode(name, e.photo) for e in own + others]
                     )
-                    scores = [score_map(grid, truth(each)) for each, (grid, _) in zip(own, answers, strict=False)]
+                    scores = [
+                        score_map(grid, truth(each), PROTOCOL) for each, (grid, _) in zip(own, answers, strict=False)
+                    ]
                     offered = [score > 0.5 for _, score in answers]
                     found.append([*np.mean(scores, 0), np.mean(offered[: len(own)]), np.mean(offered[len(own) :])])
                 results.append(np.mean(found, axis=0))

@@ -50,15 +50,22 @@ def print_json(*records: Any) -> None:
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns as wide as their contents: a narrow terminal or a pipe never cuts a figure short."""
-    from rich.cells import cell_len
-
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows) if row]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    widths = [max(map(_cells, column)) for column in zip(*table, strict=True)]
     lines = [printable(title)]
     for row in table:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (cell + " " * (width - _cells(cell)) for cell, width in zip(row, widths, strict=True))
         lines.append("  " + "  ".join(padded).rstrip())
     _write("\n".join(lines) + "\n\n")
+
+
+def _cells(text: str) -> int:
+    """Its width on a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # slow to import
+
+    return cell_len(text)
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

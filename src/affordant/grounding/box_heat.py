@@ -27,9 +27,8 @@ class Boxes(NamedTuple):
     @classmethod
     def begin(cls, name: str) -> "Boxes":
         stage = heat.Stage.begin(name)
-        graph = stage.maps.graph
-        windows, masks = graph.input("windows", np.float32, (None, 4)), graph.input("masks", np.float32, (None,) * 3)
-        return cls.of(stage, windows, masks, graph.input("names", np.float32, (None, None)))
+        windows = stage.maps.graph.input("windows", np.float32, (None, 4))
+        return cls.of(stage, windows, *heat.float_inputs(windows.graph, masks=3, names=2))
 
     @classmethod
     def of(cls, stage: heat.Stage, windows: Value, grids: Value, names: Value) -> "Boxes":

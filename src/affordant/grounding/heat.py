@@ -59,6 +59,11 @@ class Stage(NamedTuple):
         return maps.graph
 
 
+def float_inputs(graph: Graph, **ranks: int) -> list[Value]:
+    """Declares inputs of these names, each with so many axes of any size."""
+    return [graph.input(name, np.float32, (None,) * rank) for name, rank in ranks.items()]
+
+
 def indices(count: Value) -> Value:
     """0 to count - 1, as int64."""
     return op("Range", 0, op("Squeeze", count, [0]), 1)

@@ -54,15 +54,13 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     """The whole photo's results, and each object's, best first."""
     graph, calibration = Graph("joining"), config.calibration
 
-    def floats(name: str, rank: int) -> Value:
-        return graph.input(name, np.float32, (None,) * rank)
-
     image, size = graph.input("image", np.uint8, (1, None, None, 3)), graph.input("photo_size", np.int64, (2,))
-    boxes, windows, names, masks = floats("boxes", 2), floats("windows", 2), floats("names", 2), floats("masks", 3)
-    maps, sureness, is_kept = floats("maps", 4), floats("scores", 1).reshape(-1, 1), graph.input("kept", bool, (None,))
+    boxes, windows, names, masks = heat.float_inputs(graph, boxes=2, windows=2, names=2, masks=3)
+    maps, logits, sureness, survey = heat.float_inputs(graph, maps=4, evidence=2, scores=1, survey=4)
+    sureness, is_kept = sureness.reshape(-1, 1), graph.input("kept", bool, (None,))
     heights = op("Max", maps.reduce("Max", 2, 3), ranking.TINY)
     maps, is_object = maps / heights, is_kept.reshape(-1, 1)
-    scores = op("Sigmoid", floats("evidence", 2) * calibration.slope + calibration.offset)
+    scores = op("Sigmoid", logits * calibration.slope + calibration.offset)
     thresholds = [-1.0 if label in config.zero_shot else calibration.threshold for label in config.labels]
     offers = op("And", is_object, op("Greater", scores, thresholds))
 
@@ -94,7 +92,7 @@ def joining_graph(config: ModelConfig) -> onnx.ModelProto:
     down, across = (_paster(windows, 1 - axis, image.size(1 + axis) / PATCH * _CELLS_A_PATCH, side) for axis in (0, 1))
     pasted = down @ (maps * weights.reshape(0, 0, 1, 1)) @ across.transpose(0, 1, 3, 2)
     joined = pasted.reduce("Max", 0, keepdims=False)
-    joined = op("Max", joined, _surveyed(floats("survey", 4), joined, config))
+    joined = op("Max", joined, _surveyed(survey, joined, config))
     graph.output("new_maps", heat.scaled_maps(joined), ("actions", None, None))
 
     # The best box is always worked on and is cut off afterwards, since not every runtime takes empty arrays.

@@ -63,14 +63,13 @@ class BoxFitted:
 BOX_FITTED = BoxFitted()
 
 
-def learnt_arrays(sets: Collection[SupportSet], base: ModelConfig) -> dict[str, Floats]:
+def box_arrays(sets: Collection[SupportSet], base: ModelConfig) -> dict[str, Floats]:
     """All that `box_graph` reads of the examples, by its inputs' names."""
     assert base.encoder
     (weights, biases), width = discriminants(sets, base.encoder), base.encoder.width
     owners = [np.vstack([each.owners for each in own.summaries if each.prototype.any()]) for own in sets]
     parts, appearances, kinds = np.split(as_columns(owners), [width, 2 * width], axis=1)
-    arrays = {"weights": weights, "biases": biases, "parts": parts, "appearances": appearances, "kinds": kinds}
-    return {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
+    return {"weights": weights, "biases": biases, "parts": parts, "appearances": appearances, "kinds": kinds}
 
 
 def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted) -> onnx.ModelProto:
@@ -79,9 +78,8 @@ def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, f
     assert base.objects
     boxes, width = Boxes.begin("few_shot"), base.encoder.width
     patches = boxes.stage.patches(len(channel_gains(base.encoder)))
-    weights, biases, parts, appearances, kinds = (
-        boxes.graph.input(name, np.float32, (None,) * rank)
-        for name, rank in (("weights", 2), ("biases", 1), ("parts", 3), ("appearances", 3), ("kinds", 3))
+    weights, biases, parts, appearances, kinds = heat.float_inputs(
+        boxes.graph, weights=2, biases=1, parts=3, appearances=3, kinds=3
     )
     response, last_tap = responses(patches, weights, biases), patches.slice(2, -width)
     maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)

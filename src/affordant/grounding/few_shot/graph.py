@@ -71,7 +71,7 @@ def few_shot_graph(
 def discriminants(sets: Iterable[SupportSet], encoder: EncoderSpec) -> tuple[Floats, Floats]:
     """Channels x taught actions weights, for tokens in their steps, and each action's bias."""
     weights, biases = zip(*(each.discriminant for each in sets), strict=True)
-    return (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T, np.array(biases, np.float32)
+    return (np.array(weights) * channel_gains(encoder) * TOKEN_STEP).T.astype(np.float32), np.array(biases, np.float32)
 
 
 def responses(patches: Value, weights: Operand, biases: Operand) -> Value:

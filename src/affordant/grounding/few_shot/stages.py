@@ -1,17 +1,19 @@
 """Which stages follow a base network once it is taught, and running those alone on photos that are encoded already."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from onnx import ModelProto, numpy_helper
 
-from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_graph, learnt_arrays
+from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_arrays, box_graph
 from affordant.grounding.few_shot.graph import few_shot_graph
 from affordant.grounding.few_shot.naming import Exemplars, naming_graph
 from affordant.grounding.few_shot.storage import Arrays
 from affordant.grounding.few_shot.support import Encoded, SupportSet
-from affordant.grounding.few_shot.unboxed import unboxed_places, unboxed_things
+from affordant.grounding.few_shot.unboxed import place_arrays, unboxed_places, unboxed_things
 from affordant.grounding.objects.assembly import Assembly
 from affordant.grounding.objects.candidates import Candidates
 from affordant.grounding.predictor import Prediction, latest
@@ -27,25 +29,33 @@ from affordant.structures.window import Window
 _PREVIEW_SIDE = 224
 
 
+class _Recipe(NamedTuple):
+    build: Callable[[], ModelProto]
+    arrays: Arrays  # the graph's inputs that come from the examples
+
+
 @dataclass(frozen=True)
 class Stages:
     base: ModelConfig
     fitted: BoxFitted = BOX_FITTED
-    # `box_graph` for a known action and for a new one. Building and loading it takes longer than ten photos do.
-    _box_stages: dict[bool, Session] = field(default_factory=dict, init=False, repr=False, compare=False)
+    # By stage, and whether the action is known. Building and loading one takes longer than running it on ten photos.
+    _loaded: dict[tuple[str, bool], Session] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def for_actions(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, ModelProto]:
+        return {name: _bound(build(), arrays) for name, (build, arrays) in self._recipes(sets, labels).items()}
+
+    def _recipes(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, _Recipe]:
         if not sets:
             return {}
         if not self.base.objects:
-            return {"taught": few_shot_graph(sets, labels, self.base)}
-        taught = box_graph(list(sets), labels, self.base, self.fitted)
-        return {"taught": _bound(taught, learnt_arrays(sets.values(), self.base)), **self._unboxed(sets, labels)}
-
-    def _unboxed(self, sets: Mapping[str, SupportSet], labels: Sequence[str]) -> dict[str, ModelProto]:
+            return {"taught": _Recipe(partial(few_shot_graph, sets, labels, self.base), {})}
+        settings = labels, self.base, self.fitted
+        recipes = {"taught": _Recipe(partial(box_graph, list(sets), *settings), box_arrays(sets.values(), self.base))}
         # A known action has its own answer on other objects to lose, so most of its examples must have been missed.
-        missed = {x: own for x, own in sets.items() if own.missed_share > 0.5 * (x in self.base.labels)}
-        return {"unboxed places": unboxed_places(missed, labels, self.base, self.fitted)} if missed else {}
+        if missed := {x: own for x, own in sets.items() if own.missed_share > 0.5 * (x in self.base.labels)}:
+            build = partial(unboxed_places, list(missed), *settings)
+            recipes["unboxed places"] = _Recipe(build, place_arrays(missed.values(), self.base))
+        return recipes
 
     def for_names(self, sets: Mapping[str, Sequence[Exemplars]]) -> dict[str, ModelProto]:
         if not sets:
@@ -60,17 +70,17 @@ class Stages:
         is_known = action in self.base.labels
         alone = replace(self, base=replace(self.base, labels=(action if is_known else "",)))
         label = self.base.labels.index(action) if is_known else 0
-        if not self.base.objects:
-            return _run(_loaded(alone.for_actions({action: support}, [action])), photos, label, {})
-        if is_known not in self._box_stages:
-            (self._box_stages[is_known],) = _loaded({"": box_graph([action], [action], alone.base, self.fitted)})
-        sessions = [self._box_stages[is_known], *_loaded(alone._unboxed({action: support}, [action]))]
-        return _run(sessions, photos, label, learnt_arrays([support], self.base))
+        stages = []
+        for name, (build, arrays) in alone._recipes({action: support}, [action]).items():
+            if not (arrays and (name, is_known) in self._loaded):  # with no arrays, the examples are in the graph
+                self._loaded[name, is_known] = _load(build())
+            stages.append((self._loaded[name, is_known], arrays))
+        return _run(stages, photos, label)
 
     def decode_name(self, name: str, exemplars: Sequence[Exemplars], photos: Sequence[Encoded]) -> Iterator[Arrays]:
         """The same for a name. `has_name` says which of the boxes get it."""
         number = 1 + self._names([name]).index(name)
-        for outputs in _run(_loaded(self.for_names({name: exemplars})), photos, 0, {}):
+        for outputs in _run([(_load(each), {}) for each in self.for_names({name: exemplars}).values()], photos, 0):
             yield {**outputs, "has_name": outputs["names"][:, number] == 1}
 
     def preview(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> list[tuple[Floats, float]]:
@@ -104,15 +114,15 @@ def _bound(model: ModelProto, arrays: Arrays) -> ModelProto:
     return model
 
 
-def _loaded(stages: Mapping[str, ModelProto]) -> list[Session]:
-    return [Session(each.SerializeToString(), "the taught model", ONE_THREAD) for each in stages.values()]
+def _load(stage: ModelProto) -> Session:
+    return Session(stage.SerializeToString(), "the taught model", ONE_THREAD)
 
 
-def _run(sessions: Sequence[Session], photos: Sequence[Encoded], label: int, learnt: Arrays) -> Iterator[Arrays]:
+def _run(stages: Sequence[tuple[Session, Arrays]], photos: Sequence[Encoded], label: int) -> Iterator[Arrays]:
     def run(photo: Encoded) -> Arrays:
-        values = {**photo.inputs(label), **learnt}
-        for session in sessions:
-            values |= latest(session.run(**values))
+        values = photo.inputs(label)
+        for session, arrays in stages:
+            values |= latest(session.run(**values, **arrays))
         return values
 
     return in_order(run, photos, usable_cores())

@@ -4,20 +4,29 @@ Each adds at most one for an action or a name. It comes after all the others and
 results stay as they are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 
-from affordant.grounding import heat
+from affordant.grounding import heat, vocabulary
 from affordant.grounding.box_heat import Boxes
 from affordant.grounding.few_shot.box_graph import LEAST_RISE, STEEPNESS, BoxFitted, describe
-from affordant.grounding.few_shot.graph import SHARPNESS, SHOULDER, discriminants, nearest, responses
+from affordant.grounding.few_shot.graph import (
+    SHARPNESS,
+    SHOULDER,
+    as_columns,
+    best_match,
+    discriminants,
+    nearest,
+    responses,
+)
 from affordant.grounding.few_shot.naming import SURE, Exemplars, name_level
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
+from affordant.structures.arrays import Floats
 
 _NEAR = 4.0  # patches: the standard deviation of how far round the peak its place is sought
 _BOX, _WINDOW = (1.7, 0.3), (2.4, 1.5)  # half their sides: so many standard deviations of the place, plus patches
@@ -89,28 +98,40 @@ class _Rows:
         return [op("Clip", op("Concat", middle - half, middle + half, axis=1) / both, 0.0, 1.0) for half in halves]
 
 
+def place_arrays(sets: Collection[SupportSet], base: ModelConfig) -> dict[str, Floats]:
+    """All that `unboxed_places` reads of the examples, by its inputs' names."""
+    assert base.encoder
+    weights, biases = discriminants(sets, base.encoder)
+    parts = as_columns([vocabulary.unit(each.prototypes[:, -base.encoder.width :]) for each in sets])
+    missed = np.array([each.missed_share for each in sets], np.float32)
+    return {"weights": weights, "biases": biases, "parts": parts, "missed_shares": missed}
+
+
 def unboxed_places(
-    sets: Mapping[str, SupportSet], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted
+    taught: Sequence[str], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted
 ) -> onnx.ModelProto:
-    """A place becomes an object of no known kind. The stage also gives each of `sets`' best `likeness`."""
+    """A place becomes an object of no known kind. The stage also gives each taught action's best `likeness`."""
     assert base.encoder
     rows, calibration, width, likenesses = _Rows("unboxed_places"), base.calibration, base.encoder.width, []
     patches = rows.boxes.stage.patches(len(channel_gains(base.encoder)))
     chances = op("Sigmoid", rows.boxes.stage.logits * calibration.slope + calibration.offset)
     last_score = 0.99 * op("Where", rows.kept, rows.scores, SURE).reduce("Min", 0)
-    for action, support in sets.items():
-        label = labels.index(action)
+    weights, biases, parts, missed_shares = heat.float_inputs(
+        rows.boxes.graph, weights=2, biases=1, parts=3, missed_shares=1
+    )
+    every_response = responses(patches, weights, biases)
+    for at, label in enumerate(map(labels.index, taught)):
         offers = op("Greater", chances.slice(1, label, label + 1), calibration.threshold)
-        place = rows.find(responses(patches, *discriminants([support], base.encoder)), offers)
-        part = nearest(place.under_peak @ patches.slice(2, -width), [support.prototypes], width).reshape(1)
+        place = rows.find(every_response.slice(1, at, at + 1), offers)
+        part = best_match(heat.unit(place.under_peak @ patches.slice(2, -width)), parts.slice(0, at, at + 1)).reshape(1)
         likenesses.append(part + fitted.unboxed_peak_weight * (op("Min", place.peak, 1.0) - 1))
-        level = fitted.unboxed_level + fitted.unboxed_caution * (1 - support.missed_share)
+        level = fitted.unboxed_level + fitted.unboxed_caution * (1 - missed_shares.slice(0, at, at + 1))
         logit = (likenesses[-1] - level) * _LOGITS_PER_LIKENESS
         logits = (
             op("Where", [np.arange(len(labels)) == label], logit, _NEVER) - calibration.offset
         ) / calibration.slope
         rows.add(place, op("Greater", op("Sigmoid", logit), calibration.threshold), logits, 0, last_score)
-    rows.boxes.graph.output("likeness", op("Concat", *likenesses, axis=0), (len(sets),))
+    rows.boxes.graph.output("likeness", op("Concat", *likenesses, axis=0), (len(taught),))
     return rows.finish()
 
 

@@ -39,7 +39,8 @@ class Session:
     def __init__(self, graph: bytes | os.PathLike[str], name: str, compute: Compute = DEFAULT_COMPUTE) -> None:
         providers = _providers(compute)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = compute.threads or _default_threads()
+        # Left to itself, it pins its workers, and runs at half speed whenever the caller is on one of their cores.
+        options.intra_op_num_threads = compute.threads or usable_cores()
         options.log_severity_level = 4  # failures come back as exceptions
         # Plans for memory suit one shape. With pictures and counts of boxes that vary, they only hold more of it.
         options.enable_mem_pattern = options.enable_mem_reuse = False
@@ -80,8 +81,3 @@ def _providers(compute: Compute) -> list[Any]:
         )
     onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
     return [(_CUDA, {"device_id": int(str(compute.device).partition(":")[2] or 0)})]
-
-
-def _default_threads() -> int:
-    """ONNX Runtime's own choice (0) counts the machine's cores, even those that this process may not use."""
-    return 0 if usable_cores() == os.cpu_count() else usable_cores()
