@@ -1,6 +1,7 @@
 """Opening a model by its name or its folder."""
 
 import os
+from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
@@ -13,6 +14,8 @@ from affordant.workflows.model import GroundingModel
 
 if TYPE_CHECKING:
     from affordant.recognition.runtime import RecognitionModel
+
+_latest: deque[Predictor] = deque(maxlen=0)
 
 
 @overload
@@ -56,7 +59,15 @@ def load_grounder(
     """`load` for a model that must be for grounding."""
     folder = _folder_of_kind(model, "grounding")
     name = model if isinstance(model, str) and model.lower() in SHIPPED else model_argument(Path(model))
-    return GroundingModel(Predictor(Bundle.read(folder, name), Compute(threads, precision, device)))
+    predictor = Predictor(Bundle.read(folder, name), Compute(threads, precision, device))
+    _latest.append(predictor)
+    return GroundingModel(predictor)
+
+
+def never_free_the_latest() -> None:
+    """For a process that ends with its one job: freeing an encoder takes longer than grounding a photo with it."""
+    global _latest
+    _latest = deque(maxlen=1)
 
 
 def load_recogniser(
