@@ -57,10 +57,10 @@ def test_the_graphs_compute_what_timm_does(coffee, empty_cache):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_crop_gives_the_same_alone_in_any_batch_and_on_any_threads(coffee, backend):
+def test_a_crop_gives_the_same_on_any_threads(coffee, backend):
     crops = np.stack([coffee[:56, :84], coffee[200:256, 300:384], np.full((56, 84, 3), 255, np.uint8)])
     wide, narrow = (Encoder(EncoderSpec.of(SMALL, (2,)), Compute(threads, backend=backend)) for threads in (None, 1))
-    together = wide.batch(crops)
+    together = np.array(list(map(wide, crops)))
     assert together.shape == (3, 5 + 4 * 6, 384)
     np.testing.assert_array_equal(together, list(in_order(narrow, crops, 3)))
     with pytest.raises(UsageError, match="multiple of 14"):

@@ -70,12 +70,8 @@ class Encoder:
 
     def __call__(self, image: Pixels) -> NDArray[np.int8]:
         """Height x width x 3 -> tokens x channels; see `vit_graph`."""
-        return self.batch(image[None])[0]
-
-    def batch(self, images: Pixels) -> NDArray[np.int8]:
-        """Pictures x height x width x 3 -> pictures x tokens x channels. No picture's result depends on another."""
-        check_sides(*images.shape[1:3])
-        return self._graph.run(image=images)["features"]
+        check_sides(*image.shape[:2])
+        return self._graph.run(image=image[None])["features"][0]
 
 
 def check_sides(*sides: int) -> None:
