@@ -5,6 +5,8 @@ python benchmarks/peers.py    # exports them ahead of a timed run; they are cach
 
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from zlib import crc32
 
 import timm
@@ -13,6 +15,7 @@ import transformers
 
 from affordant.runtime.backbones import repository_folder
 from affordant.runtime.backends import open_backend
+from affordant.runtime.backends.onnx_runtime import onnxruntime
 from affordant.runtime.cache import cached
 from affordant.runtime.compute import DEFAULT_COMPUTE
 from affordant.training.export import export_onnx
@@ -50,6 +53,16 @@ def _network(name: str) -> torch.nn.Module:
     return timm.create_model("vit_small_patch16_224")
 
 
+def _folded(graph: bytes) -> bytes:
+    """OpenVINO would take many minutes over the constants in SAM's."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = f"{scratch}/folded.onnx"
+        onnxruntime.InferenceSession(graph, options)
+        return Path(options.optimized_model_filepath).read_bytes()
+
+
 @cache
 def eager(name: str) -> Callable[[], object]:
     return partial(torch.inference_mode()(_network(name).eval()), *_inputs(name).values())
@@ -64,7 +77,7 @@ def exported(name: str) -> Callable[[], object]:
 
     def compiled() -> bytes:
         graph = cached(file, lambda: export_onnx(_network(name), inputs, ["answer"]).SerializeToString())
-        return backend.compile(bytes(graph))
+        return backend.compile(_folded(bytes(graph)))
 
     run = backend.load(cached(f"{file}-{crc32(backend.identity.encode())}", compiled), name).run
     return partial(run, **{key: value.numpy() for key, value in inputs.items()})

@@ -52,12 +52,13 @@ def is_red(result, thing) -> bool:
 def ids() -> None:
     rows = []
     for name in ("fast", "accurate"):
-        everything, cups, holds = set(), set(), set()
+        reds, holds = defaultdict(list), set()
         for result in affordant.load(name).stream(VIDEOS / "in-hand/cups.mp4", "hold"):
-            everything |= {each.id for each in result.objects}
-            cups |= {each.id for each in result.objects if is_red(result, each)}
+            for each in result.objects:
+                reds[each.id].append(is_red(result, each))
             holds |= {(region.object, region.id) for region in result["hold"].regions}
-        rows.append((f"`{name}`", len(cups), sum(owner in cups for owner, _ in holds), len(everything)))
+        cups = {id for id, seen in reds.items() if np.mean(seen) > 0.5}  # the ball's box is red as a cup covers it
+        rows.append((f"`{name}`", len(cups), sum(owner in cups for owner, _ in holds), len(reds)))
     print_table(("`cups.mp4`", "ids of the three cups", "of their *hold* regions", "of all objects"), rows)
 
     boxes, outcomes = defaultdict(dict), []
