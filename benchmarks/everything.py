@@ -93,6 +93,7 @@ def inputs() -> None:
     few = [f"{DATA}/rgbd/utd-mhad/{row}" for row in rows if row.startswith(("clips/a01", "clips/a02")) and "_t1" in row]
     Path("clips.csv").write_text("\n".join([header, *few]))
     subprocess.run([*AFFORDANT, "train", "clips.csv", "--out", "recogniser", "--overwrite"], check=True)
+    subprocess.run([*AFFORDANT, "teach", "5-examples", "--model", "fast", "--out", "taught", "--overwrite"], check=True)
     subprocess.run([*AFFORDANT, "export", "fast", "fast.onnx", "--overwrite"], check=True)
     Path("done").touch()
 
@@ -166,6 +167,12 @@ def recordings() -> Iterator[Case]:
 
 
 def teaching(out: str) -> Iterator[Case]:
+    yield Case(
+        "Ground, 640 x 480, once taught",
+        ("untaught", _FAST, "model.ground('0.3MP.jpg').records()"),
+        ("model = affordant.load('taught')", "model.ground('0.3MP.jpg').records()"),
+        "ground 0.3MP.jpg --model taught --json",
+    )
     for count in (5, 50):
         yield Case(
             f"Teach, {count} photos",

@@ -70,7 +70,7 @@ def speed() -> None:
     ):
         ours = {name: in_turn(job, model, photos) for name, model in models.items()}
         theirs = {"eager": peers.eager(peer), "exported": peers.exported(peer)}
-        runs = [median_times(ours, 1, max(len(photos), 5)) | median_times(theirs, 1, 3) for _ in range(3)]
+        runs = [median_times(ours, 1, max(len(photos), 7)) | median_times(theirs, 1, 3) for _ in range(4)]
         took = {name: np.median([run[name] for run in runs]) for name in runs[0]}
         count = np.median([len(models["fast"].ground(each).objects) for each in photos])
         ratios = (" / ".join(f"{took[how] / took[name]:.1f}x" for how in theirs) for name in MODELS)

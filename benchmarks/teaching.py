@@ -1,9 +1,9 @@
-"""How well and how quickly `teach` learns from five photos, and what it leaves alone, for models that know objects.
+"""How well `teach` learns from five photos, and what it leaves alone, for models that know objects.
 
-    python benchmarks/teaching.py [accuracy] [known] [scenes] [small] [names] [speed] [refit]
+    python benchmarks/teaching.py [accuracy] [known] [scenes] [small] [names] [refit]
         [--split val] [--model NAME]... [--draws N]
 
-By default, all but `speed` and `refit`.
+By default, all but `refit`.
 
 `accuracy` teaches each action under a new name, and scores close-ups. A new action reads none of the base's maps, but
 the base has been trained on these kinds of object, and finds and outlines them better than it would others. `known`
@@ -15,17 +15,15 @@ validation.
 
 import argparse
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from common import AFFORDANT, DATA, measure_command, median_times, print_table
+from common import DATA, print_table
 from scenes import CUPS_HELD_BY_THE_BODY, LABELS, PROTOCOL
 from scipy.ndimage import distance_transform_edt
 from scipy.special import expit
@@ -41,7 +39,6 @@ from affordant.grounding.few_shot.support import Encoded, SupportExample, Suppor
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.grounding.metrics import SIDE, score_map, to_scoring_size, truth_region
 from affordant.grounding.objects.ranking import name_numbers
-from affordant.io.annotations.clicks import Click, write_clicks
 from affordant.io.annotations.shapes import Shapes
 from affordant.io.images import read_photo
 from affordant.structures.boxes import ious
@@ -462,35 +459,7 @@ def refit() -> None:
     print(fitted)
 
 
-def write_five(folder: Path) -> Path:
-    """Five clicked photos of knives and scissors, as LabelMe files."""
-    folder.mkdir(parents=True)
-    for example in select(("train",), "cut_with")[:SHOTS]:
-        photo = folder / example.photo.name
-        photo.write_bytes(example.photo.read_bytes())
-        write_clicks(photo, size_of(photo), [Click("slice", *np.multiply(click_on(example).points[0], size_of(photo)))])
-    return folder
-
-
-def speed() -> None:
-    rows, photo = [], read_photo(DATASET.annotated("test")[0].photo)
-    with TemporaryDirectory() as scratch:
-        examples = write_five(Path(scratch, "examples"))
-        for name in MODELS:
-            model = affordant.load(name)
-            started = time.perf_counter()
-            taught = model.teach(examples)
-            in_python = time.perf_counter() - started
-            call = ("teach", examples, "--model", name, "--out", Path(scratch, "taught"), "--overwrite")
-            seconds, _ = measure_command(*AFFORDANT, *call, runs=1)
-            times = median_times({each: lambda each=each: each.ground(photo) for each in (model, taught)}, 3)
-            rows.append(
-                (f"`{name}`", f"{in_python:.1f} s", f"{seconds:.1f} s", f"{times[taught] / times[model] - 1:+.1%}")
-            )
-    print_table(("five photos", "Python", "whole command", "the taught model's time"), rows)
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for part in OPTIONS.parts:
-        {each.__name__: each for each in (accuracy, known, scenes, small, names, speed, refit)}[part]()
+        {each.__name__: each for each in (accuracy, known, scenes, small, names, refit)}[part]()
