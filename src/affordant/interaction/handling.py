@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.movement import BESIDE, MovementLog
 from affordant.interaction.onsets import LEAST_POINTS, Onset, length
-from affordant.interaction.point_tracker import warp
+from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.steps_3d import place_step, points_step
 from affordant.interaction.views import View
 from affordant.structures.camera import Array
@@ -19,6 +19,7 @@ _REACH = 1.3  # hand sizes, as are the next two
 _LEFT_BEHIND = 0.6
 _EMPTY_HANDED = 2.5
 _MOVING = 1.2  # pixels a view
+_FRINGE = np.ones((9, 9), np.uint8)
 _UNSEEN = 4  # views without the hand
 _LONGEST = 600  # views, after which a new interaction may begin
 
@@ -101,6 +102,8 @@ class Handling:
     def _going(self, view: View, steps: Array) -> NDArray[np.bool_]:
         """The points near the hand that made these steps, if those are long enough to tell."""
         speed, is_near = length(steps), length(view.points.at - self.holder.grip) < _REACH * self.holder.size
+        # Corners along a hand's edge go with it too.
+        is_near &= values_at(cv2.dilate(view.person(), _FRINGE), view.points.at) == 0
         return is_near & (speed > _MOVING) & (length(view.points.step - steps) < 0.3 * speed + 0.3)
 
     def _fit(self, view: View, own: NDArray[np.bool_]) -> tuple[Array, float, NDArray[np.bool_]]:

@@ -14,10 +14,10 @@ from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.handling import Handling
 from affordant.interaction.hands import HandFinder, open_fast
 from affordant.interaction.movement import Movement
-from affordant.interaction.onsets import Onset, Rest, find_onset, is_still_there, length
+from affordant.interaction.onsets import STAYED, Onset, Rest, find_onset, is_still_there, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.removals import find_removal
-from affordant.interaction.things import Thing, find_thing, has_moving_parts
+from affordant.interaction.things import BY_A_PART, TOUCHED_TO, Thing, find_thing, may_be_for, outline_left
 from affordant.interaction.views import View, between, look_at
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.structures.camera import Array
@@ -149,7 +149,7 @@ class _Shot:
         thing = find_thing(self._predictor, rest, onset.hand)
         if not self._is_proven(onset, rest, thing):
             return []
-        is_first = not onset.rest or self._is_first(onset, rest, thing)
+        is_first = not onset.rest or self._is_first(onset, rest, thing, [each.origin for each in taken])
         if taken and not is_first:
             return []
         ended = self.end(taken)
@@ -173,20 +173,26 @@ class _Shot:
     def _is_proven(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
         # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
         # What another hand carries moves and hides things too, so beside one the object must be plainer still.
-        is_alone = not any(each.rest for each in self.open)
-        if thing.fit < _FITS[not is_alone] and not (is_alone and onset.rest and len(onset.ids) >= _MANY):
+        is_alone, config = not any(each.rest for each in self.open), self._predictor.config
+        if is_alone and onset.rest and len(onset.ids) >= _MANY:
+            return True
+        if thing.fit < _FITS[not is_alone] or not may_be_for(thing, config, TOUCHED_TO):
             return False
         if len(onset.ids):
             return True
-        is_under_fingers = length(rest.moved - thing.place).min() <= _AT_PLACE * onset.hand.size
-        # If a part of a bowl or a table looks different, something was put there.
-        return is_under_fingers and (thing.staying <= _PARTLY or has_moving_parts(thing, self._predictor.config))
+        if length(rest.moved - thing.place).min() > _AT_PLACE * onset.hand.size:
+            return False  # something has gone, but not from under the fingers
+        if may_be_for(thing, config, BY_A_PART):
+            return True
+        # If only a part of a bowl looks different, something was put in it.
+        left = outline_left(thing, rest, onset.since[-1], between(onset.since))
+        return thing.staying <= _PARTLY and left is not None and left <= 2 * _PARTLY
 
-    def _is_first(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
+    def _is_first(self, onset: Onset, rest: Rest, thing: Thing, origins: list[Array]) -> bool:
         """Not if it is where a thing was taken or put down, or if it was elsewhere before the last thing was taken."""
         views = list(self.views)
         from_rest = between(onset.since) @ np.linalg.inv(rest.from_grasp)
-        for points in (warp(each, np.linalg.inv(from_rest)) for each in self._handled):
+        for points in (warp(each, np.linalg.inv(from_rest)) for each in (*self._handled, *origins)):
             is_on = thing.mask is not None and values_at(thing.mask, points).mean() > 0.5
             if is_on or np.median(cdist(rest.moved, points).min(axis=1)) < 0.4 * onset.hand.size:
                 return False
@@ -194,7 +200,7 @@ class _Shot:
             return True
         back = np.linalg.inv(between(views[views.index(earlier) : views.index(rest.view) + 1]))
         likeness, is_seen = is_still_there(rest.moved, rest.view, earlier, back)
-        return not is_seen.any() or bool(np.median(likeness[is_seen]) > 0.6)
+        return not is_seen.any() or bool(np.median(likeness[is_seen]) > STAYED)
 
 
 def _came_holding(hand: HandTrack) -> bool:

@@ -18,6 +18,7 @@ from affordant.structures.arrays import Floats, Pixels
 from affordant.structures.camera import Array
 
 LEAST_POINTS = 3
+STAYED = 0.6  # the correlation of a patch with itself, some views later
 _TRAVEL = 0.22  # hand sizes, as are the next two
 _REACH = 1.8
 _GRIP = 0.3

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from affordant.interaction.hand_tracker import HandTrack
-from affordant.interaction.onsets import Onset, Rest, is_still_there, length, uncovered
+from affordant.interaction.onsets import STAYED, Onset, Rest, is_still_there, length, uncovered
 from affordant.interaction.point_tracker import warp
 from affordant.interaction.views import View, between
 from affordant.structures.camera import Array
@@ -17,7 +17,8 @@ from affordant.structures.camera import Array
 _AWAY, _AT_GRIP, _AROUND = 0.6, 0.8, 2.2  # hand sizes
 _LATEST = 15  # views since the pause
 _LEAST_GONE = 7
-_GONE, _STAYED = 0.35, 0.6  # correlations
+_GONE = 0.35  # a correlation
+_SETTLED = 4  # views
 _EDGE = 5  # grey levels a pixel
 
 
@@ -37,8 +38,13 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
     if is_at_grip.sum() < _LEAST_GONE:
         return None
     likeness, is_seen = is_still_there(points, before, now, between(views[clear:]))
-    earlier, was_seen = is_still_there(points, before, views[arrival], between(views[clear : arrival + 1]))
-    had_gone, has_stayed = was_seen & (earlier < _STAYED), is_seen & (likeness > _STAYED)  # as it came; now
+    has_stayed = is_seen & (likeness > STAYED)
+    had_gone = np.zeros(len(points), bool)  # it was moving already, or went before the hand came
+    for other in {max(clear - _SETTLED, 0), arrival} - {clear}:
+        motion = between(views[min(clear, other) : max(clear, other) + 1])
+        motion = motion if other > clear else np.linalg.inv(motion)
+        earlier, was_seen = is_still_there(points, before, views[other], motion)
+        had_gone |= was_seen & (earlier < STAYED)
     is_gone = is_seen & (likeness < _GONE) & ~had_gone
     gone, too_soon, stayed = (int((each & is_at_grip).sum()) for each in (is_gone, had_gone, has_stayed))
     is_local = has_stayed[~is_at_grip].sum() >= 0.7 * is_gone[~is_at_grip].sum()  # or else the picture is blurred

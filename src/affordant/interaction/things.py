@@ -11,8 +11,9 @@ import numpy as np
 from affordant.datasets.kinds import read_kinds
 from affordant.grounding.predictor import Predictor
 from affordant.interaction.hand_tracker import HandTrack
-from affordant.interaction.onsets import Rest, length
+from affordant.interaction.onsets import STAYED, Rest, is_still_there, length
 from affordant.interaction.point_tracker import values_at, warp
+from affordant.interaction.views import View
 from affordant.io.images import read_photo
 from affordant.runtime.folder import ModelConfig
 from affordant.structures.arrays import Box, Floats, Pixels
@@ -22,9 +23,10 @@ from affordant.structures.mask import Bitmap, bounds
 from affordant.structures.window import Window
 
 TOUCHED_TO = ("hold", "open", "turn", "press", "drag", "carry")  # the actions whose place is where the hand goes
+BY_A_PART = ("open", "turn", "press", "drag")  # those that may leave some of the thing where it was
 _SIDES = (3.0, 6.0)  # of the windows that are looked at, in hand sizes
 _LEAST_FIT = 0.12
-_JOINTED = {"open", "turn", "press", "drag"}
+_OUTLINE_POINTS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,16 +109,26 @@ def _candidates(
             )
 
 
-def has_moving_parts(thing: Thing, config: ModelConfig) -> bool:
-    """Whether a hand could move a part of it and leave the rest, as it can't of a bowl or a table."""
+def may_be_for(thing: Thing, config: ModelConfig, actions: tuple[str, ...]) -> bool:
+    """Whether it is more likely than not of a kind with one of these actions, or of no known kind."""
     assert config.objects
-    return bool(thing.names @ _are_jointed(tuple(config.objects.names)) > 0.5)
+    return bool(thing.names @ _have_any(tuple(config.objects.names), actions) > 0.5)
 
 
 @cache
-def _are_jointed(names: tuple[str, ...]) -> list[bool]:
+def _have_any(names: tuple[str, ...], actions: tuple[str, ...]) -> list[bool]:
     kinds = map(read_kinds().find, names)
-    return [True, *(not kind or not _JOINTED.isdisjoint(kind.actions) for kind in kinds)]
+    return [True, *(not kind or any(each in kind.actions for each in actions) for kind in kinds)]
+
+
+def outline_left(thing: Thing, rest: Rest, view: View, from_grasp: Array) -> float | None:
+    """The share of its outline that is still where it rested, in a later view. None if too little is seen."""
+    if thing.mask is None:
+        return None
+    outline = np.vstack(cv2.findContours(thing.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
+    points = outline[:: len(outline) // _OUTLINE_POINTS + 1].astype(float)
+    likeness, is_seen = is_still_there(points, rest.view, view, from_grasp @ np.linalg.inv(rest.from_grasp))
+    return float(np.mean(likeness[is_seen] > STAYED)) if is_seen.sum() >= len(points) / 5 else None
 
 
 def outline_near(predictor: Predictor, picture: Pixels, expected: Bitmap) -> Bitmap:

@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.special import expit
 
 from affordant.interaction.movement import Movement
 from affordant.interaction.observer import Interaction
-from affordant.interaction.onsets import is_still_there, length
+from affordant.interaction.onsets import length
+from affordant.interaction.things import outline_left
 from affordant.structures.camera import Array
 
 _TILT = 32  # degrees
 _STROKE, _ALOFT, _STEADY = 0.2, 0.6, 0.06  # hand sizes; the last is for each view
 _FAR = 2.0  # hand sizes
-_OUTLINE_POINTS = 40
 
 
 class Cues(NamedTuple):
@@ -68,13 +67,6 @@ def _reversals(movement: Movement) -> int:
 
 def _outline_left(interaction: Interaction) -> float:
     """The share of the thing's outline that is still where it rested, while the hand moves: a box's, under its lid."""
-    if (mask := interaction.thing.mask) is None:
-        return 0.0
-    outline = np.vstack(cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
-    points, rest = outline[:: len(outline) // _OUTLINE_POINTS + 1].astype(float), interaction.rest
-    shares = []
-    for view, from_grasp, _ in interaction.movement.moments:
-        likeness, is_seen = is_still_there(points, rest.view, view, from_grasp @ np.linalg.inv(rest.from_grasp))
-        if is_seen.sum() >= len(points) / 5:
-            shares.append(np.mean(likeness[is_seen] > 0.6))
-    return float(np.median(shares)) if shares else 0.0
+    moments = interaction.movement.moments
+    shares = (outline_left(interaction.thing, interaction.rest, each.view, each.from_grasp) for each in moments)
+    return float(np.median([each for each in shares if each is not None] or 0))
