@@ -73,6 +73,8 @@ def find_onset(views: Sequence[View], hand: HandTrack) -> Onset | None:
     distance, pace = length(shifts), length(travel[span])
     follows = (shifts @ travel[span] > 0.75 * distance * pace) & (distance > 0.4 * pace) & (distance < 2.2 * pace)
     moves = is_near & follows & (distance > noise)
+    for other in (each for each in views[-1].hands if each is not hand):  # what it carries may go the same way
+        moves &= length(points.at - hand.grip) < length(points.at - other.grip) + _GRIP * hand.size
     if moves.sum() < LEAST_POINTS:
         return None
     back = min(_steps_since_rest(steps[:, moves], span), len(hand.steps), len(places) - 1)

@@ -16,7 +16,7 @@ from affordant.structures.camera import Array
 
 _AWAY, _AT_GRIP, _AROUND = 0.6, 0.8, 2.2  # hand sizes
 _LATEST = 15  # views since the pause
-_LEAST_GONE = 7
+_LEAST_GONE = 8
 _GONE = 0.35  # a correlation
 _SETTLED = 4  # views
 _EDGE = 5  # grey levels a pixel

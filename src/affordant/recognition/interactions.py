@@ -94,7 +94,7 @@ def _fits(cues: Cues) -> dict[str, float]:
     """How well each action of a hand fits the cues."""
     return {
         "hold": 1 - 0.85 * cues.hinged,
-        "pour": (0.15 + 3 * cues.tilted) * (1 + 3 * cues.lingers),
+        "pour": 0.15 + 3 * cues.tilted + (1.3 + 6 * cues.tilted) * cues.lingers,
         "open": (0.4 + 3 * (cues.hinged + cues.helped)) * (1 + 3 * cues.on_opener),
         "turn": (0.3 + 2 * (cues.hinged + cues.tilted + cues.helped)) * (1 + 3 * cues.on_knob),
         "press": 0.05 + 0.3 * cues.on_button,

@@ -58,8 +58,8 @@ def summarise(name: str, found: list[tuple[NamedInteraction, bool]], damage: str
 
     def weight(pair: tuple[NamedInteraction, bool]) -> float:
         each, is_first = pair
-        doing = max(chance for action, chance in each.action_probabilities.items() if action != "hold")
-        return (0.15 + doing) * (each.end_frame - each.start_frame) ** 0.5 * (1 if is_first else 0.5)
+        doing = 0.2 if each.action == "hold" else 0.2 + each.action_probabilities[each.action]
+        return doing * (each.end_frame - each.start_frame) ** 0.5 * (1 if is_first else 0.4)
 
     main, in_order = max(found, key=weight)[0], sorted((each for each, _ in found), key=lambda each: each.start_frame)
     probabilities = {"object": main.object_probabilities, "affordance": main.action_probabilities}
