@@ -12,8 +12,8 @@ from affordant.structures.arrays import Pixels
 
 _BAND = 2  # pixels on each side of an outline that may change sides
 _AROUND = 11  # pixels across the square whose colours are compared
-_CLEARLY = 0.4  # of the squared distance to the colour of a pixel's own side
-_ALIKE = 25.0**2  # squared distance in RGB
+_CLEARLY = 0.25  # of the squared distance to the colour of a pixel's own side
+_ALIKE = 30.0**2  # squared distance in RGB
 _SAME_DEPTH = 0.02  # metres
 _MARGIN = 40  # pixels round the object
 
