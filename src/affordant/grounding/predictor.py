@@ -74,7 +74,8 @@ class Predictor:
 
     def _open_sessions(self) -> tuple[Session, Session | None, Session | None]:
         def opened(name: str) -> Session:
-            return Session(self.bundle.file(name), self.name, self.compute)
+            # Three graphs that run in turn can use the same memory.
+            return Session(self.bundle.file(name), self.name, self.compute, pooled=not self.config.objects)
 
         if not self.config.objects:
             return opened(NETWORK_FILE), None, None

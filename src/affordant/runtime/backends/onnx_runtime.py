@@ -36,7 +36,10 @@ class OnnxRuntime:
 class Session:
     """A graph, ready to run. Calls from several threads are safe."""
 
-    def __init__(self, graph: bytes | os.PathLike[str], name: str, compute: Compute = DEFAULT_COMPUTE) -> None:
+    def __init__(
+        self, graph: bytes | os.PathLike[str], name: str, compute: Compute = DEFAULT_COMPUTE, *, pooled: bool = True
+    ) -> None:
+        """A `pooled` session keeps to itself all the memory that it ever needed."""
         providers = _providers(compute)
         options = onnxruntime.SessionOptions()
         # Left to itself, it pins its workers, and runs at half speed whenever the caller is on one of their cores.
@@ -44,6 +47,7 @@ class Session:
         options.log_severity_level = 4  # failures come back as exceptions
         # Plans for memory suit one shape. With pictures and counts of boxes that vary, they only hold more of it.
         options.enable_mem_pattern = options.enable_mem_reuse = False
+        options.enable_cpu_mem_arena = pooled
         # Idle workers would spin on the cores that the next session, or the caller, needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.add_session_config_entry("session.intra_op.spin_duration_us", "300")  # new ones, before the first run
