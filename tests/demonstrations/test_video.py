@@ -100,6 +100,16 @@ def test_each_bad_clip_gets_its_own_message_and_stops_no_other(observer, tmp_pat
     assert all(cause in message for cause, message in zip(causes, problems, strict=True)), problems
 
 
+def test_looking_ahead_on_threads_gives_the_same_views():
+    hand, box = taking(BOX, (0, -60))
+    stills = [Still(number, number / 10, picture, None) for number, picture in enumerate(frames([hand], [box]))]
+    alone, shared = (list(look_at(stills, puppets.find_hands, workers)) for workers in (1, 3))
+    assert [each.frame for each in shared] == list(range(len(stills)))
+    for one, other in zip(alone, shared, strict=True):
+        np.testing.assert_array_equal(one.maps, other.maps)
+        np.testing.assert_array_equal(one.points.at, other.points.at)
+
+
 def test_memory_does_not_grow_with_the_clip(observer, monkeypatch):
     monkeypatch.setattr("affordant.interaction.observer._REMEMBERED", 8)
     pictures = cycle(frames([path((0, 300, 200), (3, 330, 200), (6, 300, 200))], [BOX]))

@@ -19,10 +19,12 @@ from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.removals import find_removal
 from affordant.interaction.things import BY_A_PART, TOUCHED_TO, Thing, find_thing, may_be_for, outline_left
 from affordant.interaction.views import View, between, look_at
+from affordant.parallel import share_cores
 from affordant.runtime.compute import DEFAULT_COMPUTE, Compute
 from affordant.structures.camera import Array
 
 _REMEMBERED = 150  # views: how long before the grasp the place may last have been uncovered
+_MOST_WORKERS = 3  # that find hands: tracking keeps up with no more
 _MANY = 8  # points
 _FITS = 0.4, 0.55
 _AT_PLACE = 0.2  # hand sizes
@@ -69,12 +71,14 @@ class Observer:
     """Holds the models, and no state between clips."""
 
     def __init__(self, compute: Compute = DEFAULT_COMPUTE) -> None:
+        self._workers, threads = share_cores(compute.threads, _MOST_WORKERS)
+        compute = replace(compute, threads=threads)
         self.predictor, encoder = open_fast(compute)
         self.find_hands = HandFinder(encoder, compute)
 
     def interactions(self, footage: Footage, seen: Seen) -> Iterator[Interaction]:
         """Each as it ends. Memory does not grow with the clip."""
-        return self.in_views(look_at(footage, self.find_hands), seen)
+        return self.in_views(look_at(footage, self.find_hands, self._workers), seen)
 
     def in_views(self, views: Iterable[View], seen: Seen) -> Iterator[Interaction]:
         shot = _Shot(self.predictor)
