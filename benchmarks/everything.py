@@ -197,7 +197,13 @@ def clips(out: str) -> Iterator[Case]:
             f"teach {clip} --action take --model fast --out {out} --overwrite",
             None if clip == RGBD_CLIP else ("teach/videos", video),
         )
-        yield Case(f"Recognise, {title}", baseline, ("", f"affordant.recognize('{clip}')"), f"recognize {clip} --json")
+        yield Case(
+            f"Recognise, {title}",
+            baseline,
+            ("", f"affordant.recognize('{clip}')"),
+            f"recognize {clip} --json",
+            None if clip == RGBD_CLIP else ("recognize", [("clip", Path(clip))]),
+        )
     clip = DATA / "rgbd/utd-mhad/clips/a01_s2_t1.tiff"
     yield Case(
         "Trained recogniser, a depth clip",
@@ -219,9 +225,10 @@ def in_python(set_up: str, statement: str) -> list[float]:
 
 def over_http(route: str, fields: list[tuple[str, Path | str]]) -> tuple[float, float]:
     upload = multipart([(field, (x.name, x.read_bytes()) if isinstance(x, Path) else (None, x)) for field, x in fields])
-    with server("--model", "fast", *("--recogniser", "recogniser") * (route == "recognize")) as (address, process):
+    suffix = Path(fields[0][1]).suffix
+    with server("--model", "fast", *("--recogniser", "recogniser") * (suffix == ".tiff")) as (address, process):
         client, times = Client(address), []
-        for _ in range(1 if route == "teach/videos" else 5):
+        for _ in range(1 if suffix == ".mp4" else 5):
             started = time.perf_counter()
             client.send(f"/v1/{route}", upload)
             times.append(time.perf_counter() - started)

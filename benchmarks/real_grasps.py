@@ -2,18 +2,17 @@
 
 python benchmarks/real_grasps.py handles --sheet handles.jpg
 python benchmarks/real_grasps.py steadiness
-python benchmarks/real_grasps.py speed --model fast    # or peers
+python benchmarks/real_grasps.py speed --model fast
 """
 
 import argparse
 import timeit
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import DATA, median_times, print_table
+from common import DATA, print_table
 from lifting.consistency import wander
 from PIL import Image, ImageDraw
 from scans.writing import write_picture
@@ -23,7 +22,6 @@ import affordant
 from affordant.datasets.kinds import read_kinds
 from affordant.datasets.scene_labels import read_labels
 from affordant.datasets.scenes import gather_scenes
-from affordant.runtime.backbones import repository_folder
 from affordant.structures.boxes import ious
 from affordant.structures.pose import moved
 
@@ -101,38 +99,9 @@ def report_speed(model: affordant.GroundingModel) -> None:
     print_table(["Objects", "Median ms", "Mean", "90th percentile", "Worst"], [[len(holds), *summary]])
 
 
-def report_peers(model: affordant.GroundingModel) -> None:
-    """Against the three networks that users join, in eager PyTorch. They would still need a grasp planner."""
-    import timm
-    import torch
-    import transformers
-
-    folder = DATA / "tabletops" / "realsense-a"
-    photo, depth = (np.asarray(Image.open(folder / each)) for each in ("color/0.jpg", "depth/0.png"))
-    camera = affordant.Camera.load(folder / "camera.json")
-    count = len(model.ground(photo).objects)
-    detr = transformers.DetrForObjectDetection.from_pretrained(repository_folder("detr")).eval()
-    sam = transformers.Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").eval()
-    vit = timm.create_model("vit_small_patch16_224").eval()
-    frame, large, crops = torch.randn(1, 3, 480, 640), torch.randn(1, 3, 1024, 1024), torch.randn(count, 3, 224, 224)
-    boxes = torch.tensor([100.0, 100, 400, 400]).repeat(1, count, 1)
-
-    def peers() -> object:
-        return detr(pixel_values=frame), sam(pixel_values=large, input_boxes=boxes), vit(crops)
-
-    def ours(most: int | None) -> object:
-        return [each["hold"].grasps() for each in model.ground(photo, depth=depth, camera=camera).objects[:most]]
-
-    jobs = {"DETR, SAM 2.1 tiny and ViT-S": peers, "Ours, one object's grasps": partial(ours, 1)}
-    with torch.inference_mode():
-        times = median_times(jobs | {f"Ours, all {count} objects' grasps": partial(ours, None)}, rounds=2, calls=2)
-    slowest = max(times.values())
-    print_table(["", "ms", "Speed-up"], ([name, round(each), f"{slowest / each:.0f}x"] for name, each in times.items()))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["handles", "steadiness", "speed", "peers"])
+    parser.add_argument("measure", choices=["handles", "steadiness", "speed"])
     parser.add_argument("--model", default="accurate")
     parser.add_argument("--sheet", type=Path, help="draw each handle's grasp here")
     options = parser.parse_args()
@@ -140,7 +109,7 @@ def main() -> None:
     if options.measure == "handles":
         report_handles(model, options.sheet)
     else:
-        {"steadiness": report_steadiness, "speed": report_speed, "peers": report_peers}[options.measure](model)
+        {"steadiness": report_steadiness, "speed": report_speed}[options.measure](model)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The way from a frame to a robot: the check of the depth unit, a door's pull, and `grasp` through each interface.
+"""The way from a frame to a robot: the check of the depth unit, and a door's pull.
 
-python benchmarks/robot.py [units] [door] [times]
+python benchmarks/robot.py [units] [door]
 """
 
 import sys
@@ -8,11 +8,9 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-from common import AFFORDANT, DATA, measure_command, median_times, print_table
-from serving import Client, multipart, server
+from common import DATA, print_table
 
 import affordant
-from affordant.io import sample
 from affordant.io.depth import read_depth
 
 UNITS = {"mm": 1, "0.25mm": 4, "0.2mm": 5, "0.125mm": 8, "0.1mm": 10}
@@ -50,25 +48,7 @@ def door() -> None:
     print_table(["Frames of 7", "pull (degrees)", "normal"], [[len(errors), *np.median(errors, axis=0).round(1)]])
 
 
-def times() -> None:
-    """The knife on the sample table, from files."""
-    depth, camera_file = sample.TABLE_DEPTH, sample.TABLE_CAMERA
-    model, camera = affordant.load("fast"), affordant.Camera.load(camera_file)
-    files = {"image": sample.TABLE, "depth": depth, "camera": camera_file}
-    upload = multipart({**{name: path.read_bytes() for name, path in files.items()}, "object": (None, "knife")})
-
-    def in_python() -> None:
-        assert model.ground(sample.TABLE, "hold", depth=depth, camera=camera).find("knife")[0]["hold"].grasps()
-
-    with server("--model", "fast") as (address, _):
-        client = Client(address)
-        found = median_times({"Python": in_python, "HTTP": lambda: client.send("/v1/grasp", upload)})
-    call = "grasp", sample.TABLE, "--depth", depth, "--camera", camera_file, "--object", "knife", "--model", "fast"
-    found["Command"] = 1000 * measure_command(*AFFORDANT, *call, "--json", runs=9)[0]
-    print_table(list(found), [[f"{each:.0f} ms" for each in found.values()]])
-
-
 if __name__ == "__main__":
-    for part in (units, door, times):
+    for part in (units, door):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
