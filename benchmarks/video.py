@@ -23,7 +23,7 @@ from affordant.structures.boxes import ious
 
 VIDEOS, SIZE = DATA / "demonstrations/video", (1280, 720)
 CLIPS = ("in-hand/cups", "table/pourtea", "overhead/t2-pouring", "head-camera/mug-0")
-# The tracker was developed on some of those, and on none of these.
+# Speed is measured on other clips than those that it was worked on with.
 TIMED, FRAMES_TIMED = ("in-hand/coffee", "table/closedrawer", "room/dish", "head-camera/safe-1"), 120
 DIAGONAL, FRAMES, NOISE = np.hypot(*SIZE), 24, 5
 OFFSETS = np.array([(6 * index, 2 * index) for index in range(FRAMES)])  # a seventh of the width a second
