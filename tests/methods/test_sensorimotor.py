@@ -177,8 +177,13 @@ def test_http_and_a_bag_give_the_same_answer_as_the_files(model, raw_clips, fast
 
 
 def test_a_recogniser_names_the_actions_of_demonstrations(model, raw_clips, cli, tmp_path, monkeypatch):
+    from affordant.interaction.front_end import FrontEnd
+
     monkeypatch.setattr("affordant.interaction.observer.Observer.interactions", lambda *_: [])  # depth alone is quicker
+    passes, steps = [], FrontEnd.steps
+    monkeypatch.setattr(FrontEnd, "steps", lambda self: passes.append(self._frames.name) or steps(self))
     clips = (raw_clips / "train/subject000", "--camera", raw_clips / "camera.json")
     out = cli("teach", *clips, "--recogniser", model, "--model", "fast", "--out", tmp_path, "--json")[1]
     taught = {each["action"]: each["examples"] for each in map(json.loads, out.splitlines())}
     assert taught == {"lift": 2, "push": 1, "hammer": 1}
+    assert len(passes) == len(set(passes)) > 0

@@ -15,6 +15,8 @@ from affordant.errors import InputError, MissingExtraError, UsageError
 from affordant.files import file_safe
 from affordant.interaction.footage import Footage
 from affordant.interaction.observer import Observer
+from affordant.interaction.sighted_streams import streams_and_touch_of
+from affordant.interaction.touch import Touch, touch_if_any
 from affordant.io.clips import Clip, find_clips
 from affordant.io.images import write_image
 from affordant.progress import Track, silent
@@ -59,8 +61,8 @@ def write_examples(
         stem, footage = f"{number}-{file_safe(title)}", None
         try:
             footage = Footage(clip, camera, depth_unit)
-            name = action if isinstance(action, str) else _recognised(action, clip, camera, depth_unit)
-            by_frame = groupby(demonstrations_in(footage, observer), lambda each: each.frame)
+            name, touch = _action_and_touch(action, footage)
+            by_frame = groupby(demonstrations_in(footage, observer, touch), lambda each: each.frame)
             for index, (_, same_frame) in enumerate(by_frame, start=1):
                 contacts = list(same_frame)
                 shapes = [shape for each in contacts for shape in each.shapes(name, contacts)]
@@ -79,8 +81,11 @@ def write_examples(
     return list(dict.fromkeys([*written, *folder.corrected])), problems
 
 
-def _recognised(recogniser: RecognitionModel, clip: Clip, camera: Camera | None, depth_unit: float | None) -> str:
-    result = recogniser.recognize(clip, camera=camera, depth_unit=depth_unit)
+def _action_and_touch(action: str | RecognitionModel, footage: Footage) -> tuple[str, Touch | None]:
+    if isinstance(action, str):
+        return action, touch_if_any(footage.frames)
+    streams, touch = streams_and_touch_of(footage, action.config.separation)
+    result = action.recognize_streams(streams, footage.name)
     if result.affordance is None or not result.is_sure_of("affordance"):
-        raise InputError(f"{result.clip}: {recogniser.name} can't tell what is done in it; give the action")
-    return result.affordance
+        raise InputError(f"{result.clip}: {action.name} can't tell what is done in it; give the action")
+    return result.affordance, touch

@@ -15,7 +15,7 @@ from affordant.interaction.footage import Footage
 from affordant.interaction.hand_tracker import HAND_METRES
 from affordant.interaction.observer import Interaction, Observer, Seen
 from affordant.interaction.point_tracker import warp
-from affordant.interaction.touch import find_touch
+from affordant.interaction.touch import Touch, touch_if_any
 from affordant.io.annotations.clicks import Click, Excluded
 from affordant.io.clips import Clip, ClipFrames, only_clip
 from affordant.recognition.interactions import name_interaction
@@ -91,12 +91,13 @@ def find_demonstrations(
         InputError: If the clip shows none, with the cause.
     """
     footage = Footage(clip if isinstance(clip, Clip) else only_clip(Path(clip)), camera, depth_unit)
-    return sorted(demonstrations_in(footage, observer or Observer()), key=lambda each: each.start_frame)
+    found = demonstrations_in(footage, observer or Observer(), touch_if_any(footage.frames))
+    return sorted(found, key=lambda each: each.start_frame)
 
 
-def demonstrations_in(footage: Footage, observer: Observer) -> Iterator[Demonstration]:
-    """At least one, or an error."""
-    seen, touched = Seen(), _by_depth(footage.frames)
+def demonstrations_in(footage: Footage, observer: Observer, touch: Touch | None) -> Iterator[Demonstration]:
+    """At least one, or an error. `touch` is the one that the clip's depth shows."""
+    seen, touched = Seen(), touch and _by_depth(footage.frames, touch)
     is_held = has_any = False
     for interaction in observer.interactions(footage, seen):
         is_held |= not interaction.is_uncovered
@@ -144,13 +145,9 @@ def _by_sight(interaction: Interaction, observer: Observer) -> Demonstration:
     )
 
 
-def _by_depth(frames: ClipFrames | None) -> Demonstration | None:
+def _by_depth(frames: ClipFrames | None, touch: Touch) -> Demonstration | None:
     """On a table before a fixed camera, depth gives the touch to millimetres, even of a thing that does not move."""
     if frames is None or (camera := frames.camera) is None or next(iter(frames))[0] is None:
-        return None
-    try:
-        touch = find_touch(frames)
-    except InputError:  # the pictures may still show one
         return None
     shown = touch.clear_frame, touch.frame
     pictures = {n: colour for n, (colour, _) in enumerate(islice(frames, touch.frame + 1)) if n in shown}

@@ -1,6 +1,6 @@
 """The sensorimotor front end: from a raw clip to object depth, hand depth and the hand's summed motion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -119,12 +119,15 @@ class FrontEnd:
                 last = Step(frame, labels, _hand_speed(flow, last.labels) if last and flow is not None else None)
             yield last
 
-    def streams(self) -> Streams:
+    def streams(self, watch: Callable[[Step], None] | None = None) -> Streams:
+        """`watch` is shown each step, for another use of the same pass."""
         chosen = evenly(self.count)
         sampled: list[Step] = []
         moves = np.zeros((SAMPLED_FRAMES, SIDE, SIDE), np.uint16)
         motion, largest_hand = np.zeros((SIDE, SIDE), np.float32), 0
         for index, step in enumerate(self.steps()):
+            if watch:
+                watch(step)
             if step.motion is not None:
                 motion += step.motion
             largest_hand = max(largest_hand, int(np.count_nonzero(step.labels == HAND)))

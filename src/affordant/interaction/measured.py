@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from affordant.errors import InputError
 from affordant.interaction.footage import Footage
 from affordant.interaction.hand_tracker import HAND_METRES, HandTrack
 from affordant.interaction.movement import Movement
 from affordant.interaction.observer import Interaction, Observer
 from affordant.interaction.onsets import Rest, length
 from affordant.interaction.things import find_thing
-from affordant.interaction.touch import find_touch
+from affordant.interaction.touch import touch_if_any
 from affordant.interaction.views import look_at
 
 _MOVING = 0.003  # metres a frame
@@ -21,11 +20,7 @@ def measured_interaction(footage: Footage, observer: Observer) -> Interaction | 
     """None unless a thing that stands alone on a table is moved. Its `turn` is its tilt in 3D."""
     if (frames := footage.frames) is None or (camera := frames.camera) is None:
         return None
-    try:
-        touch = find_touch(frames, to_the_end=True)
-    except InputError:
-        return None
-    if touch.shift is None:
+    if (touch := touch_if_any(frames, to_the_end=True)) is None or touch.shift is None:
         return None
     view = next(look_at(footage, observer.find_hands))
     grip, surface, path = (camera.project(each) / view.scale for each in (touch.points[0], touch.surface, touch.path))

@@ -14,6 +14,7 @@ from affordant.interaction.observer import Interaction, Observer, Seen
 from affordant.interaction.separation import HAND, OBJECT
 from affordant.interaction.stage import SIDE, cut, cut_labels, square_around
 from affordant.interaction.things import outline_near
+from affordant.interaction.touch import Touch, streams_with_touch, touch_if_any
 from affordant.runtime.compute import ONE_THREAD
 from affordant.structures.arrays import Pixels
 from affordant.structures.mask import Bitmap
@@ -27,8 +28,19 @@ def streams_of(footage: Footage, separation: Separation = "geometry") -> Streams
         if separation == "paper":
             raise InputError(f"{footage.name}: the paper's separation needs depth")
         return _by_sight(footage)
-    streams = FrontEnd(frames, separation).streams()
-    if streams.separated or streams.colour is None or frames.camera is None:
+    return _or_by_sight(footage, FrontEnd(frames, separation).streams())
+
+
+def streams_and_touch_of(footage: Footage, separation: Separation) -> tuple[Streams, Touch | None]:
+    """With the touch that the depth shows, if it shows one."""
+    if footage.frames is None or separation == "paper":
+        return streams_of(footage, separation), touch_if_any(footage.frames)
+    streams, touch = streams_with_touch(footage.frames)
+    return _or_by_sight(footage, streams), touch
+
+
+def _or_by_sight(footage: Footage, streams: Streams) -> Streams:
+    if streams.separated or streams.colour is None or not (footage.frames and footage.frames.camera):
         return streams
     return _by_sight(footage, streams)
 

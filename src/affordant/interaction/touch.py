@@ -1,12 +1,13 @@
 """When and where a hand first touches something on the table."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from affordant.errors import InputError
-from affordant.interaction.front_end import FrontEnd, Step
+from affordant.interaction.front_end import FrontEnd, Step, Streams
 from affordant.interaction.separation import HAND
 from affordant.io.clips import ClipFrames
 from affordant.structures.camera import Array
@@ -53,6 +54,24 @@ def find_touch(frames: ClipFrames, to_the_end: bool = False) -> Touch:
         if is_enough and front_end.has_object and not to_the_end:
             break
     return finder.touch()
+
+
+def touch_if_any(frames: ClipFrames | None, to_the_end: bool = False) -> Touch | None:
+    with suppress(InputError):
+        return find_touch(frames, to_the_end) if frames and frames.camera else None
+    return None
+
+
+def streams_with_touch(frames: ClipFrames) -> tuple[Streams, Touch | None]:
+    """From one pass of the front end."""
+    front_end = FrontEnd(frames)
+    if front_end.stage is None or not front_end.stage.islands.any():
+        return front_end.streams(), None
+    finder = _TouchFinder(frames, front_end)
+    streams = front_end.streams(finder.watch)
+    with suppress(InputError):
+        return streams, finder.touch()
+    return streams, None
 
 
 class _TouchFinder:
