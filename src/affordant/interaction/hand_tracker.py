@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ INSIDE = 0.35  # and these are its cells; at a half, outlines are a tenth too sm
 _LEAST_CELLS = 6
 _LENGTH = 1.5  # of a hand, over the root of its likelier area
 _RIM = 2.5  # cells: a hand's edge may be background
+_FOLLOWED = 3  # steps
 _JUMP = 2.5  # hand sizes between two pictures
 
 
@@ -37,6 +39,7 @@ class Hand:
 class HandTrack(Hand):
     id: int
     steps: Array  # K x 2, the latest first: how its fingers moved, without the camera's share
+    is_guessed: bool = False  # it was not found in this picture, and its cells are the last one's
 
 
 def find_hands(maps: Floats, size: Size) -> list[Hand]:
@@ -87,15 +90,35 @@ class HandTracker:
         found = find_hands(maps, (grey.shape[1], grey.shape[0]))
         tracks = [HandTrack(**vars(hand), id=next(self._ids), steps=np.empty((0, 2))) for hand in found]
         if found and self._tracks and before is not None and motion is not None:
-            expected = warp(np.array([each.centre for each in self._tracks]), motion)
-            distances = cdist(expected, [each.centre for each in found])
+            # A sleeve that passes for hand moves its centre, and a thing that it takes moves its grip.
+            distances = sum(
+                cdist(warp(np.array([*map(part, self._tracks)]), motion), [*map(part, found)]) / 2
+                for part in (attrgetter("centre"), attrgetter("grip"))
+            )
             for old, new in zip(*linear_sum_assignment(np.sqrt(distances)), strict=True):
                 track, hand = self._tracks[old], tracks[new]
                 if distances[old, new] < _JUMP * max(track.size, hand.size):
                     steps = np.vstack([_step(track, hand, before, grey, motion), track.steps[: HISTORY - 1]])
                     tracks[new] = replace(hand, id=track.id, steps=steps, size=(hand.size + track.size) / 2)
+        if motion is not None:
+            tracks += [_coasted(each, motion) for each in self._tracks if _is_only_missed(each, tracks)]
         self._tracks = tracks
         return tracks
+
+
+def _is_only_missed(track: HandTrack, found: Sequence[HandTrack]) -> bool:
+    """A hand that has been followed for a while doesn't vanish, unless it has met another."""
+    is_taken_over = any(
+        each.id == track.id or np.linalg.norm(each.grip - track.grip) < 1.5 * track.size for each in found
+    )
+    return len(track.steps) >= _FOLLOWED and not track.is_guessed and not is_taken_over
+
+
+def _coasted(track: HandTrack, motion: Array) -> HandTrack:
+    """One picture on, at its last pace."""
+    centre, grip = warp(np.array([track.centre, track.grip]), motion) + track.steps[0]
+    steps = np.vstack([track.steps[0], track.steps[: HISTORY - 1]])
+    return replace(track, centre=centre, grip=grip, steps=steps, is_guessed=True)
 
 
 def _step(old: Hand, new: Hand, before: Pixels, grey: Pixels, motion: Array) -> Array:
@@ -105,7 +128,10 @@ def _step(old: Hand, new: Hand, before: Pixels, grey: Pixels, motion: Array) -> 
     starts = (cells + 0.5) * np.divide(grey.shape, old.cells.shape)[::-1]
     nearest = np.argsort(np.linalg.norm(starts - old.grip, axis=1))[: len(starts) // 2 + 1]
     starts = starts[nearest[:: len(nearest) // 16 + 1]]
-    shift = (new.centre - old.centre + new.grip - old.grip) / 2
+    shifts = np.array([new.centre - old.centre, new.grip - old.grip])
+    # If they disagree, the outline has changed its shape.
+    do_agree = np.linalg.norm(shifts[0] - shifts[1]) < 0.4 * old.size
+    shift = shifts.mean(axis=0) if do_agree else min(shifts, key=np.linalg.norm)
     ends, is_found = flow(before, grey, starts, starts + shift, levels=1)
     if is_found.mean() > 0.3:
         flowed = np.median((ends - starts)[is_found], axis=0)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from affordant.interaction.hand_tracker import HandTrack
 from affordant.interaction.movement import BESIDE, MovementLog
-from affordant.interaction.onsets import LEAST_POINTS, Onset, length
+from affordant.interaction.onsets import LEAST_POINTS, STAYED, Onset, is_still_there, length
 from affordant.interaction.point_tracker import values_at, warp
 from affordant.interaction.steps_3d import place_step, points_step
 from affordant.interaction.views import View
@@ -39,6 +39,7 @@ class Handling:
         self.origin = warp(self.rest.moved, np.linalg.inv(self.rest.from_grasp)) if self.rest else self.outline
         self.lost_in: int | None = None
         self._ids, self._hand_size = onset.ids, onset.hand.size
+        self._missed_in = None if len(onset.ids) else onset.since[-1].frame  # if it is known only by being gone
         self.give_to(onset.hand)
         for before, view in pairwise(onset.since):
             self.follow(before, view)
@@ -55,6 +56,14 @@ class Handling:
         size = self.holder.size
         is_let_go = length(self._slip) > _LEFT_BEHIND * size or self._bare > _EMPTY_HANDED * size
         return bool(is_let_go or self._unseen > _UNSEEN or len(self.log) > _LONGEST)
+
+    def was_mistaken(self, view: View) -> bool:
+        """Whether what seemed gone is back, and nothing was seen to move meanwhile: it was only hidden or blurred."""
+        if not self.rest or self.log.end_frame != self._missed_in:
+            return False
+        motion = self.log.from_grasp @ np.linalg.inv(self.rest.from_grasp)
+        likeness, is_seen = is_still_there(self.rest.moved, self.rest.view, view, motion)
+        return bool(np.mean(is_seen & (likeness > STAYED)) > 0.5)
 
     def is_within(self, hand: HandTrack) -> bool:
         """Whether this hand's fingers are where the thing was last held."""

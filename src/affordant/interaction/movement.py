@@ -47,6 +47,7 @@ class Movement:
 class MovementLog:
     """
     Attributes:
+        from_grasp: The still scene's homography to the latest view.
         place: Where the held place is in the latest view.
         shift_3d: Metres in the camera's frame, to be added to while the thing `is_setting_off`.
         gap: From the holding hand's grip to the other's, in hand sizes.
@@ -55,7 +56,7 @@ class MovementLog:
     def __init__(self, grasp: View, hand: HandTrack) -> None:
         self.place, self.shift_3d, self.gap = hand.grip, np.zeros(3), np.inf
         self.end_frame, self.end_time = grasp.frame, grasp.time
-        self._hand_size, self._from_grasp, self._counted = hand.size, np.eye(3), 1
+        self._hand_size, self.from_grasp, self._counted = hand.size, np.eye(3), 1
         self._rows = [(grasp.frame, *hand.grip, 0.0, 0.0, 0.0, False)]  # the frame, place, step, turn and help
         self._moments: dict[int, Moment] = {}
 
@@ -68,11 +69,11 @@ class MovementLog:
 
     def add(self, view: View, step: Array, turn: float, holder: HandTrack, grip: Array) -> None:
         assert view.motion is not None
-        self.place, self._from_grasp = warp(self.place[None], view.motion)[0] + step, view.motion @ self._from_grasp
+        self.place, self.from_grasp = warp(self.place[None], view.motion)[0] + step, view.motion @ self.from_grasp
         gaps = [float(length(each.grip - grip)) / self._hand_size for each in view.hands if each is not holder]
         # A hand that was near, and is no longer found, has joined this one.
         self.gap = min(gaps, default=0.0 if self.gap < 2 * BESIDE else np.inf)
-        self._moments[len(self)] = Moment(view, self._from_grasp, grip)
+        self._moments[len(self)] = Moment(view, self.from_grasp, grip)
         spacing = 2 ** (len(self) // _MOMENTS).bit_length()
         self._moments = {index: each for index, each in self._moments.items() if index % spacing == 0}
         self._rows.append((view.frame, *self.place, *step, turn, self.gap < BESIDE))

@@ -111,6 +111,7 @@ class _Shot:
             each.follow(self.views[-1], view)
         self.views.append(view)
         self._hand_over(view)
+        self.end([each for each in self.open if each.is_over and each.was_mistaken(view)])
         over = [each for each in self.open if each.is_over]
         self._handled += [points for each in over for points in (each.origin, each.outline) if len(points)]
         freed = self._free_from | {each.holder.id: view.frame for each in over}
@@ -186,6 +187,8 @@ class _Shot:
             return True
         if length(rest.moved - thing.place).min() > _AT_PLACE * onset.hand.size:
             return False  # something has gone, but not from under the fingers
+        if _is_in_another_hand(onset, rest, thing):
+            return False
         if may_be_for(thing, config, BY_A_PART):
             return True
         # If only a part of a bowl looks different, something was put in it.
@@ -205,6 +208,15 @@ class _Shot:
         back = np.linalg.inv(between(views[views.index(earlier) : views.index(rest.view) + 1]))
         likeness, is_seen = is_still_there(rest.moved, rest.view, earlier, back)
         return not is_seen.any() or bool(np.median(likeness[is_seen]) > STAYED)
+
+
+def _is_in_another_hand(onset: Onset, rest: Rest, thing: Thing) -> bool:
+    """Whether it was held when it seemed to rest, or other fingers than these were on it at the grasp."""
+    if thing.mask is None:
+        return False
+    grips = np.array([onset.hand.grip, *(each.grip for each in onset.since[0].hands if each is not onset.hand)])
+    own, *others = values_at(thing.mask, warp(grips, rest.from_grasp))
+    return (any(others) and not own) or any(values_at(thing.mask, each.grip[None])[0] for each in rest.view.hands)
 
 
 def _came_holding(hand: HandTrack) -> bool:

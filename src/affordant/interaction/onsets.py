@@ -114,7 +114,7 @@ def uncovered(views: Sequence[View], hand: HandTrack) -> Iterator[int]:
     """Views in which nobody covers the last one's grip: a late one with its surroundings clear, then the latest."""
     offsets = np.random.default_rng(0).uniform(-1, 1, (120, 2))
     spots, is_close = hand.grip + offsets * np.repeat([_GRIP, _REACH], 60)[:, None] * hand.size, np.arange(120) < 60
-    covers = {}
+    covers, nearly = {}, {}
     for index in range(len(views) - 2, -1, -1):
         view, motion = views[index], views[index + 1].motion
         assert motion is not None
@@ -124,12 +124,14 @@ def uncovered(views: Sequence[View], hand: HandTrack) -> Iterator[int]:
         covered = values_at(view.maps, fractions * view.maps.shape[1::-1] - 0.5)[:, :2].max(axis=1) * is_inside > 0.3
         # Fingers may be hidden behind the thing, and cover nothing.
         is_held = any(length(each.grip - spots[is_close].mean(axis=0)) < _GRIP * hand.size for each in view.hands)
-        if not is_held and covered[is_close].mean() < 0.1 and is_inside[is_close].mean() > 0.5:
-            covers[index] = covered.mean() + 0.003 * (len(views) - index)
+        if not is_held and (share := covered[is_close].mean()) < 0.3 and is_inside[is_close].mean() > 0.5:
+            (covers if share < 0.1 else nearly)[index] = covered.mean() + 0.003 * (len(views) - index)
         if covers and min(covers.values()) < 0.003 * (len(views) - index + 1):
             break
     if covers:
         yield from dict.fromkeys((min(covers, key=covers.__getitem__), max(covers)))
+    elif nearly:  # the hand is close by from the start
+        yield min(nearly, key=nearly.__getitem__)
 
 
 def _rested(

@@ -9,12 +9,14 @@ import cv2
 import numpy as np
 
 from affordant.interaction.hand_tracker import HandTrack
-from affordant.interaction.onsets import STAYED, Onset, Rest, is_still_there, length, uncovered
+from affordant.interaction.onsets import STAYED, Onset, Rest, is_still_there, length, patches, uncovered
 from affordant.interaction.point_tracker import warp
 from affordant.interaction.views import View, between
 from affordant.structures.camera import Array
 
 _AWAY, _AT_GRIP, _AROUND = 0.6, 0.8, 2.2  # hand sizes
+_FAR = 40  # pixels, which are far enough for a hand of any size
+_CONTRAST = 7  # grey levels: a shadow is enough to hide a fainter patch, such as wood's grain
 _LATEST = 15  # views since the pause
 _LEAST_GONE = 8
 _GONE = 0.35  # a correlation
@@ -50,6 +52,8 @@ def find_removal(views: Sequence[View], hand: HandTrack) -> Onset | None:
     is_local = has_stayed[~is_at_grip].sum() >= 0.7 * is_gone[~is_at_grip].sum()  # or else the picture is blurred
     if gone < max(_LEAST_GONE, too_soon, 0.15 * stayed) or not is_local:
         return None
+    if (patches(before.grey, points[is_gone & is_at_grip]).std(axis=1) > _CONTRAST).sum() < _LEAST_GONE / 2:
+        return None
     rest = Rest(before, to_clear, points[is_gone & is_at_grip], points[has_stayed], points[is_gone])
     return Onset(views[-1 - back :], then, np.empty(0, np.int64), rest)
 
@@ -74,6 +78,8 @@ def _views_since_pause(hand: HandTrack) -> int | None:
     """Back to the latest view in which the hand all but stood, some way from where it is now."""
     speeds, distances = length(hand.steps), length(hand.steps.cumsum(axis=0))
     for back in range(1, min(len(hand.steps), _LATEST)):
-        if distances[back - 1] > _AWAY * hand.size and speeds[back] < min(0.3 * speeds[:back].mean(), 0.2 * hand.size):
+        if distances[back - 1] > min(_AWAY * hand.size, _FAR) and speeds[back] < min(
+            0.3 * speeds[:back].mean(), 0.2 * hand.size
+        ):
             return back
     return None

@@ -61,7 +61,7 @@ def find_thing(predictor: Predictor, rest: Rest, hand: HandTrack) -> Thing:
     fingers /= fingers.max() + 1e-9
     grip = warp(hand.grip[None], rest.from_grasp)[0]
     candidates = sorted(_candidates(predictor, rest, grip, hand.size, fingers), key=lambda each: -each.rank)
-    heat = fingers * _distinctness(rest, hand.size)
+    heat = fingers * _distinctness(rest, hand.size) * (1 - rest.view.person())
     if not candidates or candidates[0].fit < _LEAST_FIT:
         place, actions = _peak(heat), np.zeros(len(predictor.actions), np.float32)
         corners = np.vstack([rest.moved, place])
