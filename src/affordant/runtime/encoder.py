@@ -17,7 +17,7 @@ from affordant.structures.arrays import Floats, Pixels
 RANGES_FOLDER = Path(__file__).with_name("ranges")
 BLOCKS = 12
 WIDTHS = {"dinov2-small": 384, "dinov2-base": 768}  # channels in each tap
-_BUILT_BY = ("vit_graph.py", "vit_weights.py", "graphs.py", "preprocessing.py")
+_BUILT_BY = ("vit_graph.py", "transformer.py", "vit_weights.py", "graphs.py", "preprocessing.py")
 
 
 @dataclass(frozen=True)

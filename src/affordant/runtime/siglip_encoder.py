@@ -15,7 +15,7 @@ from affordant.structures.arrays import Floats, Pixels
 SIZE = 224
 LOGITS_PER_COSINE = 117.3  # as it was trained
 RANGES_FILE = RANGES_FOLDER / "siglip.safetensors"
-_BUILT_BY = ("siglip_graph.py", "vit_graph.py", "graphs.py")
+_BUILT_BY = ("siglip_graph.py", "transformer.py", "graphs.py")
 
 
 class SiglipEncoder:

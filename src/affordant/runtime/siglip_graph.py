@@ -8,9 +8,8 @@ import numpy as np
 from safetensors import safe_open
 
 from affordant.runtime.compute import Precision
-from affordant.runtime.graphs import Graph, Value, op
-from affordant.runtime.vit_graph import _HEAD_WIDTH as HEAD_WIDTH
-from affordant.runtime.vit_graph import VitGraph
+from affordant.runtime.graphs import Value, op
+from affordant.runtime.transformer import HEAD_WIDTH, TransformerGraph
 from affordant.structures.arrays import Floats
 
 _TOWER = "vision_model."
@@ -37,28 +36,19 @@ def read_tower(path: Path) -> dict[str, Floats]:
     return weights
 
 
-class SiglipGraph(VitGraph):
+class SiglipGraph(TransformerGraph):
     """`image` (pictures x side x side x 3, RGB uint8) -> `vectors` (pictures x channels, of length 1)."""
 
     def __init__(self, weights: Mapping[str, Floats], precision: Precision, portable: bool) -> None:
-        self._weights, self._is_int8, self._portable = weights, precision == "int8", portable
-        self._graph, self._width = Graph("siglip"), weights["head.probe"].shape[-1]
-        self.layer_inputs = {}
-        blocks = [name.removesuffix(".norm1.bias") for name in weights if name.endswith(".norm1.bias")]
-        self._weights = {
-            **weights,
-            **{f"{b}.ls{n}.gamma": np.ones(1, np.float32) for b in [*blocks, "head"] for n in (1, 2)},
-        }
-
-        tokens = self._embed_square().astype(np.float16 if precision == "float16" else np.float32)
-        for index in range(len(blocks)):
-            tokens = tokens + self._attention(tokens, f"blocks.{index}")
-            tokens = tokens + self._mlp(tokens, f"blocks.{index}")
+        super().__init__("siglip", weights, precision, portable)
+        tokens = self._embed().astype(self._float)
+        for index in range(sum(name.endswith(".norm1.bias") for name in weights)):
+            tokens = self._block(tokens, index)
         pooled = self._pool(self._norm(tokens, "post_layernorm", np.ones(self._width, np.float32)))
         vectors = (pooled + self._mlp(pooled, "head")).astype(np.float32).reshape(0, -1)
         self._graph.output("vectors", vectors / vectors.reduce("L2", 1), ("pictures", self._width))
 
-    def _embed_square(self) -> Value:
+    def _embed(self) -> Value:
         kernel = self._weights["embeddings.patch_embedding.weight"].transpose(2, 3, 1, 0) / 127.5
         learnt = self._weights["embeddings.position_embedding.weight"]
         count, patch = round(len(learnt) ** 0.5), len(kernel)

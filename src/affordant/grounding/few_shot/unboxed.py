@@ -31,6 +31,7 @@ from affordant.structures.arrays import Floats
 _NEAR = 4.0  # patches: the standard deviation of how far round the peak its place is sought
 _BOX, _WINDOW = (1.7, 0.3), (2.4, 1.5)  # half their sides: so many standard deviations of the place, plus patches
 _MOST_SOUGHT = 64  # views of missed things that each patch is compared with
+_LEAST_LIKENESS = 0.85  # of a thing with no box: the best place in any photo is rather like the examples
 _NEVER = -40.0  # the logit of an action that the box doesn't offer
 _LOGITS_PER_LIKENESS = 15.0
 _OUTPUTS = {"maps": 4, "evidence": 2, "boxes": 2, "windows": 2, "scores": 1, "names": 2, "masks": 3, "kept": 1}  # ranks
@@ -150,7 +151,10 @@ def unboxed_things(
         lifted = cosines - cosines.reduce("Mean", 2)
         has_name = op("Greater", rows.boxes.names.slice(1, number, number + 1), 0.5)
         place = rows.find(lifted / op("Max", lifted.reduce("Max", 2), heat.TINY), has_name)
-        likeness = nearest(describe(place.own, width)[0], [named], width).reshape(1)
-        is_found = op("And", op("Greater", likeness, name_level(photos, fitted)), op("Greater", place.peak, 0.5))
+        appearance, others = describe(place.own, width)[0], np.vstack([e.appearances[~e.has_name] for e in photos])
+        likeness = nearest(appearance, [named], width).reshape(1)
+        level = 0 * likeness + max(name_level(photos, fitted), _LEAST_LIKENESS)
+        level = op("Max", level, nearest(appearance, [others], width).reshape(1)) if len(others) else level
+        is_found = op("And", op("Greater", likeness, level), op("Greater", place.peak, 0.5))
         rows.add(place, is_found, logits, number, 0 * likeness + SURE)
     return rows.finish()
