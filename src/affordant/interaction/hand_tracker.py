@@ -91,10 +91,11 @@ class HandTracker:
         tracks = [HandTrack(**vars(hand), id=next(self._ids), steps=np.empty((0, 2))) for hand in found]
         if found and self._tracks and before is not None and motion is not None:
             # A sleeve that passes for hand moves its centre, and a thing that it takes moves its grip.
-            distances = sum(
-                cdist(warp(np.array([*map(part, self._tracks)]), motion), [*map(part, found)]) / 2
+            by_centre, by_grip = (
+                cdist(warp(np.array([*map(part, self._tracks)]), motion), [*map(part, found)])
                 for part in (attrgetter("centre"), attrgetter("grip"))
             )
+            distances = (by_centre + by_grip) / 2
             for old, new in zip(*linear_sum_assignment(np.sqrt(distances)), strict=True):
                 track, hand = self._tracks[old], tracks[new]
                 if distances[old, new] < _JUMP * max(track.size, hand.size):

@@ -114,7 +114,7 @@ def uncovered(views: Sequence[View], hand: HandTrack) -> Iterator[int]:
     """Views in which nobody covers the last one's grip: a late one with its surroundings clear, then the latest."""
     offsets = np.random.default_rng(0).uniform(-1, 1, (120, 2))
     spots, is_close = hand.grip + offsets * np.repeat([_GRIP, _REACH], 60)[:, None] * hand.size, np.arange(120) < 60
-    covers, nearly = {}, {}
+    covers, nearly = dict[int, float](), dict[int, float]()
     for index in range(len(views) - 2, -1, -1):
         view, motion = views[index], views[index + 1].motion
         assert motion is not None
