@@ -11,7 +11,7 @@ from affordant.io.images import read_photo
 from affordant.structures.affordance import Affordance
 from affordant.structures.boxes import intersections
 from affordant.structures.grounding import Grounding, Scene
-from affordant.structures.layers import object_layers, outlines
+from affordant.structures.layers import action_colours, object_layers, outlines
 from affordant.structures.mask import Mask
 from affordant.structures.object import Object
 from affordant.structures.window import Window
@@ -55,6 +55,11 @@ def test_an_action_keeps_its_colour_whatever_else_is_present():
     colours = dict(shown([thing(1)]))
     assert dict(shown([thing(1, OFFERS | {"hold": (0.1, 2, 2), "pour": (0.1, 2, 2)})]))["stir"] == colours["stir"]
     assert len(set(colours.values())) == 3
+
+
+def test_no_other_action_has_the_colour_of_hold_or_open():
+    colours = action_colours([f"action {number}" for number in range(40)], ["taught"])
+    assert [*colours.values()].count(colours["hold"]) == [*colours.values()].count(colours["open"]) == 1
 
 
 def test_chosen_objects_are_drawn_alone():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from math import dist
 
 import numpy as np
@@ -49,7 +49,9 @@ def object_layers(
 
 
 def action_colours(actions: Sequence[str], taught: Sequence[str]) -> dict[str, str]:
-    return dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), cycle(COLOURS)))
+    """Colours repeat, but not those of the first actions, which stand beside any other on one object."""
+    colours = chain(COLOURS[: len(FIRST_ACTIONS)], cycle(COLOURS[len(FIRST_ACTIONS) :]))
+    return dict(zip(dict.fromkeys([*_COMMON_ACTIONS, *taught, *actions]), colours, strict=False))
 
 
 def outlines(objects: Sequence[Object], window: Window, size: Size) -> list[Outline]:
