@@ -17,7 +17,7 @@ from tabletop.recordings import Recording
 from affordant import Camera
 from affordant.demonstrations.folder import ExamplesFolder
 from affordant.io import sample
-from affordant.io.annotations.clicks import Click
+from affordant.io.annotations.clicks import Click, write_clicks
 
 
 def ground(root):
@@ -44,17 +44,30 @@ def test_a_rerun_after_a_full_disk_and_kills_equals_an_unbroken_run(call, stops,
     assert survive([*call(tmp_path), "--out", OUT], tmp_path, stops)
 
 
-@pytest.mark.parametrize("last_write", range(4))
-def test_a_contact_that_was_half_written_does_not_pass_for_a_correction(last_write, tmp_path, monkeypatch):
-    def add(folder):
-        ExamplesFolder(folder).add("clip", Image.new("RGB", (9, 9)), [Click("open", 4, 4)])
-        return contents(folder)
+def add_contact(folder):
+    ExamplesFolder(folder).add("clip", Image.new("RGB", (9, 9)), [Click("open", 4, 4)])
+    return contents(folder)
 
+
+@pytest.fixture(params=range(4))
+def stopped(request, tmp_path, monkeypatch):
+    """A folder whose first contact was cut off after this many files."""
     writes, replace = count(), Path.replace
     with monkeypatch.context() as patch, suppress(SystemExit):
-        patch.setattr(Path, "replace", lambda *paths: sys.exit() if next(writes) == last_write else replace(*paths))
-        add(tmp_path / "stopped")
-    assert add(tmp_path / "stopped") == add(tmp_path / "whole")
+        patch.setattr(Path, "replace", lambda *paths: sys.exit() if next(writes) == request.param else replace(*paths))
+        add_contact(tmp_path / "stopped")
+    return tmp_path / "stopped"
+
+
+def test_a_contact_that_was_half_written_does_not_pass_for_a_correction(stopped, tmp_path):
+    assert add_contact(stopped) == add_contact(tmp_path / "whole")
+
+
+def test_marks_that_are_made_after_a_kill_are_kept(stopped):
+    write_clicks(stopped / "clip.png", (9, 9), [Click("open", 1, 2)])
+    corrected = (stopped / "clip.json").read_bytes()
+    add_contact(stopped)
+    assert (stopped / "clip.json").read_bytes() == corrected
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

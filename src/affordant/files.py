@@ -112,7 +112,11 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, document: object) -> None:
-    write_bytes(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    write_bytes(path, as_json(document))
+
+
+def as_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:

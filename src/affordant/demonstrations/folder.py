@@ -10,7 +10,7 @@ from PIL import Image
 
 from affordant.errors import InputError, MissingExtraError
 from affordant.files import children, read_bytes, write_bytes
-from affordant.io.annotations.clicks import Click, Excluded, write_clicks
+from affordant.io.annotations.clicks import Click, Excluded, clicks_file
 from affordant.io.images import is_photo, read_photo, write_image
 
 
@@ -32,9 +32,9 @@ class ExamplesFolder:
         photo = next(path for each in stems if self._is_free(path := self._folder / f"{each}.png"))
         photo.with_suffix(".json").unlink(missing_ok=True)  # after a kill, it must not pass for a correction
         write_image(photo, picture)
-        write_bytes(_note(photo), b"")  # nor must the new one, until its digest is noted
-        write_clicks(photo, picture.size, shapes)
-        write_bytes(_note(photo), _digest(photo))
+        marks = clicks_file(photo, picture.size, shapes)
+        write_bytes(_note(photo), _digest(photo, marks))  # nor must the new one
+        write_bytes(photo.with_suffix(".json"), marks)
         return photo
 
     def _is_free(self, photo: Path) -> bool:
@@ -45,13 +45,13 @@ def _note(photo: Path) -> Path:
     return photo.with_name(f".{photo.stem}.sha256")
 
 
-def _digest(photo: Path) -> bytes:
-    return hashlib.sha256(read_bytes(photo) + read_bytes(photo.with_suffix(".json"))).hexdigest().encode()
+def _digest(photo: Path, marks: bytes) -> bytes:
+    return hashlib.sha256(read_bytes(photo) + marks).hexdigest().encode()
 
 
 def _is_as_written(photo: Path) -> bool:
     try:
-        return read_bytes(_note(photo)) in (b"", _digest(photo))
+        return read_bytes(_note(photo)) == _digest(photo, read_bytes(photo.with_suffix(".json")))
     except InputError:
         return False
 

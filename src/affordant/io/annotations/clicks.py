@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from affordant.files import write_json
+from affordant.files import as_json, write_bytes
 from affordant.io.annotations.labelme import NEGATIVE_FLAG
 from affordant.structures.arrays import Size
 
@@ -46,9 +46,11 @@ class Excluded:
 
 
 def write_clicks(photo: Path, size: Size, clicks: Iterable[Click | Excluded]) -> None:
-    write_json(
-        photo.with_suffix(".json"), empty_document(photo, size) | {"shapes": [click.shape() for click in clicks]}
-    )
+    write_bytes(photo.with_suffix(".json"), clicks_file(photo, size, clicks))
+
+
+def clicks_file(photo: Path, size: Size, clicks: Iterable[Click | Excluded]) -> bytes:
+    return as_json(empty_document(photo, size) | {"shapes": [click.shape() for click in clicks]})
 
 
 def empty_document(photo: Path, size: Size) -> dict[str, Any]:
