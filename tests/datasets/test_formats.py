@@ -59,6 +59,11 @@ def robndbox(angle):
         voc("a", bndbox((30.0, 20.0, 90.0, 60.0)), size=(0, 0)),
         voc("a.png", bndbox((15, 10, 45, 30)), size=(60, 40)),
         voc("a.png", bndbox((40, 10, 80, 70)) + CVAT_ROTATION.format(270)),
+        voc(
+            "a.png",
+            bndbox((30, 20, 70, 60)) + "<id>0</id><parts><hasparts>1</hasparts><ispartof/></parts></object><object>"
+            f"<name>grip</name>{bndbox((50, 20, 90, 60))}<id>1</id><parts><hasparts/><ispartof>0</ispartof></parts>",
+        ),
         cvat('<tag label="indoors"/><box label="grip" xtl="30.00" ytl="20.00" xbr="90.00" ybr="60.00"/>'),
         cvat('<mask label="grip" rle="0, 2400" left="30" top="20" width="60" height="40"/>'),
     ],

@@ -39,9 +39,9 @@ def read_cvat(path: Path, root: Element, photos: PhotoIndex) -> AnnotatedPhotos:
 
 
 def _instances(canvas: Canvas, image: Element) -> tuple[list[Instance], list[str]]:
-    """Shapes of one label and group are one instance. A box among its outlines only encloses them."""
+    """Shapes of one label and group are one instance."""
     groups: dict[tuple[str, object], list[Shapes]] = {}
-    instances, problems = [], []
+    problems = []
     for element in (each for each in image if each.tag != "tag"):  # a tag is of the whole photo
         try:
             if not (label := element.get("label", "").strip()):
@@ -50,10 +50,7 @@ def _instances(canvas: Canvas, image: Element) -> tuple[list[Instance], list[str
             groups.setdefault((label, element if group == "0" else group), []).append(shapes)
         except InputError as error:
             problems.append(str(error))
-    for (label, _), parts in groups.items():
-        shapes = Shapes.union([each for each in parts if each.polygons or each.bitmaps] or parts)
-        instances.append(Instance(label, shapes, Shapes.union(parts).extent()))
-    return instances, problems
+    return [Instance.of_group(label, parts) for (label, _), parts in groups.items()], problems
 
 
 def _drawn(canvas: Canvas, element: Element) -> Shapes:

@@ -22,6 +22,12 @@ class Instance:
     is_difficult: bool = False  # its file asks that missing it not be counted
     belongs_to: str = ""  # COCO's supercategory, or the object round a VOC part
 
+    @classmethod
+    def of_group(cls, label: str, parts: list[Shapes]) -> "Instance":
+        """A box among its outlines only encloses them."""
+        outlines = [each for each in parts if each.polygons or each.bitmaps]
+        return cls(label, Shapes.union(outlines or parts), Shapes.union(parts).extent())
+
     @property
     def has_outline(self) -> bool:
         return bool(self.shapes.polygons or self.shapes.bitmaps)

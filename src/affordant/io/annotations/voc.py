@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -20,13 +21,26 @@ def read_voc(path: Path, root: Element, photos: PhotoIndex) -> AnnotatedPhoto:
     photo = photos.find_namesake(path, _text(root, "filename"))
     width, height = (_number(path, root, tag) if _text(root, tag) else 0 for tag in ("size/width", "size/height"))
     canvas = Canvas.of(str(path), photo, max(round(width), 0), max(round(height), 0))
-    instances, problems = [], []
+    groups: dict[tuple[str, object], list[Instance]] = {}
+    problems = []
     for element, owner in _objects(root):
         try:
-            instances.append(_instance(canvas, element, owner))
+            instance = _instance(canvas, element, owner)
+            groups.setdefault((instance.label, _group(element)), []).append(instance)
         except InputError as error:
             problems.append(str(error))
-    return AnnotatedPhoto(photo, tuple(instances), problems=tuple(problems))
+    return AnnotatedPhoto(photo, tuple(map(_joined, groups.values())), problems=tuple(problems))
+
+
+def _group(element: Element) -> object:
+    """In LabelMe 3's files, as CVAT exports them, a group's first shape lists the others as its parts."""
+    leader = _text(element, "id") if _text(element, "parts/hasparts") else _text(element, "parts/ispartof")
+    return leader or element
+
+
+def _joined(group: list[Instance]) -> Instance:
+    whole = Instance.of_group(group[0].label, [each.shapes for each in group])
+    return replace(group[0], shapes=whole.shapes, box=whole.box)
 
 
 def _objects(root: Element) -> Iterator[tuple[Element, str]]:
