@@ -5,8 +5,8 @@
 
 By default, all but `refit`.
 
-`accuracy` teaches each action under a new name, and scores close-ups. A new action reads none of the base's maps, but
-the base has been trained on these kinds of object, and finds and outlines them better than it would others. `known`
+`accuracy` teaches each action under a new name, and scores close-ups. The base has been trained on these parts, and
+lends its maps of them; the rows with no loan stand for a part that it doesn't know. `known`
 teaches actions that the base has, on one kind of object. `scenes` teaches a mug's handle from close-ups, and looks for
 it in clutter. `small` teaches door handles and lift buttons from wide scenes, and `names` kinds of object under new
 names. `refit` prints the constants of `few_shot.box_graph.BoxFitted` for the models' features, from train and
@@ -133,18 +133,24 @@ def draws(
         yield support_of(name, pairs), {each.photo.name for each in chosen}
 
 
+def unrelated(support: SupportSet) -> SupportSet:
+    return replace(support, summaries=tuple(each._replace(kinship=0 * each.kinship) for each in support.summaries))
+
+
 def accuracy() -> None:
     splits, impossible, rows, by_action = (OPTIONS.split,), read_impossible(), [], {}
     counts = dict(sorted(Counter(each.action for each in select(splits)).items()))
     for name in MODELS:
-        for kind in ("masks", "clicks"):
+        for kind in ("masks", "clicks", "clicks, no loan"):
             results = []
             for action in counts:
                 pool, own, found = select(("train",), action), select(splits, action), []
                 others = [each for each in select(splits) if action in impossible.get(each.object, ())][::4]
-                for support, _ in draws(name, pool, OPTIONS.draws, kind == "clicks"):
+                for support, _ in draws(name, pool, OPTIONS.draws, kind != "masks"):
                     answers = teacher_of(name).stages.preview(
-                        "new", support, [encode(name, e.photo) for e in own + others]
+                        "new",
+                        unrelated(support) if "no loan" in kind else support,
+                        [encode(name, e.photo) for e in own + others],
                     )
                     scores = [
                         score_map(grid, truth(each), PROTOCOL) for each, (grid, _) in zip(own, answers, strict=False)

@@ -13,6 +13,7 @@ import affordant
 from affordant import Marked
 from affordant.errors import InputError, ModelError, UsageError, has_modules
 from affordant.grounding.export.file import export
+from affordant.grounding.few_shot.loans import loans_of
 from affordant.grounding.few_shot.targets import WHOLE, regrid
 from affordant.grounding.few_shot.teach import Teacher
 from affordant.io import sample
@@ -83,6 +84,31 @@ def test_a_second_click_on_an_object_encodes_nothing_and_previews_what_is_then_t
         example = teacher.example(photo, encoded, "hang", both.annotations(photo))
     ((_, score),) = teacher.stages.preview("hang", teacher.support("hang", [example]), [encoded])
     assert score == pytest.approx(fast.teach([both]).ground(TABLE)["hang"].score, abs=1e-4)
+
+
+def lent(model, point):
+    teacher = Teacher(model.predictor)
+    support = teacher.support("new", teacher.look([Marked(TABLE, "new", points=[point])])[0])
+    return [action for action, weight in zip(model.actions, loans_of(support), strict=True) if weight > 0.1]
+
+
+def test_only_a_part_that_the_base_knows_borrows_its_map(fast):
+    (mug,), (knife,) = map(fast.ground(TABLE).find, ("mug", "knife"))
+    assert lent(fast, mug["hold"].point) == ["hold"]
+    assert "cut_with" in (blade := lent(fast, knife["cut_with"].point))
+    assert "hold" not in blade
+    assert lent(fast, (mug.box[0] + 25, mug.box[3] - 12)) == []  # low on its side
+
+
+def test_the_preview_borrows_what_a_stored_model_does(fast, tmp_path):
+    teacher, example = Teacher(fast.predictor), Marked(TABLE, "hang", points=[MUG_HANDLE])
+    support = teacher.support("hang", teacher.look([example])[0])
+    fast.teach([example]).save(tmp_path / "first")
+    taught = affordant.load(tmp_path / "first").teach([Marked(TABLE, "uncap", points=[CAP])]).predictor
+    (previewed,) = teacher.stages.decode("hang", support, [teacher.encode(photo := taught.read(MIRRORED))])
+    maps = taught.decode(taught.embed(photo)).maps[:, taught.actions.index("hang")]
+    assert previewed["maps"][:, 0] == pytest.approx(maps, abs=0.05)
+    assert maps.max(axis=(1, 2)).min() < 0.2  # where the base sees no handle
 
 
 def test_a_taught_part_is_absent_from_the_same_scene_without_its_object(uncapping):

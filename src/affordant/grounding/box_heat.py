@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affordant.grounding import heat
-from affordant.runtime.graphs import Graph, Value, op
+from affordant.runtime.graphs import Graph, Operand, Value, op
 
 _SMOOTHING = 0.55  # the standard deviation of the interpolation, in patches
 _ON_MASK = 0.4  # from this level of its mask, a cell is wholly on the object
@@ -48,18 +48,24 @@ class Boxes(NamedTuple):
     def graph(self) -> Graph:
         return self.names.graph
 
-    def heat(self, response: Value, steepness: float, shoulder: float, least_rise: float) -> tuple[Value, Value]:
+    def heat(
+        self, response: Value, steepness: float, shoulder: float, least_rise: float, bonus: Operand = 0.0
+    ) -> tuple[Value, Value]:
         """Scores of 1 x labels x patches as K x labels x rows x columns maps with a peak of 1, and each peak's score.
 
         The heat's logit is `shoulder` at the peak on the object, and `steepness` lower at the window's mean, or
-        `least_rise` under the peak if that is lower.
+        `least_rise` under the peak if that is lower. A `bonus` on the cells moves the heat, and not the peak's score.
         """
         fine = self.down @ self.stage.as_grid(response) @ self.across.transpose(0, 1, 3, 2)
-        low = fine.reduce("Min", 2, 3)
-        top = ((fine - low) * self.on_object).reduce("Max", 2, 3) + low
+        peak, fine = self._top(fine), fine + bonus
+        top = self._top(fine)
         rise = op("Max", top - fine.reduce("Mean", 2, 3), least_rise)
         maps = op("Sigmoid", op("Min", fine - top, 0.0) / rise * steepness + shoulder) * self.on_object
-        return maps / op("Max", maps.reduce("Max", 2, 3), heat.TINY), top
+        return maps / op("Max", maps.reduce("Max", 2, 3), heat.TINY), peak
+
+    def _top(self, fine: Value) -> Value:
+        low = fine.reduce("Min", 2, 3)
+        return ((fine - low) * self.on_object).reduce("Max", 2, 3) + low
 
 
 def _interpolator(start: Value, end: Value, cells: Value, patches: Value) -> Value:

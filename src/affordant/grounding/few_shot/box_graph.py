@@ -18,6 +18,7 @@ from affordant.grounding.few_shot.graph import (
     responses,
     with_taught,
 )
+from affordant.grounding.few_shot.loans import borrow, loans_of
 from affordant.grounding.few_shot.support import SupportSet, channel_gains
 from affordant.runtime.folder import ModelConfig
 from affordant.runtime.graphs import Value, op
@@ -69,7 +70,8 @@ def box_arrays(sets: Collection[SupportSet], base: ModelConfig) -> dict[str, Flo
     (weights, biases), width = discriminants(sets, base.encoder), base.encoder.width
     owners = [np.vstack([each.owners for each in own.summaries if each.prototype.any()]) for own in sets]
     parts, appearances, kinds = np.split(as_columns(owners), [width, 2 * width], axis=1)
-    return {"weights": weights, "biases": biases, "parts": parts, "appearances": appearances, "kinds": kinds}
+    likenesses = {"parts": parts, "appearances": appearances, "kinds": kinds}
+    return {"weights": weights, "biases": biases, "loans": np.array([*map(loans_of, sets)]), **likenesses}
 
 
 def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, fitted: BoxFitted) -> onnx.ModelProto:
@@ -78,11 +80,12 @@ def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, f
     assert base.objects
     boxes, width = Boxes.begin("few_shot"), base.encoder.width
     patches = boxes.stage.patches(len(channel_gains(base.encoder)))
-    weights, biases, parts, appearances, kinds = heat.float_inputs(
-        boxes.graph, weights=2, biases=1, parts=3, appearances=3, kinds=3
+    weights, biases, loans, parts, appearances, kinds = heat.float_inputs(
+        boxes.graph, weights=2, biases=1, loans=2, parts=3, appearances=3, kinds=3
     )
     response, last_tap = responses(patches, weights, biases), patches.slice(2, -width)
-    maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE)
+    borrowed = borrow(boxes.stage, loans, base)
+    maps, peak = boxes.heat(response, STEEPNESS, SHOULDER, LEAST_RISE, borrowed.maps)
     under_peak = op("Softmax", response * SHARPNESS + op("Log", boxes.cover)) @ last_tap
     (appearance, kind), is_named = describe(boxes, width), np.arange(1 + len(base.objects.names)) > 0
     cues = Cues(
@@ -98,7 +101,7 @@ def box_graph(taught: Sequence[str], labels: Sequence[str], base: ModelConfig, f
     gate *= op("Clip", (cues.kind - fitted.least_kind) * 10, 0.0, 1.0)
     logits = op("Min", logits, np.reshape([KNOWN_LOGIT if x in base.labels else 99.0 for x in taught], (-1, 1, 1)))
     boxes.graph.output("cues", op("Squeeze", stacked, [2]), (None, len(taught), len(cues)))
-    return with_taught(boxes.stage, taught, labels, base, maps, logits, gate, AGREEMENT)
+    return with_taught(boxes.stage, taught, labels, base, maps * borrowed.heights, logits, gate, AGREEMENT)
 
 
 def describe(boxes: Boxes, width: int) -> tuple[Value, Value]:

@@ -10,6 +10,7 @@ from onnx import ModelProto, numpy_helper
 
 from affordant.grounding.few_shot.box_graph import BOX_FITTED, BoxFitted, box_arrays, box_graph
 from affordant.grounding.few_shot.graph import few_shot_graph
+from affordant.grounding.few_shot.loans import MOST_LENDERS, loans_of
 from affordant.grounding.few_shot.naming import Exemplars, naming_graph
 from affordant.grounding.few_shot.storage import Arrays
 from affordant.grounding.few_shot.support import Encoded, SupportSet
@@ -68,14 +69,18 @@ class Stages:
     def decode(self, action: str, support: SupportSet, photos: Sequence[Encoded]) -> Iterator[Arrays]:
         """What the taught network would give for each photo, with this action as its only label."""
         is_known = action in self.base.labels
-        alone = replace(self, base=replace(self.base, labels=(action if is_known else "",)))
-        label = self.base.labels.index(action) if is_known else 0
+        # The photos' maps are costly to unpack, so the stages get only the action's own, and then its lenders'.
+        read = [self.base.labels.index(action) if is_known else 0]
+        read += np.argsort(-loans_of(support))[:MOST_LENDERS].tolist() if self.base.objects else []
+        labels = action if is_known else "", *(f"lender {number}" for number in range(1, len(read)))
+        alone = replace(self, base=replace(self.base, labels=labels))
         stages = []
         for name, (build, arrays) in alone._recipes({action: support}, [action]).items():
             if not (arrays and (name, is_known) in self._loaded):  # with no arrays, the examples are in the graph
                 self._loaded[name, is_known] = _load(build())
-            stages.append((self._loaded[name, is_known], arrays))
-        return _run(stages, photos, label)
+            loans = {"loans": np.pad(arrays["loans"][:, read[1:]], ((0, 0), (1, 0)))} if "loans" in arrays else {}
+            stages.append((self._loaded[name, is_known], {**arrays, **loans}))
+        return _run(stages, photos, *read)
 
     def decode_name(self, name: str, exemplars: Sequence[Exemplars], photos: Sequence[Encoded]) -> Iterator[Arrays]:
         """The same for a name. `has_name` says which of the boxes get it."""
@@ -118,9 +123,9 @@ def _load(stage: ModelProto) -> Session:
     return Session(stage.SerializeToString(), "the taught model", ONE_THREAD)
 
 
-def _run(stages: Sequence[tuple[Session, Arrays]], photos: Sequence[Encoded], label: int) -> Iterator[Arrays]:
+def _run(stages: Sequence[tuple[Session, Arrays]], photos: Sequence[Encoded], *labels: int) -> Iterator[Arrays]:
     def run(photo: Encoded) -> Arrays:
-        values = photo.inputs(label)
+        values = photo.inputs(*labels)
         for session, arrays in stages:
             values |= latest(session.run(**values, **arrays))
         return values

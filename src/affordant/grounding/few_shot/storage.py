@@ -53,14 +53,15 @@ def read_support(
         if not all(np.isfinite(each).all() for each in arrays.values()):
             raise ValueError("values that are not finite")
         return (
-            [_read_set(arrays, f"{index}/", channels, owner_length(base)) for index in range(actions)],
+            [_read_set(arrays, f"{index}/", channels, base) for index in range(actions)],
             [_read_name(arrays, f"names/{index}/", base.encoder.width, kinds) for index in range(names)],
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{file} is damaged ({error})") from error
 
 
-def _read_set(arrays: Arrays, prefix: str, channels: int, owner: int) -> SupportSet:
+def _read_set(arrays: Arrays, prefix: str, channels: int, base: ModelConfig) -> SupportSet:
+    owner, lenders = owner_length(base), len(base.labels) if base.objects else 0
     shapes = [
         (fingerprint.LENGTH,),
         (_DIGEST_LENGTH,),
@@ -69,9 +70,11 @@ def _read_set(arrays: Arrays, prefix: str, channels: int, owner: int) -> Support
         (1 + RANK, channels + 1),
         (OWNERS, owner),
         (),
+        (lenders,),
     ]
     moments, parts, count = arrays[f"{prefix}moments"], arrays[f"{prefix}parts"], len(arrays.get(f"{prefix}digest", ()))
     unstored = {} if owner else {"owners": np.zeros((count, OWNERS, 0)), "is_missed": np.zeros(count, bool)}
+    unstored["kinship"] = np.zeros((count, lenders), np.float32)
     fields = (arrays.get(prefix + field, unstored.get(field, ())) for field in Summary._fields)
     summaries = tuple(Summary(*each) for each in zip(*fields, strict=True))
     unnamed = len(parts) - sum(each.prototype.any() for each in summaries)

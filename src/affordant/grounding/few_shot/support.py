@@ -44,9 +44,9 @@ class Encoded(NamedTuple):
     fingerprint: Floats
     candidates: Candidates | None = None
 
-    def inputs(self, label: int) -> dict[str, NDArray[Any]]:
-        """For a stage after the network, as if that had only this one of its labels."""
-        maps, logits = self.maps[..., [label], :, :], self.logits[..., [label]]
+    def inputs(self, *labels: int) -> dict[str, NDArray[Any]]:
+        """For a stage after the network, as if that had only these of its labels."""
+        maps, logits = self.maps[..., labels, :, :], self.logits[..., labels]
         return {
             "image": np.zeros((1, self.grid[0] * PATCH, self.grid[1] * PATCH, 3), np.uint8),  # read for its size
             "features": self.tokens[None],
@@ -71,6 +71,7 @@ class Summary(NamedTuple):
     factor: Floats  # (1 + RANK) x (channels + 1), whose Gram matrix is the annotation's share of the sums
     owners: Floats  # `OWNERS` rows, with repeats, as in `SupportExample`; empty if the model knows no objects
     is_missed: NDArray[np.bool_]  # a scalar, as in `SupportExample`
+    kinship: Floats  # the mean of those in `SupportExample`
 
     @property
     def moments(self) -> Floats:
@@ -103,6 +104,8 @@ class SupportExample:
     # For each object that the part is on: the part's last tap, and the object's appearance and kind, as unit vectors.
     owners: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     is_missed: bool = False  # a part is on none of the objects that the model finds in the photo
+    # For each such object and each of the base's actions, from 0 to 1: how far the part is that action's too.
+    kinships: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
     def __or__(self, other: "SupportExample") -> "SupportExample":
         """Two annotations of one photo."""
@@ -112,6 +115,7 @@ class SupportExample:
             views=self.views + other.views,
             owners=np.vstack([self.owners, other.owners]),
             is_missed=self.is_missed or other.is_missed,
+            kinships=np.vstack([self.kinships, other.kinships]),
         )
 
     @property
@@ -142,7 +146,8 @@ class SupportExample:
         scene = self.encoded.tokens[0, -len(self.gains) :].astype(np.float32)
         owners = np.resize(self.owners, (OWNERS, self.owners.shape[1]))
         prototype, is_missed = positive @ patches[:, :-1], np.array(self.is_missed)
-        return Summary(self.encoded.fingerprint, self.digest, scene, prototype, factor, owners, is_missed)
+        kinship = self.kinships.sum(axis=0) / max(len(self.kinships), 1)
+        return Summary(self.encoded.fingerprint, self.digest, scene, prototype, factor, owners, is_missed, kinship)
 
     def _patches(self) -> Floats:
         return _with_ones(self.encoded.patches(len(self.gains)).reshape(-1, len(self.gains)) * self.gains)

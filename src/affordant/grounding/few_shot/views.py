@@ -89,7 +89,7 @@ class Viewer:
         encoded, found, channels = example.encoded, spots(photo, annotations), len(example.gains)
         unclicked = [replace(each, points=()) if isinstance(each, Shapes) else each for each in annotations]
         positive = Targets.within(photo, encoded.patches(), unclicked).positive
-        views, owners, seen = [], [], set()
+        views, owners, kinships, seen = [], [], [], set()
         for spot in found:
             box = self.object_at(photo, encoded, spot)
             if (key := box.tobytes()) in seen:
@@ -100,6 +100,7 @@ class Viewer:
             part = Targets.within(photo, best.patches(), annotations, focus).positive
             positive = np.maximum(positive, _peaked(regrid(part, focus, WHOLE, encoded.grid)))
             descriptions = [self.describe(each) for each in looks]
+            kinships.append(self._kinship(looks[0], regrid(part, focus, extent, looks[0].grid)))
             for each in looks:
                 assert each.candidates
                 on_part = regrid(part, focus, extent, each.grid)
@@ -122,7 +123,16 @@ class Viewer:
             views=tuple(views),
             owners=np.array(owners, np.float32).reshape(-1, owner_length(self._base.config)),
             is_missed=any(owner(encoded, spot) is None for spot in found),
+            kinships=np.array(kinships, np.float32).reshape(-1, len(self._base.actions)),
         )
+
+    def _kinship(self, view: Encoded, part: Floats) -> Floats:
+        """For each action that the view's object offers: its heat on the part, less that on the rest of the object."""
+        assert view.candidates
+        window, maps = tuple(view.candidates.windows[0]), view.inputs(*range(len(self._base.actions)))["maps"][0]
+        on_object, *heats = (_peaked(regrid(x, window, WHOLE, view.grid)) for x in (view.candidates.masks[0], *maps))
+        contrast = shares(_peaked(part) ** 2) - shares(on_object * (1 - _peaked(part)))
+        return np.tensordot(heats, contrast).clip(0) * self._base.config.calibration.score(view.logits[0])
 
     def named(self, photo: Photo, encoded: Encoded, name: str, annotations: Sequence[Annotation]) -> NameExample:
         """Each shape is an object, and so is what each click is on. The photo's other objects don't have the name."""
