@@ -77,6 +77,11 @@ def test_real_clips_are_named_by_looks_and_motion(shared):
     assert named == [("tap", "turn"), ("box", "open")]
 
 
+def test_a_sleeve_that_passes_for_the_hand_does_not_end_the_interaction(shared):
+    (result,) = affordant.recognize(shared / "demonstrations/video/table/lint-roller-clean.mp4").results
+    assert result.main.end_frame > 100  # it is rolled to and fro until frame 115
+
+
 def test_a_cut_does_not_join_two_scenes(observer, tmp_path):
     hand, box = taking(BOX, (0, -60))
     before = frames([], [path((0, *TIN), (3, *TIN))], seed=1)

@@ -15,8 +15,8 @@ from affordant.interaction.steps_3d import place_step, points_step
 from affordant.interaction.views import View
 from affordant.structures.camera import Array
 
-_REACH = 1.3  # hand sizes, as are the next two
-_LEFT_BEHIND = 0.6
+_REACH = 1.3  # hand sizes, as are the next three
+_LEFT_BEHIND, _ON_IT = 0.6, 0.3
 _EMPTY_HANDED = 2.5
 _MOVING = 1.2  # pixels a view
 _FRINGE = np.ones((9, 9), np.uint8)
@@ -54,7 +54,9 @@ class Handling:
     @property
     def is_over(self) -> bool:
         size = self.holder.size
-        is_let_go = length(self._slip) > _LEFT_BEHIND * size or self._bare > _EMPTY_HANDED * size
+        # A hand whose outline takes in its sleeve seems to slip, though its fingers are still there.
+        has_slipped = length(self._slip) > _LEFT_BEHIND * size and length(self._grip - self.log.place) > _ON_IT * size
+        is_let_go = has_slipped or self._bare > _EMPTY_HANDED * size
         return bool(is_let_go or self._unseen > _UNSEEN or len(self.log) > _LONGEST)
 
     def was_mistaken(self, view: View) -> bool:
