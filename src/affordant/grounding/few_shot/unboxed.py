@@ -31,7 +31,7 @@ from affordant.structures.arrays import Floats
 _NEAR = 4.0  # patches: the standard deviation of how far round the peak its place is sought
 _BOX, _WINDOW = (1.7, 0.3), (2.4, 1.5)  # half their sides: so many standard deviations of the place, plus patches
 _MOST_SOUGHT = 64  # views of missed things that each patch is compared with
-_LEAST_LIKENESS = 0.85  # of a thing with no box: the best place in any photo is rather like the examples
+_LEAST_LIKENESS = 0.88  # of a thing with no box: the best place in any photo is rather like the examples
 _NEVER = -40.0  # the logit of an action that the box doesn't offer
 _LOGITS_PER_LIKENESS = 15.0
 _OUTPUTS = {"maps": 4, "evidence": 2, "boxes": 2, "windows": 2, "scores": 1, "names": 2, "masks": 3, "kept": 1}  # ranks
