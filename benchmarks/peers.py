@@ -13,11 +13,12 @@ import timm
 import torch
 import transformers
 
+from affordant.errors import has_modules
 from affordant.runtime.backbones import repository_folder
 from affordant.runtime.backends import open_backend
 from affordant.runtime.backends.onnx_runtime import onnxruntime
 from affordant.runtime.cache import cached
-from affordant.runtime.compute import DEFAULT_COMPUTE
+from affordant.runtime.compute import Compute
 from affordant.training.export import export_onnx
 
 VIT, DETR, SAM, VIT_ON_EACH = "ViT-S/16", "DETR-R50", "SAM 2.1 tiny", "ViT-S/16 on each object"
@@ -70,8 +71,8 @@ def eager(name: str) -> Callable[[], object]:
 
 @cache
 def exported(name: str) -> Callable[[], object]:
-    """In the encoder's back end. OpenVINO computes it in bfloat16 on CPUs that have that."""
-    backend, inputs = open_backend(DEFAULT_COMPUTE), _inputs(name)
+    """In OpenVINO, the faster of our back ends for a float graph. It computes in bfloat16 on CPUs that have that."""
+    backend, inputs = open_backend(Compute(backend="openvino" if has_modules("openvino") else None)), _inputs(name)
 
     file = f"benchmark-inputs/peers/{name.replace('/', '-')}"
 

@@ -128,6 +128,23 @@ def test_a_damaged_cached_graph_is_rebuilt(empty_cache, damage):
     assert graph.read_bytes() != damaged
 
 
+@pytest.mark.parametrize(
+    ("extensions", "backend"),
+    [
+        ({"baseline": ["X86_V2"], "found": ["X86_V3"], "not found": ["X86_V4", "AVX512_ICL"]}, "onnxruntime"),
+        ({"baseline": ["X86_V2"], "found": ["X86_V3", "X86_V4", "AVX512_ICL"]}, "openvino"),
+        ({"baseline": ["NEON", "ASIMD"]}, "onnxruntime"),
+    ],
+)
+def test_openvino_is_the_default_only_where_its_int8_is_faster(monkeypatch, extensions, backend):
+    assert "baseline" in np.show_config("dicts")["SIMD Extensions"]
+    monkeypatch.delenv("AFFORDANT_BACKEND", raising=False)
+    monkeypatch.setattr("affordant.runtime.compute.has_modules", lambda name: True)
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": extensions})
+    assert Compute().encoder_backend == backend
+    assert Compute(precision="float32").encoder_backend == "onnxruntime"
+
+
 def test_an_unusable_hub_folder_is_explained(tmp_path):
     (tmp_path / "file").touch()
     environment = {**os.environ, "HF_HOME": str(tmp_path / "file"), "AFFORDANT_CACHE": str(tmp_path / "cache")}

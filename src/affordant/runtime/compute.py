@@ -1,10 +1,11 @@
 """Where and how a model runs."""
 
 import os
-import platform
 import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
+
+import numpy as np
 
 from affordant.errors import UsageError, has_modules
 
@@ -38,9 +39,15 @@ class Compute:
     @property
     def encoder_backend(self) -> str:
         """Unless one is named here or in AFFORDANT_BACKEND: OpenVINO where it was measured to be faster."""
-        is_faster = self.arithmetic == "int8" and platform.machine().lower() in ("x86_64", "amd64")
+        is_faster = self.arithmetic == "int8" and _has_avx512_vnni()
         default = "openvino" if is_faster and has_modules("openvino") else "onnxruntime"
         return self.backend or os.environ.get("AFFORDANT_BACKEND") or default
+
+
+def _has_avx512_vnni() -> bool:
+    """Without it, OpenVINO's int8 is no faster than its float32. NumPy's name is for Ice Lake's set, which has it."""
+    extensions = np.show_config("dicts").get("SIMD Extensions", {})
+    return "AVX512_ICL" in (*extensions.get("baseline", ()), *extensions.get("found", ()))
 
 
 DEFAULT_COMPUTE = Compute()
