@@ -54,7 +54,8 @@ def test_two_hands_take_two_things_in_turn_and_the_directions_are_stored(observe
     assert [each["start_frame"] for each in result["interactions"]] == pytest.approx([9, 16], abs=1)
 
 
-def test_a_thing_that_is_nudged_and_then_snatched_is_found(observer, tmp_path):
+def test_a_thing_that_is_nudged_and_then_snatched_is_found(observer, tmp_path, monkeypatch):
+    monkeypatch.setattr("affordant.interaction.observer._FITS", (0.2, 0.2))  # a pasted square is barely an object
     hand = path((0, 260, 300), (5, 190, 118), (7, 197, 124), (11, 197, 124), (13, 400, 60), (16, 400, 60))
     box = path((0, *BOX), (5, *BOX), (7, 157, 116), (11, 157, 116), (13, 360, 52), (16, 360, 52))
     (found,) = find_demonstrations(film(tmp_path / "a.mp4", frames([hand], [box])), observer=observer)

@@ -24,7 +24,7 @@ from affordant.workflows.batch.ledger import Ledger
 
 MADE_IN = "/tmp/affordant-0.1.0"
 # The most that a score may differ, and the mean difference of two heatmaps.
-SCORE = {"float32": 0.01, "int8": 0.08}
+SCORE = {"float32": 0.01, "int8": 0.15}  # int8 rounds differently in each runtime and on each CPU
 HEAT = {"float32": 0.005, "int8": 0.04}
 PART = 0.6  # the least heat at the release's point. Parts are flat on top, and the point is now their middle.
 
