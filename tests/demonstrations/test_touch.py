@@ -9,7 +9,7 @@ from tabletop.recordings import Recording
 from tabletop.sensor import CAMERA
 
 import affordant
-from affordant.demonstrations import find_touch
+from affordant.demonstrations import find_demonstrations, find_touch
 from affordant.io.clips import Clip, ClipFrames
 
 
@@ -94,3 +94,15 @@ def test_a_bag_is_prepared_like_its_frames(cli, tmp_path):
     assert cli("prepare", tmp_path / "raw", tmp_path / "mcap", "--out", tmp_path / "out", "--workers", 1)[0] == 0
     from_bag, from_files = (np.load(path) for path in sorted((tmp_path / "out").rglob("streams.npz")))
     np.testing.assert_array_equal(from_bag["depth"], from_files["depth"])
+
+
+@pytest.mark.parametrize(
+    ("subject", "name", "seed", "view"),
+    [(102, "bottle", 13, 0), (102, "hammer", 14, 0), (101, "knife", 11, 1)],
+    ids=["sight and depth disagree on the place", "a hand waits at the edge", "a hand is found late"],
+)
+def test_one_lift_gives_one_demonstration(tmp_path, subject, name, seed, view):
+    recording = Recording(subject, name, "lift", seed)
+    folder = recording.write(tmp_path, view)
+    (found,) = find_demonstrations(Clip(name, folder / "depth", folder / "rgb", CAMERA))
+    assert np.linalg.norm(CAMERA.project(recording.contacts(view)) - found.point, axis=1).min() < 8

@@ -20,11 +20,13 @@ from affordant.io.annotations.clicks import Click, Excluded
 from affordant.io.clips import Clip, ClipFrames, only_clip
 from affordant.recognition.interactions import name_interaction
 from affordant.structures.arrays import Box
+from affordant.structures.boxes import ious
 from affordant.structures.camera import Array, Camera
 from affordant.structures.mask import Bitmap, bounds
 
 _RADIUS = 0.015  # metres round a contact
 _CLEARANCE = 3  # radii from a contact to what counts as untouched
+_SAME_THING = 0.5  # the IoU of two boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ def demonstrations_in(footage: Footage, observer: Observer, touch: Touch | None)
         is_held |= not interaction.is_uncovered
         if interaction.is_uncovered and interaction.is_first:
             found, has_any = _by_sight(interaction, observer), True
-            if touched and np.hypot(*np.subtract(touched.point, found.point)) < found.radius * HAND_METRES / _RADIUS:
+            if touched and _is_same_contact(touched, found):
                 measured = {name: getattr(touched, name) for name in _MEASURED}
                 found, touched = replace(found, **measured), None
             yield found
@@ -118,6 +120,12 @@ def demonstrations_in(footage: Footage, observer: Observer, touch: Touch | None)
 
 
 _MEASURED = ("photo", "frame", "points", "radius", "box", "outline", "during", "start_frame")
+
+
+def _is_same_contact(touched: Demonstration, seen: Demonstration) -> bool:
+    """Within a hand's length, or on one thing: that is first taken only once, and depth knows best where."""
+    is_near = np.hypot(*np.subtract(touched.point, seen.point)) < seen.radius * HAND_METRES / _RADIUS
+    return bool(is_near or ious(*np.array([[touched.box], [seen.box]], np.float32)).item() > _SAME_THING)
 
 
 def _by_sight(interaction: Interaction, observer: Observer) -> Demonstration:

@@ -30,6 +30,7 @@ _FITS = 0.4, 0.55
 _AT_PLACE = 0.2  # hand sizes
 _EDGE = 0.12  # hand sizes: a place this near the picture's edge may really be outside
 _PARTLY = 0.15  # of a thing's points
+_ALL_HAND = 0.75  # of a thing's mask
 _PLACES = 40  # at which things were taken or put down
 
 
@@ -152,7 +153,7 @@ class _Shot:
         points = grasp.points.at[np.isin(grasp.points.ids, onset.ids)]
         rest = onset.rest or Rest(grasp, np.eye(3), points, points[:0], points)
         thing = find_thing(self._predictor, rest, onset.hand)
-        if not self._is_proven(onset, rest, thing):
+        if (onset.rest and self._is_the_hand(onset.hand, rest, thing)) or not self._is_proven(onset, rest, thing):
             return []
         is_first = not onset.rest or self._is_first(onset, rest, thing, [each.origin for each in taken])
         if taken and not is_first:
@@ -174,6 +175,12 @@ class _Shot:
             removal = find_removal(views, hand)
             onset = removal if removal and removal.since[0].frame > self._free_from[hand.id] else onset
         return onset if onset and onset.since[0].frame > after else None
+
+    def _is_the_hand(self, hand: HandTrack, rest: Rest, thing: Thing) -> bool:
+        """A hand that waits at the picture's edge may be found late, and its fingers then pass for a thing at rest."""
+        is_new = all(each.id != hand.id for each in rest.view.hands)
+        view = self.views[self.views.index(rest.view) + is_new]
+        return thing.mask is not None and bool(view.person()[thing.mask].mean() > _ALL_HAND)
 
     def _is_proven(self, onset: Onset, rest: Rest, thing: Thing) -> bool:
         # Many points that go from rest with the hand are proof enough. For less, the model must see an object there.
