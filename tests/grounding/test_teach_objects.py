@@ -1,6 +1,7 @@
 """Teaching a model that knows objects: each object's own answer, small parts, missed things, and names."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -98,6 +99,15 @@ def test_only_a_part_that_the_base_knows_borrows_its_map(fast):
     assert "cut_with" in (blade := lent(fast, knife["cut_with"].point))
     assert "hold" not in blade
     assert lent(fast, (mug.box[0] + 25, mug.box[3] - 12)) == []  # low on its side
+
+
+def test_one_stray_mark_among_several_borrows_nothing(fast):
+    teacher = Teacher(fast.predictor)
+    support = teacher.support("new", teacher.look([Marked(TABLE, "new", points=[MUG_HANDLE])])[0])
+    (handle,) = support.summaries
+    other = handle._replace(kinship=0 * handle.kinship)
+    assert not loans_of(replace(support, summaries=(other, handle, other))).any()
+    assert loans_of(replace(support, summaries=(handle, handle, other))).any()
 
 
 def test_the_preview_borrows_what_a_stored_model_does(fast, tmp_path):
