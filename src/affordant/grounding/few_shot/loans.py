@@ -27,7 +27,7 @@ def loans_of(support: SupportSet) -> Floats:
     """A weight for each of the base's actions. Their sum is at most 1."""
     ranked = np.sort([each.kinship for each in support.summaries if each.prototype.any()], axis=0)
     # The highest counts only as the next does, so that one stray mark among several decides nothing.
-    kinship: Floats = ranked.clip(max=ranked[-2] if len(ranked) > 2 else None).mean(axis=0)
+    kinship: Floats = ranked.clip(max=ranked[-2 if len(ranked) > 2 else -1]).mean(axis=0)
     weights = np.interp(kinship, _KINSHIP, (0, 1)).astype(np.float32)
     weights[np.argsort(-kinship)[MOST_LENDERS:]] = 0
     return weights / max(weights.sum(), np.float32(1))
